@@ -1,0 +1,5 @@
+//! Pure rules.
+
+mod tool;
+
+pub use tool::Tool;

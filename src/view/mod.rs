@@ -1,0 +1,4 @@
+//! Entries.
+
+pub(crate) mod calls;
+pub(crate) mod trim;
