@@ -1,9 +1,18 @@
 //! Reading provider JSON and counting tokens.
-#![allow(unused_variables)]
+#![allow(unused_variables, unused_imports)]
+
+mod json;
+mod read;
+mod tokens;
+mod usage;
 
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
+
+pub(crate) use read::parse;
+pub(crate) use tokens::{clip, estimate};
+pub(crate) use usage::reported_tokens;
 
 use crate::error::Result;
 
@@ -108,34 +117,10 @@ pub(crate) struct Parsed {
     pub reported_tokens: u64,
     /// The built-in estimate.
     pub tokens: u64,
-}
-
-impl Parsed {
-    /// The text that the estimate weighs, for a caller's own counter.
-    pub(crate) fn counted_text(&self) -> String {
-        todo!()
-    }
-}
-
-/// Reads one message. Refuses what is past a limit (`TooLarge`), or is not a JSON object of the
-/// dialect (`BadRequest`).
-pub(crate) fn parse(json: &str, dialect: Dialect) -> Result<Parsed> {
-    todo!()
-}
-
-/// The estimate of plain text, in tokens.
-pub(crate) fn estimate(text: &str) -> u64 {
-    todo!()
-}
-
-/// The longest start of `text` whose estimate is at most `tokens`.
-pub(crate) fn clip(text: &str, tokens: u64) -> &str {
-    todo!()
-}
-
-/// The total in a provider's usage object, in any provider's spelling; 0 if it gives none.
-pub(crate) fn reported_tokens(usage_json: &str) -> Result<u64> {
-    todo!()
+    /// Where in `text` each text block starts.
+    pub block_starts: Vec<usize>,
+    /// What else the model reads: documents, and the calls that the provider ran itself.
+    pub other_content: String,
 }
 
 /// Messages that turnstore writes itself, as JSON in a dialect.

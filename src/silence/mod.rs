@@ -1,10 +1,39 @@
-//! The `NO_REPLY` contract.
-#![allow(unused_variables)]
+//! The `NO_REPLY` contract: how a model says that it has nothing for the user.
+//!
+//! | an assistant's text | [`Disposition`] | the user sees |
+//! |---|---|---|
+//! | `NO_REPLY`, with any blanks around it | silent | nothing |
+//! | `NO_REPLY`, a line feed, and more | visible | what follows that line |
+//! | blank | empty | nothing |
+//! | anything else | visible | all of it |
+//!
+//! The store applies this when a message is appended. To show a reply while it is still arriving,
+//! pass its chunks through a [`StreamFilter`], or wrap its async stream in a [`VisibleStream`].
+//!
+//! ```
+//! use turnstore::silence::StreamFilter;
+//!
+//! let mut filter = StreamFilter::default();
+//! let mut seen = String::new();
+//! for chunk in ["NO_RE", "PLY\nThe build", " is green."] {
+//!     seen += &filter.push(chunk);
+//! }
+//! seen += &filter.finish();
+//! assert_eq!(seen, "The build is green.");
+//! ```
+
+mod filter;
+mod stream;
 
 use serde::{Deserialize, Serialize};
 
+pub use filter::StreamFilter;
+pub use stream::{TryVisibleStream, VisibleStream};
+
 /// The reply with which a model says that it has nothing for the user.
 pub const NO_REPLY: &str = "NO_REPLY";
+
+const CONTROL_LINE: &str = "NO_REPLY\n";
 
 /// What an assistant message amounts to. It is recorded once, when the message is appended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -40,7 +69,11 @@ pub enum Expects {
 impl Expects {
     /// Whether a final reply with this disposition leaves the turn without its answer.
     pub(crate) fn is_missed_by(self, reply: Disposition) -> bool {
-        todo!()
+        match reply {
+            Disposition::Visible => false,
+            Disposition::Silent => self == Self::Result,
+            Disposition::Empty | Disposition::Failed => self != Self::Optional,
+        }
     }
 }
 
@@ -55,38 +88,35 @@ pub(crate) enum Shown {
 impl Shown {
     /// Never panics, whatever `text` is.
     pub(crate) fn of(self, text: &str) -> &str {
-        todo!()
+        match self {
+            Self::All => text,
+            Self::AfterControlLine => text.strip_prefix(CONTROL_LINE).unwrap_or(text),
+            Self::Nothing => "",
+        }
     }
 }
 
 /// Classifies an assistant's text. A failed message still shows what the user would have seen of it.
 pub(crate) fn classify(text: &str, failed: bool) -> (Disposition, Shown) {
-    todo!()
+    let shown = shown(text);
+    let disposition = match shown {
+        _ if failed => Disposition::Failed,
+        Shown::All | Shown::AfterControlLine => Disposition::Visible,
+        Shown::Nothing if text.contains(NO_REPLY) => Disposition::Silent,
+        Shown::Nothing => Disposition::Empty,
+    };
+    (disposition, shown)
 }
 
-/// Keeps control lines out of a streamed reply.
-#[derive(Clone, Debug, Default)]
-pub struct StreamFilter {}
+fn shown(text: &str) -> Shown {
+    match text.trim_matches(is_space) {
+        "" | NO_REPLY => Shown::Nothing,
+        _ if text.starts_with(CONTROL_LINE) => Shown::AfterControlLine,
+        _ => Shown::All,
+    }
+}
 
-impl StreamFilter {
-    /// Takes the next chunk, and returns the text that may be shown now.
-    pub fn push(&mut self, chunk: &str) -> String {
-        todo!()
-    }
-    /// Ends the reply, and returns the held text if it turned out to be visible.
-    pub fn finish(&mut self) -> String {
-        todo!()
-    }
-    /// Whether typing activity may be shown.
-    pub fn typing(&self) -> bool {
-        todo!()
-    }
-    /// The filter's whole state as a string, for the stateless `filter` request. Empty at the start.
-    pub(crate) fn held(&self) -> String {
-        todo!()
-    }
-    /// Continues from what [`Self::held`] returned.
-    pub(crate) fn resume(held: &str) -> Self {
-        todo!()
-    }
+/// What JavaScript's `trim` removes, so that runtimes in both languages agree.
+fn is_space(character: char) -> bool {
+    character == '\u{feff}' || (character.is_whitespace() && character != '\u{85}')
 }

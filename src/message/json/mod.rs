@@ -1,0 +1,210 @@
+//! JSON read in place, as JavaScript reads it.
+//!
+//! `serde_json` checks the syntax, but its values will not do for messages: they refuse lone
+//! surrogates and huge numbers, copy image data, and forget where each value stood. A [`Document`]
+//! is only a list of positions in the text, so reading copies nothing and an edit can leave every
+//! other byte alone.
+
+mod compact;
+mod string;
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use serde::de::IgnoredAny;
+
+pub(super) use string::quote;
+pub(crate) use string::well_formed;
+
+use crate::error::{Error, ErrorCode, Result};
+use crate::limits::MAX_JSON_DEPTH;
+
+/// Where a key or a value stands in the text.
+#[derive(Clone, Copy)]
+struct Span {
+    start: u32,
+    end: u32,
+    /// The index of the first span that is not inside this one.
+    after: u32,
+}
+
+/// Valid JSON text, with the position of each key and value in the order they were written.
+pub(super) struct Document<'a> {
+    text: &'a str,
+    spans: Vec<Span>,
+    depth: usize,
+    /// Almost never true, which lets a lookup compare keys as they are written.
+    has_escaped_key: bool,
+}
+
+impl<'a> Document<'a> {
+    pub fn parse(text: &'a str) -> Result<Self> {
+        if u32::try_from(text.len()).is_err() {
+            return Err(Error::new(ErrorCode::TooLarge, "the JSON is longer than 4 GiB"));
+        }
+        serde_json::from_str::<IgnoredAny>(text)
+            .map_err(|cause| Error::bad_request(format!("not valid JSON: {cause}")))?;
+        let mut document =
+            Self { text, spans: Vec::with_capacity(64), depth: 0, has_escaped_key: false };
+        document.index()?;
+        Ok(document)
+    }
+
+    /// Relies on the syntax having been checked.
+    fn index(&mut self) -> Result<()> {
+        let bytes = self.text.as_bytes();
+        let mut open = Vec::with_capacity(8);
+        let mut at = 0;
+        while let Some(&byte) = bytes.get(at) {
+            let start = at;
+            at += 1;
+            match byte {
+                b' ' | b'\t' | b'\n' | b'\r' | b',' => continue,
+                b':' => {
+                    let key = self.node(self.spans.len() - 1).raw();
+                    self.has_escaped_key |= key.bytes().any(|byte| byte == b'\\');
+                    continue;
+                }
+                b'}' | b']' => {
+                    let after = self.spans.len() as u32;
+                    if let Some(index) = open.pop() {
+                        let span: &mut Span = &mut self.spans[index];
+                        (span.end, span.after) = (at as u32, after);
+                    }
+                    continue;
+                }
+                b'{' | b'[' => {
+                    open.push(self.spans.len());
+                    self.depth = self.depth.max(open.len());
+                    if self.depth > MAX_JSON_DEPTH {
+                        let cause = format!(
+                            "the JSON nests more than {MAX_JSON_DEPTH} deep at byte {start}"
+                        );
+                        return Err(Error::new(ErrorCode::TooLarge, cause));
+                    }
+                }
+                b'"' => at = string::end(bytes, at),
+                _ => {
+                    let in_word = |byte: &&u8| **byte > b' ' && !b",]}".contains(byte);
+                    at += bytes[at..].iter().take_while(in_word).count();
+                }
+            }
+            let after = self.spans.len() as u32 + 1;
+            self.spans.push(Span { start: start as u32, end: at as u32, after });
+        }
+        Ok(())
+    }
+
+    pub fn root(&self) -> Node<'_> {
+        self.node(0)
+    }
+
+    /// How deep its arrays and objects nest.
+    pub fn depth(&self) -> usize {
+        self.depth
+    }
+
+    fn node(&self, index: usize) -> Node<'_> {
+        Node { document: self, index }
+    }
+}
+
+/// A value, or the lack of one. Asking for the wrong type gives nothing rather than an error,
+/// because in real messages any field may be missing or odd.
+#[derive(Clone, Copy)]
+pub(super) struct Node<'a> {
+    document: &'a Document<'a>,
+    index: usize,
+}
+
+impl<'a> Node<'a> {
+    /// Where it stands in the document's text.
+    pub fn range(self) -> Range<usize> {
+        let span = self.document.spans.get(self.index);
+        span.map_or(0..0, |span| span.start as usize..span.end as usize)
+    }
+
+    /// Its JSON as written; empty if it is missing.
+    pub fn raw(self) -> &'a str {
+        &self.document.text[self.range()]
+    }
+
+    /// Whether it is there and is not `null`.
+    pub fn is_set(self) -> bool {
+        !matches!(self.raw(), "" | "null")
+    }
+
+    pub fn is_true(self) -> bool {
+        self.raw() == "true"
+    }
+
+    pub fn is_object(self) -> bool {
+        self.raw().starts_with('{')
+    }
+
+    pub fn is_array(self) -> bool {
+        self.raw().starts_with('[')
+    }
+
+    pub fn is_string(self) -> bool {
+        self.raw().starts_with('"')
+    }
+
+    /// Itself if it is set, or else `other`.
+    pub fn or(self, other: Self) -> Self {
+        if self.is_set() { self } else { other }
+    }
+
+    /// Infinite if it is too large for a double.
+    pub fn number(self) -> Option<f64> {
+        self.raw().parse().ok()
+    }
+
+    /// A string's text, with U+FFFD for each lone surrogate; empty for any other value.
+    pub fn text(self) -> Cow<'a, str> {
+        string::unescape(self.between_quotes())
+    }
+
+    fn between_quotes(self) -> &'a str {
+        self.raw().strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or_default()
+    }
+
+    /// The text of its `type` field.
+    pub fn kind(self) -> Cow<'a, str> {
+        self.get("type").text()
+    }
+
+    /// An object's field. Of several with one key, the last counts.
+    pub fn get(self, key: &str) -> Self {
+        let found = if self.document.has_escaped_key {
+            self.fields().filter(|(name, _)| name.text() == key).last()
+        } else {
+            let is_key =
+                |name: &Self| name.range().len() == key.len() + 2 && name.between_quotes() == key;
+            self.fields().filter(|(name, _)| is_key(name)).last()
+        };
+        found.map_or(self.document.node(usize::MAX), |(_, value)| value)
+    }
+
+    /// An object's keys and values, repeated keys included.
+    pub fn fields(self) -> impl Iterator<Item = (Self, Self)> {
+        let mut children = self.children(self.is_object());
+        std::iter::from_fn(move || children.next().zip(children.next()))
+    }
+
+    /// An array's items.
+    pub fn items(self) -> impl Iterator<Item = Self> {
+        self.children(self.is_array())
+    }
+
+    fn children(self, wanted: bool) -> impl Iterator<Item = Self> {
+        let spans = &self.document.spans;
+        let (mut next, end) =
+            if wanted { (self.index + 1, spans[self.index].after as usize) } else { (0, 0) };
+        std::iter::from_fn(move || {
+            let child = (next < end).then(|| self.document.node(next))?;
+            next = spans[next].after as usize;
+            Some(child)
+        })
+    }
+}
