@@ -1,7 +1,22 @@
 //! What is left of a tool result once it is trimmed.
-#![allow(unused_variables)]
 
-use crate::message::ToolCall;
+pub(crate) mod excerpt;
+pub(crate) mod lines;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, HashSet, VecDeque};
+
+use self::excerpt::{one_line, short_target, shorten};
+use self::lines::{Class, Line};
+use super::calls::{Target, target};
+use crate::message::{ToolCall, clip, estimate};
+
+const OPENING: &str = "[trimmed: ";
+/// Lines held for each class. No digest has room for more, and it bounds the memory used.
+const LINES_PER_CLASS: usize = 200;
+/// Lines quoted from each end before the outline has its turn.
+const END_LINES: usize = 2;
 
 /// Says what a result was (tool, target, size) and quotes its telling lines, in at most `tokens`.
 /// `size` is the estimate of the whole result, images included.
@@ -12,10 +27,115 @@ pub(crate) fn digest(
     size: u64,
     tokens: u64,
 ) -> String {
-    todo!()
+    let target = call.and_then(target);
+    let header = header(call, target.as_ref(), (tokens / 8).clamp(6, 30), is_error, size);
+    let Some(mut left) = tokens.checked_sub(estimate(&header)) else {
+        return shorten(&header, tokens);
+    };
+    let is_log = |path: &str| [".log", ".out", ".txt"].iter().any(|end| path.ends_with(end));
+    let is_source = !is_error && matches!(&target, Some(Target::Path(path)) if !is_log(path));
+    let lines = telling(text, is_source);
+    let line_tokens = (left / lines.len().max(1) as u64).max(40).min(left.saturating_sub(1));
+    let mut quoted = BTreeMap::new();
+    for line in &lines {
+        let text = format!("\n{}", shorten(&line.text, line_tokens));
+        if let Some(rest) = left.checked_sub(estimate(&text)).filter(|_| line_tokens > 2) {
+            left = rest;
+            quoted.insert(line.number, text);
+        }
+    }
+    std::iter::once(header).chain(quoted.into_values()).collect()
 }
 
 /// One short line that says what a result was: tool, target, size, and whether it failed.
 pub(crate) fn placeholder(call: Option<&ToolCall>, is_error: bool, size: u64) -> String {
-    todo!()
+    header(call, call.and_then(target).as_ref(), 10, is_error, size)
+}
+
+/// Whether `text` is a digest or a placeholder.
+pub(crate) fn is_trimmed(text: &str) -> bool {
+    text.starts_with(OPENING)
+}
+
+/// A call in a few words: its tool, then at most `target_tokens` of its target.
+pub(crate) fn describe(tool: &str, target: Option<&Target>, target_tokens: u64) -> String {
+    let tool = shorten(&one_line(clip(tool, 50)), 6);
+    let tool = if tool.is_empty() { "tool" } else { &tool };
+    match target {
+        Some(target) => {
+            format!("{tool} `{}`", short_target(target, target_tokens).replace('`', "'"))
+        }
+        None => tool.to_owned(),
+    }
+}
+
+fn header(
+    call: Option<&ToolCall>,
+    target: Option<&Target>,
+    target_tokens: u64,
+    is_error: bool,
+    size: u64,
+) -> String {
+    let what = describe(call.map_or("tool result", |call| &call.name), target, target_tokens);
+    let failed = if is_error { ", failed" } else { "" };
+    let unit = if size == 1 { "token" } else { "tokens" };
+    format!("{OPENING}{what}{failed}, {size} {unit}]")
+}
+
+/// The lines worth quoting, best first, and no two of one shape.
+fn telling(text: &str, is_source: bool) -> Vec<Line> {
+    let mut classes: BTreeMap<Class, Vec<Line>> = BTreeMap::new();
+    let mut shapes = HashSet::new();
+    let (mut first, mut last) = (Vec::new(), VecDeque::new());
+    for line in lines::read(text) {
+        if first.len() < END_LINES {
+            first.push(line.number);
+        }
+        if last.len() == END_LINES {
+            last.pop_front();
+        }
+        last.push_back(line.clone());
+        let class = line.class(is_source);
+        let held = classes.entry(class).or_default();
+        // Totals differ only in their numbers, and those are the point.
+        let shape = if class == Class::Total { line.text.clone() } else { line.shape() };
+        if held.len() < LINES_PER_CLASS && shapes.insert(shape) {
+            held.push(line);
+        }
+    }
+    let mut ranked = Vec::new();
+    for (class, mut held) in classes {
+        if class == Class::Total {
+            held.reverse();
+        }
+        for (nth, line) in held.into_iter().enumerate() {
+            let end = first.iter().position(|number| *number == line.number);
+            ranked.push((end.map_or(usize::MAX, end_rank).min(rank(class, nth)), line));
+        }
+    }
+    // The end of a source file is only its closing brackets.
+    let ends = last.into_iter().rev().take(if is_source { 1 } else { END_LINES });
+    ranked.extend(ends.enumerate().map(|(nth, line)| (end_rank(nth), line)));
+    ranked.sort_by_key(|(rank, line)| (*rank, line.number));
+    let mut seen = HashSet::new();
+    ranked.into_iter().map(|(_, line)| line).filter(|line| seen.insert(line.text.clone())).collect()
+}
+
+/// When the `nth` line of a class has its turn. The classes interleave, so that a hundred errors
+/// do not crowd out the total.
+fn rank(class: Class, nth: usize) -> usize {
+    let (start, step) = match class {
+        Class::Diagnosis => (0, 4),
+        Class::Total => (1, 5),
+        Class::Failure => (3, 6),
+        Class::Warning => (8, 10),
+        Class::Outline => (10, 1),
+        Class::Member => (30, 1),
+        Class::Plain => (300, 1),
+    };
+    start + step * nth
+}
+
+fn end_rank(nth: usize) -> usize {
+    2 + 20 * nth
 }

@@ -1,0 +1,167 @@
+//! The points in what was said.
+
+use super::cues::{Cue, Words};
+use super::point::{Kind, Point};
+use super::prose::{self, Block};
+use super::{earlier, work::Work};
+use crate::message::{Parsed, Role, clip, estimate};
+use crate::view::trim::excerpt::one_line;
+
+/// A passage grows by whole sentences until it has this many tokens.
+const PASSAGE_TOKENS: u64 = 40;
+
+/// The points of `messages`, in order. Empty only if they hold no words and no calls.
+pub(super) fn points<'a>(messages: impl Iterator<Item = &'a Parsed>) -> Vec<Point> {
+    let mut points = Vec::new();
+    let mut work = Work::default();
+    let mut last_step = None;
+    for message in messages.filter(|message| !message.excluded) {
+        work.read(message, &mut points);
+        let text = message.text.as_str();
+        let before = points.len();
+        match message.role {
+            _ if is_compaction(message) || message.role_name == "branchSummary" => {
+                points
+                    .extend(earlier::points(text).into_iter().filter(|p| p.kind != Kind::LastStep));
+            }
+            Role::User => user(text, &mut points),
+            Role::Assistant => {
+                let text = text.strip_prefix("NO_REPLY\n").unwrap_or(text);
+                if message.calls.is_empty() && text.trim() != "NO_REPLY" {
+                    reply(text, &mut points);
+                } else {
+                    aside(text, &mut points);
+                }
+                if !message.hollow {
+                    last_step = (!message.calls.is_empty()).then_some(message);
+                }
+            }
+            Role::Other if message.shell.is_none() => {
+                let sentences = prose::blocks(text).into_iter().flat_map(|block| block.sentences);
+                points.extend(passage(Kind::Fact, sentences));
+            }
+            _ => {}
+        }
+        if points.len() == before {
+            points.extend(bare_words(message));
+        }
+    }
+    work.finish(last_step, &mut points);
+    points
+}
+
+pub(super) fn is_compaction(message: &Parsed) -> bool {
+    message.role_name == "compactionSummary"
+}
+
+/// Each rule by itself, and the rest as one request.
+fn user(text: &str, points: &mut Vec<Point>) {
+    let (mut request, mut rules) = (Vec::new(), Vec::new());
+    for block in prose::blocks(text) {
+        // "Ground rules:" makes a rule of each item in its list.
+        let mut listing = false;
+        for sentence in block.sentences {
+            let words = Words::of(&sentence);
+            listing |= sentence.contains(prose::is_colon) && words.has(Cue::Standing);
+            if words.count() > 1 && (listing || is_rule(&sentence, &words)) {
+                rules.push(Point::new(Kind::Rule, sentence));
+            } else if !is_filler(&words, 1) {
+                request.push(sentence);
+            }
+        }
+    }
+    // After a long paste, the question comes last.
+    if request.len() > 4 {
+        request.drain(2..request.len() - 2);
+    }
+    points.extend(passage(Kind::Request, request));
+    points.append(&mut rules);
+}
+
+pub(super) fn is_rule(sentence: &str, words: &Words) -> bool {
+    !prose::is_question(sentence) && (words.has(Cue::Standing) || words.has(Cue::Constraint))
+}
+
+/// A final reply leads with its outcome, so later paragraphs count for less.
+fn reply(text: &str, points: &mut Vec<Point>) {
+    let mut nth = 0.0;
+    for block in prose::blocks(text) {
+        let mut said = Vec::new();
+        let mut close = |said: &mut Vec<String>, points: &mut Vec<Point>| {
+            if let Some(point) = passage(Kind::Report, said.drain(..)) {
+                points.push(point.scaled(1.2 / (1.0 + 0.5 * nth)));
+                nth += 1.0;
+            }
+        };
+        for (sentence, words) in statements(block) {
+            if words.has(Cue::Decision) {
+                close(&mut said, points);
+                points.push(Point::new(Kind::Decision, sentence));
+            } else if !words.has(Cue::Narration) || words.has(Cue::Reason) {
+                said.push(sentence);
+            }
+        }
+        close(&mut said, points);
+    }
+}
+
+/// Words beside a call mostly announce it. Decisions and findings are the exceptions.
+fn aside(text: &str, points: &mut Vec<Point>) {
+    for (sentence, words) in prose::blocks(text).into_iter().flat_map(statements) {
+        if words.has(Cue::Decision) && (words.has(Cue::Reason) || !words.has(Cue::Narration)) {
+            points.push(Point::new(Kind::Decision, sentence));
+        } else if words.has(Cue::Reason) && words.count() > 4 {
+            points.push(Point::new(Kind::Report, sentence).scaled(0.7));
+        } else if !words.has(Cue::Narration) && words.count() > 6 {
+            points.push(Point::new(Kind::Report, sentence).scaled(0.35));
+        }
+    }
+}
+
+/// The sentences that tell something and can stand alone.
+pub(super) fn statements(block: Block) -> impl Iterator<Item = (String, Words)> {
+    block.sentences.into_iter().filter_map(|sentence| {
+        let words = Words::of(&sentence);
+        // What a trailing colon leads to was code or a call, and is gone.
+        let stem = sentence.trim_end_matches(prose::is_colon);
+        let dangles =
+            stem.len() < sentence.len() && !words.has(Cue::Reason) && !words.has(Cue::Decision);
+        (!dangles && !is_filler(&words, 2) && !prose::is_question(&sentence))
+            .then(|| (stem.to_owned(), words))
+    })
+}
+
+fn is_filler(words: &Words, least: usize) -> bool {
+    let count = words.count();
+    count < least || count < 8 && !words.is_specific() && words.has(Cue::Courtesy)
+}
+
+pub(super) fn passage(kind: Kind, sentences: impl IntoIterator<Item = String>) -> Option<Point> {
+    let mut tokens = 0;
+    let limit = if kind == Kind::Request { 3 * PASSAGE_TOKENS } else { 2 * PASSAGE_TOKENS };
+    let text = prose::join(sentences.into_iter().take_while(|sentence| {
+        let has_room = tokens < limit;
+        tokens += estimate(sentence);
+        has_room
+    }));
+    let text = text.trim_end_matches(prose::is_colon);
+    match Words::of(text).count() {
+        0 => None,
+        1 => Some(Point::noise(kind, text)),
+        _ => Some(Point::new(kind, text)),
+    }
+}
+
+/// The start of whatever words a message holds, for when no message has anything better.
+fn bare_words(message: &Parsed) -> Option<Point> {
+    let results = message.results.iter().map(|result| &result.text);
+    let shell = message.shell.iter().flat_map(|shell| [&shell.command, &shell.output]);
+    let mut texts = std::iter::once(&message.text).chain(results).chain(shell);
+    let kind = match message.role {
+        Role::User => Kind::Request,
+        Role::Assistant => Kind::Report,
+        _ => Kind::Fact,
+    };
+    let start = texts.find_map(|text| text.get(text.find(char::is_alphanumeric)?..))?;
+    Some(Point::noise(kind, one_line(clip(start, PASSAGE_TOKENS))))
+}

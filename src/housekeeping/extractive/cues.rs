@@ -1,0 +1,136 @@
+//! Words that hint at what a sentence does.
+//!
+//! They only sharpen the choice. In a language that has none here, a sentence is still weighed by
+//! who said it, where it stands in the turn, and how much it names.
+
+use std::collections::BTreeSet;
+
+use crate::view::trim::excerpt::is_unspaced;
+
+#[derive(Clone, Copy)]
+pub(super) enum Cue {
+    /// An instruction meant to last.
+    Standing,
+    /// A prohibition or a preference, which may be meant to last.
+    Constraint,
+    /// A summary passes on what someone requires.
+    Reported,
+    Decision,
+    Reason,
+    /// The assistant says what it is about to do, which its calls show anyway.
+    Narration,
+    /// Courtesy, agreement or an offer, with nothing to remember.
+    Courtesy,
+    /// A heading in a model's summary over what the user requires.
+    RulesHeading,
+    GoalHeading,
+}
+
+impl Cue {
+    /// Phrases separated by `|`. A space stands for a word's edge, and `^` for the sentence's start.
+    fn phrases(self) -> &'static str {
+        match self {
+            Self::Standing => {
+                "^ always |^ never | and always | and never | but never | please always | please never \
+                | we never | we always | you never | must never | must always | should never \
+                | should always | from now on | going forward | remember that | remember to \
+                | for the future | ground rule| i prefer | we prefer | don't ever | niemals | ab jetzt \
+                | ab sofort | toujours | jamais | désormais | siempre | nunca | sempre | всегда \
+                | никогда |必ず|絶対|常に|今後|永远|始终|务必|总是|一律|항상|절대|반드시|앞으로|دائما\
+                |دائمًا|أبدا|أبدًا|हमेशा|कभी नहीं"
+            }
+            Self::Constraint => {
+                "^ don't |^ do not |^ dont | and don't | but don't | and do not | please don't \
+                | please do not | must | mustn't |^ avoid |^ only use | use only | only want \
+                | don't want | do not want | no new | by default | should not | shouldn't | muss \
+                | darf nicht | bitte keine | ne doit | no debe | não deve | нельзя | должен | должны \
+                |ないでください|禁止|不要|必须|不能|마세요|금지|يجب"
+            }
+            Self::Reported => {
+                " prefers | insists | insisted | requires | forbids | never | always "
+            }
+            Self::Decision => {
+                " decided | decision| chose | i recommend | i propose | i suggest | instead of \
+                | rather than | i'll use | we'll use | i will use | we will use | go with | going with \
+                | opted | settled on | the fix is | the solution is | entschieden | stattdessen \
+                | décidé | au lieu de | decidí | decidi | en lugar de | em vez de | решил| вместо \
+                |ことにし|採用|代わりに|決定|决定|决策|改用|采用|而不是|결정|대신|قررت"
+            }
+            Self::Reason => {
+                " because | so that | root cause | the cause | caused by | due to | the problem is \
+                | the issue is | the problem was | the issue was | the bug | turns out | weil \
+                | parce que | porque | потому что | так как |ため、|ので|原因|因为|由于|때문|لأن|क्योंकि"
+            }
+            Self::Narration => {
+                " let me |^ let's |^ now let's |^ now i |^ now we need |^ i'll |^ i will |^ i need to \
+                |^ i'm going to |^ first |^ next |^ also |^ now update |^ now add |^ now fix \
+                | lass mich | je vais | voy a | сейчас |確認します|让我|我来|겠습니다"
+            }
+            Self::Courtesy => {
+                " you're right | you're absolutely right | you are right | good idea | good catch \
+                | good point | great question | sorry | i apologize | let me know | would you like \
+                | want me to | should i | shall i | anything else |^ thanks |^ thank you \
+                | let me summarize |ありがとう|おはよう|こんにちは|谢谢|你好|감사합니다| спасибо | danke \
+                | merci | gracias "
+            }
+            Self::RulesHeading => {
+                " constraint| preference| rules | instruction| requirement|制約|约束|偏好| правила "
+            }
+            Self::GoalHeading => " goal| objective| request|目標|目标|目的| цель ",
+        }
+    }
+}
+
+/// Words that say nothing by themselves.
+const FILLERS: &str = "ok okay k yes yeah yep no nope sure alright right good great perfect \
+    excellent nice cool wow done continue proceed go on ahead please thanks hi hello yo hey ah oh \
+    now so and the a an it it's that that's this is are was to of in i we you see looks works \
+    all here here's what for with";
+
+/// A sentence in lower case, with one space around each word.
+pub(super) struct Words {
+    padded: String,
+    specific: bool,
+}
+
+impl Words {
+    pub(super) fn of(text: &str) -> Self {
+        let lower = text.to_lowercase().replace('’', "'");
+        let is_gap = |c: char| c.is_whitespace() || c.is_ascii_punctuation() && c != '\'';
+        let mut padded = String::from("^ ");
+        for word in lower.split(is_gap).filter(|word| word.contains(char::is_alphanumeric)) {
+            padded.push_str(word);
+            padded.push(' ');
+        }
+        let specific = text.contains(|c: char| c.is_numeric() || matches!(c, '`' | '/' | '_'));
+        Self { padded, specific }
+    }
+
+    pub(super) fn has(&self, cue: Cue) -> bool {
+        cue.phrases().split('|').any(|phrase| self.padded.contains(phrase))
+    }
+
+    /// Whether it holds a number, a path or a name from code.
+    pub(super) fn is_specific(&self) -> bool {
+        self.specific
+    }
+
+    /// About how many words carry meaning.
+    pub(super) fn count(&self) -> usize {
+        self.terms().len()
+    }
+
+    /// The words that carry meaning. Where a script has no spaces, two characters count as one.
+    pub(super) fn terms(&self) -> BTreeSet<String> {
+        let mut terms = BTreeSet::new();
+        for word in self.padded.split_whitespace().skip(1) {
+            if word.contains(is_unspaced) {
+                let chars: Vec<char> = word.chars().filter(|c| c.is_alphanumeric()).collect();
+                terms.extend(chars.chunks(2).map(String::from_iter));
+            } else if !FILLERS.split(' ').any(|filler| filler == word) {
+                terms.insert(word.to_owned());
+            }
+        }
+        terms
+    }
+}
