@@ -1,7 +1,10 @@
 //! Reading provider JSON and counting tokens.
-#![allow(unused_variables, unused_imports)]
 
+pub(crate) mod build;
+pub(crate) mod edit;
+mod exchange;
 mod json;
+mod pi_shape;
 mod read;
 mod tokens;
 mod usage;
@@ -13,8 +16,6 @@ use serde::{Deserialize, Serialize};
 pub(crate) use read::parse;
 pub(crate) use tokens::{clip, estimate};
 pub(crate) use usage::reported_tokens;
-
-use crate::error::Result;
 
 /// The shape of a message's JSON.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -34,6 +35,16 @@ pub enum Dialect {
 }
 
 impl Dialect {
+    /// Its name in requests.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Pi => "pi",
+            Self::OpenaiChat => "openai-chat",
+            Self::OpenaiResponses => "openai-responses",
+            Self::Anthropic => "anthropic",
+        }
+    }
+
     /// Whether one model response arrives as several consecutive assistant items.
     pub(crate) fn splits_responses(self) -> bool {
         self == Self::OpenaiResponses
@@ -106,6 +117,7 @@ pub(crate) struct Parsed {
     pub calls: Vec<ToolCall>,
     pub results: Vec<ToolResult>,
     pub shell: Option<Shell>,
+    /// Images, and the files and audio that are weighed like them.
     pub images: u32,
     /// The provider reported an error or an abort; this is what it said, perhaps nothing.
     pub failure: Option<String>,
@@ -121,82 +133,4 @@ pub(crate) struct Parsed {
     pub block_starts: Vec<usize>,
     /// What else the model reads: documents, and the calls that the provider ran itself.
     pub other_content: String,
-}
-
-/// Messages that turnstore writes itself, as JSON in a dialect.
-pub(crate) mod build {
-    use super::{Dialect, ToolCall};
-
-    pub(crate) fn user(dialect: Dialect, text: &str) -> String {
-        todo!()
-    }
-    pub(crate) fn system(dialect: Dialect, text: &str) -> String {
-        todo!()
-    }
-    /// One model response: a single message, or several items where the dialect splits them.
-    pub(crate) fn assistant(dialect: Dialect, text: &str, calls: &[ToolCall]) -> Vec<String> {
-        todo!()
-    }
-    /// The answer to `call`. `asked_in` is the JSON of the message that made the call, if it is
-    /// at hand: a dialect with several kinds of call has a kind of result for each.
-    pub(crate) fn result(
-        dialect: Dialect,
-        call: &ToolCall,
-        asked_in: Option<&str>,
-        text: &str,
-        is_error: bool,
-    ) -> String {
-        todo!()
-    }
-    /// pi's `compactionSummary`; elsewhere a user message that says it is a summary.
-    pub(crate) fn summary(dialect: Dialect, text: &str) -> String {
-        todo!()
-    }
-    /// Stands in for a message whose content is gone. It makes the calls or gives the answers
-    /// with these ids, so that the context stays valid.
-    pub(crate) fn placeholder(
-        dialect: Dialect,
-        role: super::Role,
-        ids: &[String],
-        text: &str,
-    ) -> String {
-        todo!()
-    }
-}
-
-/// Changed copies of stored messages, for views.
-pub(crate) mod edit {
-    use super::{Cow, Dialect, Result};
-
-    /// Replaces the content of each result (or the shell output) by the text at its index in
-    /// `texts`, and drops bulk that the model does not read, such as pi's `details`.
-    pub(crate) fn replace_results(
-        json: &str,
-        dialect: Dialect,
-        texts: &[String],
-    ) -> Result<String> {
-        todo!()
-    }
-    /// Keeps each result whose index in `keep` is true, and all that is not a result.
-    /// `None` if nothing is left.
-    pub(crate) fn keep_results(
-        json: &str,
-        dialect: Dialect,
-        keep: &[bool],
-    ) -> Result<Option<String>> {
-        todo!()
-    }
-    /// Replaces each escape of a lone surrogate by that of U+FFFD, and changes nothing else.
-    pub(crate) fn well_formed(json: &str) -> Cow<'_, str> {
-        todo!()
-    }
-    /// Drops the fields of a provider's response that the same provider refuses in a request.
-    /// Borrows when there are none, and always for pi.
-    pub(crate) fn sendable(json: &str, dialect: Dialect) -> Cow<'_, str> {
-        todo!()
-    }
-    /// The message in the pi shape, for export. Borrows for pi. `time_ms` fills `timestamp`.
-    pub(crate) fn to_pi(json: &str, dialect: Dialect, time_ms: i64) -> Result<Vec<Cow<'_, str>>> {
-        todo!()
-    }
 }

@@ -6,6 +6,7 @@
 //! other byte alone.
 
 mod compact;
+mod patch;
 mod string;
 
 use std::borrow::Cow;
@@ -13,6 +14,7 @@ use std::ops::Range;
 
 use serde::de::IgnoredAny;
 
+pub(super) use patch::Patch;
 pub(super) use string::quote;
 pub(crate) use string::well_formed;
 
@@ -158,6 +160,11 @@ impl<'a> Node<'a> {
     /// Infinite if it is too large for a double.
     pub fn number(self) -> Option<f64> {
         self.raw().parse().ok()
+    }
+
+    /// Whether it is a number other than 0.
+    pub fn is_nonzero(self) -> bool {
+        self.number().is_some_and(|number| number != 0.0)
     }
 
     /// A string's text, with U+FFFD for each lone surrogate; empty for any other value.

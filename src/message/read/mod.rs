@@ -1,11 +1,15 @@
 //! From a message's JSON to [`Parsed`], with one reader for each dialect.
 
+mod anthropic;
+mod chat;
+mod foreign;
 mod pi;
+mod responses;
 
 use std::borrow::Cow;
 
-use super::json::{Document, Node};
-use super::{Dialect, Parsed, Role, ToolCall, ToolResult, usage};
+use super::json::{Document, Node, quote};
+use super::{Dialect, Parsed, Role, ToolCall, ToolResult, clip, usage};
 use crate::error::{Error, ErrorCode, Result};
 use crate::limits::MAX_MESSAGE_BYTES;
 
@@ -24,9 +28,12 @@ pub(super) fn read(message: Node, dialect: Dialect) -> Result<Parsed> {
     if !message.is_object() {
         return Err(Error::bad_request("a message must be a JSON object"));
     }
+    foreign::refuse(message, dialect)?;
     let mut parsed = match dialect {
         Dialect::Pi => pi::read(message)?,
-        _ => return Err(Error::bad_request("this dialect is not read yet")),
+        Dialect::OpenaiChat => chat::read(message)?,
+        Dialect::OpenaiResponses => responses::read(message)?,
+        Dialect::Anthropic => anthropic::read(message)?,
     };
     if parsed.role == Role::Assistant {
         parsed.reported_tokens = usage::report(message.get("usage"));
@@ -43,10 +50,43 @@ fn role_of(message: Node<'_>) -> Result<Cow<'_, str>> {
     Ok(role.text())
 }
 
+fn unknown_role(role: &str, known: &str) -> Error {
+    Error::bad_request(format!(
+        "the role {:?} is not one of this dialect's: {known}",
+        clip(role, 16)
+    ))
+}
+
 /// A call whose arguments are a JSON value in the message.
 fn call(id: Node, name: &str, arguments: Node) -> ToolCall {
     let arguments = if arguments.is_set() { arguments.compact() } else { "{}".to_owned() };
     ToolCall::new(id.text(), name, arguments)
+}
+
+/// OpenAI's function call: a `name`, and `arguments` that are JSON inside a string. When the
+/// model wrote something that is not JSON, that string stands for it.
+fn call_with_encoded_arguments(id: Node, function: Node) -> ToolCall {
+    let (name, encoded) = (function.get("name").text(), function.get("arguments"));
+    let text = encoded.text();
+    if encoded.is_string() && text.trim().is_empty() {
+        return ToolCall::new(id.text(), name, "{}");
+    }
+    let decoded = Document::parse(&text);
+    call(id, &name, decoded.as_ref().map_or(encoded, Document::root))
+}
+
+/// OpenAI's custom tool call: a `name`, and an `input` that is any text.
+fn call_with_free_text(id: Node, custom: Node) -> ToolCall {
+    let arguments = format!(r#"{{"input":{}}}"#, quote(&custom.get("input").text()));
+    ToolCall::new(id.text(), custom.get("name").text(), arguments)
+}
+
+fn push_openai_part(parsed: &mut Parsed, part: Node) {
+    match &*part.kind() {
+        "text" | "input_text" | "output_text" => parsed.push_text(part.get("text")),
+        "refusal" => parsed.push_text(part.get("refusal")),
+        _ => parsed.push_other(part),
+    }
 }
 
 impl Parsed {
@@ -82,6 +122,45 @@ impl Parsed {
         }
     }
 
+    /// Adds what is neither a text block nor a call, of a kind that may not exist yet: the strings
+    /// in it that the model would read, and each attachment as an image, since the length of its
+    /// encoding says little of its cost. The document's depth limit bounds the recursion.
+    fn push_other(&mut self, value: Node) {
+        const ATTACHMENTS: [&str; 9] = [
+            "image",
+            "image_url",
+            "input_image",
+            "computer_screenshot",
+            "file",
+            "input_file",
+            "input_audio",
+            "audio",
+            "input_video",
+        ];
+        const UNREAD: [&str; 8] = [
+            "type",
+            "id",
+            "call_id",
+            "tool_use_id",
+            "status",
+            "signature",
+            "cache_control",
+            "provider_data",
+        ];
+        let kind = value.kind();
+        let is_pdf =
+            kind == "document" && matches!(&*value.get("source").kind(), "base64" | "url" | "file");
+        if is_pdf || ATTACHMENTS.contains(&&*kind) {
+            self.images += 1;
+            return;
+        }
+        self.other_content.push_str(&value.text());
+        let fields = value.fields().filter(|(key, _)| !UNREAD.contains(&&*key.text()));
+        for inner in fields.map(|(_, inner)| inner).chain(value.items()) {
+            self.push_other(inner);
+        }
+    }
+
     /// Adds a result, whose text is the text blocks from the one numbered `first_block` on.
     fn push_result(&mut self, first_block: usize, call_id: Node, tool: Node, is_error: bool) {
         let starts = &self.block_starts[first_block..];
@@ -101,6 +180,6 @@ impl Parsed {
         self.role == Role::Assistant
             && self.text.is_empty()
             && self.calls.is_empty()
-            && content.items().all(|block| block.kind().ends_with("text") || !block.is_object())
+            && content.items().all(|block| matches!(&*block.kind(), "" | "text" | "output_text"))
     }
 }

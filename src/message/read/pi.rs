@@ -54,7 +54,6 @@ fn shell(message: Node) -> Shell {
     Shell {
         command: message.get("command").text().into_owned(),
         output: message.get("output").text().into_owned(),
-        failed: message.get("exitCode").number().is_some_and(|code| code != 0.0)
-            || message.get("cancelled").is_true(),
+        failed: message.get("exitCode").is_nonzero() || message.get("cancelled").is_true(),
     }
 }

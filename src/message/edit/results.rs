@@ -1,0 +1,78 @@
+//! Trims tool results, and leaves them out.
+
+use crate::error::Result;
+use crate::message::build::not_blank;
+use crate::message::exchange::Exchange;
+use crate::message::json::{Document, Node, Patch, quote};
+use crate::message::{Dialect, pi_shape};
+
+/// Replaces the content of each result (or the shell output) by the text at its index in
+/// `texts`, and drops bulk that the model does not read, such as pi's `details`.
+pub(crate) fn replace_results(json: &str, dialect: Dialect, texts: &[String]) -> Result<String> {
+    let document = Document::parse(json)?;
+    let message = document.root();
+    let mut patch = Patch::default();
+    for (result, text) in results(message, dialect).into_iter().zip(texts) {
+        match dialect {
+            Dialect::Pi => {
+                patch.set(result, "content", pi_shape::text_content(text));
+                patch.drop_fields(result, |key, _| key == "details");
+            }
+            Dialect::OpenaiChat => patch.set(result, "content", quote(text)),
+            Dialect::OpenaiResponses => replace_answer(&mut patch, result, text),
+            Dialect::Anthropic => patch.set(result, "content", quote(not_blank(text))),
+        }
+    }
+    let is_shell = dialect == Dialect::Pi && message.get("role").text() == "bashExecution";
+    if let Some(text) = texts.first().filter(|_| is_shell) {
+        patch.set(message, "output", quote(text));
+    }
+    Ok(patch.apply(json).into_owned())
+}
+
+/// Keeps each result whose index in `keep` is true, and all that is not a result.
+/// `None` if nothing is left.
+pub(crate) fn keep_results(json: &str, dialect: Dialect, keep: &[bool]) -> Result<Option<String>> {
+    let document = Document::parse(json)?;
+    let message = document.root();
+    if results(message, dialect).is_empty() {
+        return Ok(Some(json.to_owned()));
+    }
+    let mut keep = keep.iter();
+    let mut drops_next = || keep.next() != Some(&true);
+    if dialect != Dialect::Anthropic {
+        return Ok((!drops_next()).then(|| json.to_owned()));
+    }
+    let mut patch = Patch::default();
+    let unwanted = |block: Node| block.kind() == "tool_result" && drops_next();
+    let kept = patch.drop_items(message.get("content"), unwanted);
+    Ok((kept > 0).then(|| patch.apply(json).into_owned()))
+}
+
+/// The object of each result in [`Parsed::results`](crate::message::Parsed::results).
+pub(super) fn results(message: Node<'_>, dialect: Dialect) -> Vec<Node<'_>> {
+    match (dialect, &*message.get("role").text()) {
+        (Dialect::Pi, "toolResult") | (Dialect::OpenaiChat, "tool" | "function") => vec![message],
+        (Dialect::OpenaiResponses, _) if Exchange::answered_by(message).is_some() => vec![message],
+        (Dialect::Anthropic, "user") => {
+            message.get("content").items().filter(|block| block.kind() == "tool_result").collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn replace_answer(patch: &mut Patch, item: Node, text: &str) {
+    // An approval that was granted has no content, and takes no reason.
+    let Some(exchange) = Exchange::answered_by(item).filter(|_| !item.get("approve").is_true())
+    else {
+        return;
+    };
+    // Several commands become one, which ends as the first that failed did.
+    let mut outcomes = item.get("output").items().map(|run| run.get("outcome"));
+    let failure = outcomes.find(|&outcome| Exchange::is_failure(outcome));
+    let outcome = failure.map_or(r#"{"type":"exit","exit_code":0}"#, Node::raw);
+    let (key, content) = exchange.content(text, outcome);
+    patch.set(item, key, content);
+    // The Agents SDK can keep a second copy of a shell's output.
+    patch.drop_fields(item, |key, _| key == "shell_output");
+}

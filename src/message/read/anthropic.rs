@@ -1,0 +1,48 @@
+//! The messages of Anthropic's Messages API, and its whole responses.
+
+use super::{call, role_of, unknown_role};
+use crate::error::Result;
+use crate::message::json::Node;
+use crate::message::{Parsed, Role};
+
+pub(super) fn read(message: Node) -> Result<Parsed> {
+    let content = message.get("content");
+    let mut parsed = Parsed::of(match &*role_of(message)? {
+        "user" if content.items().any(|block| block.kind() == "tool_result") => Role::ToolResult,
+        "user" => Role::User,
+        "assistant" => Role::Assistant,
+        "system" => Role::System,
+        other => return Err(unknown_role(other, "user, assistant or system")),
+    });
+    parsed.push_content(content, push_block);
+    // Anthropic refuses blank text as it does none.
+    parsed.hollow = parsed.role == Role::Assistant
+        && parsed.text.trim().is_empty()
+        && content.items().all(|block| block.kind() == "text");
+    Ok(parsed)
+}
+
+fn push_block(parsed: &mut Parsed, block: Node) {
+    match (&*block.kind(), parsed.role) {
+        ("thinking", Role::Assistant) => parsed.thinking.push_str(&block.get("thinking").text()),
+        ("redacted_thinking", _) => {}
+        ("tool_use", Role::Assistant) => {
+            parsed.calls.push(call(block.get("id"), &block.get("name").text(), block.get("input")));
+        }
+        ("tool_result", Role::ToolResult) => {
+            let first_block = parsed.block_starts.len();
+            parsed.push_content(block.get("content"), push_plain_block);
+            let is_error =
+                block.get("is_error").is_true() || block.get("status").text() == "failed";
+            parsed.push_result(first_block, block.get("tool_use_id"), block.get("name"), is_error);
+        }
+        _ => push_plain_block(parsed, block),
+    }
+}
+
+fn push_plain_block(parsed: &mut Parsed, block: Node) {
+    match &*block.kind() {
+        "text" => parsed.push_text(block.get("text")),
+        _ => parsed.push_other(block),
+    }
+}
