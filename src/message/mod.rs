@@ -6,6 +6,8 @@ mod exchange;
 mod json;
 mod pi_shape;
 mod read;
+#[cfg(test)]
+mod tests;
 mod tokens;
 mod usage;
 

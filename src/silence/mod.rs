@@ -24,6 +24,8 @@
 
 mod filter;
 mod stream;
+#[cfg(test)]
+mod tests;
 
 use serde::{Deserialize, Serialize};
 

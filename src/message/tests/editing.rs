@@ -1,0 +1,129 @@
+use std::borrow::Cow;
+
+use serde_json::{Value, json};
+
+use super::value;
+use crate::message::Dialect::{self, Anthropic, OpenaiChat, OpenaiResponses, Pi};
+use crate::message::edit;
+
+const TWO_RESULTS: &str = r#"{"role":"user","content":[{"type":"tool_result","tool_use_id":"a","content":"1"}, {"type":"tool_result","tool_use_id":"b"}]}"#;
+
+#[test]
+fn a_trim_changes_the_content_and_no_other_byte() {
+    for (dialect, stored, trimmed) in [
+        (
+            Pi,
+            r#"{ "details":{"a":1}, "role":"toolResult" , "content":"long", "x":1.0e999,"y":"\ud83d" }"#,
+            r#"{ "role":"toolResult" , "content":[{"type":"text","text":"A"}], "x":1.0e999,"y":"\ud83d" }"#,
+        ),
+        (
+            Pi,
+            r#"{"role":"toolResult","details":1}"#,
+            r#"{"role":"toolResult","content":[{"type":"text","text":"A"}]}"#,
+        ),
+        (
+            Pi,
+            r#"{"role":"bashExecution","output":"long"}"#,
+            r#"{"role":"bashExecution","output":"A"}"#,
+        ),
+        (Pi, r#"{"role":"user","content":"stays"}"#, r#"{"role":"user","content":"stays"}"#),
+        (OpenaiChat, r#"{"content": [], "role": "tool"}"#, r#"{"content": "A", "role": "tool"}"#),
+        (
+            Anthropic,
+            TWO_RESULTS,
+            &TWO_RESULTS.replace(r#""1""#, r#""A""#).replace(r#""b""#, r#""b","content":"B""#),
+        ),
+    ] {
+        let texts = ["A".to_owned(), "B".to_owned()];
+        assert_eq!(edit::replace_results(stored, dialect, &texts).unwrap(), trimmed);
+    }
+}
+
+#[test]
+fn results_can_be_left_out_one_by_one() {
+    let keep =
+        |json: &str, dialect, keep: &[bool]| edit::keep_results(json, dialect, keep).unwrap();
+    let second = r#"{"role":"user","content":[{"type":"tool_result","tool_use_id":"b"}]}"#;
+    assert_eq!(keep(TWO_RESULTS, Anthropic, &[false, true]).unwrap(), second);
+    assert_eq!(keep(TWO_RESULTS, Anthropic, &[false, false]), None);
+    let with_words = TWO_RESULTS.replace("}]", r#"},{"type":"text","text":"hi"}]"#);
+    let words = r#"{"role":"user","content":[{"type":"text","text":"hi"}]}"#;
+    assert_eq!(keep(&with_words, Anthropic, &[false, false]).unwrap(), words);
+    assert_eq!(keep(r#"{"role":"toolResult"}"#, Pi, &[false]), None);
+    assert_eq!(keep(r#"{"role":"toolResult"}"#, Pi, &[true]).unwrap(), r#"{"role":"toolResult"}"#);
+    assert_eq!(keep(words, Pi, &[]).unwrap(), words);
+}
+
+#[test]
+fn a_stored_response_loses_only_what_a_request_may_not_have() {
+    let thinking = json!({"type": "thinking", "thinking": "hm", "signature": "s"});
+    for (dialect, stored, request) in [
+        (
+            Anthropic,
+            json!({"id": "m", "type": "message", "role": "assistant", "model": "x", "usage": {},
+                "content": [thinking, {"type": "text", "text": "\n", "parsed_output": null}]}),
+            json!({"role": "assistant", "content": [thinking]}),
+        ),
+        (
+            OpenaiChat,
+            json!({"role": "assistant", "content": "hi", "annotations": [], "tool_calls": [],
+                "audio": {"id": "a", "data": "AAAA"}, "reasoning_content": "hm"}),
+            json!({"role": "assistant", "content": "hi", "audio": {"id": "a"}, "reasoning_content": "hm"}),
+        ),
+        (
+            OpenaiResponses,
+            json!({"type": "reasoning", "id": "r", "status": null, "created_by": "x", "provider_data": {}}),
+            json!({"type": "reasoning", "id": "r", "provider_data": {}}),
+        ),
+    ] {
+        assert_eq!(value(&edit::sendable(&stored.to_string(), dialect)), request);
+        assert!(matches!(edit::sendable(&request.to_string(), dialect), Cow::Borrowed(_)));
+        assert!(matches!(edit::sendable(&stored.to_string(), Pi), Cow::Borrowed(_)));
+    }
+}
+
+fn exported(dialect: Dialect, message: Value) -> Vec<Value> {
+    edit::to_pi(&message.to_string(), dialect, 7).unwrap().iter().map(|json| value(json)).collect()
+}
+
+#[test]
+fn an_export_parts_results_from_the_users_words() {
+    let source = json!({"type": "base64", "media_type": "image/png", "data": "AAAA"});
+    let text = json!({"type": "text", "text": "look"});
+    let messages = exported(
+        Anthropic,
+        json!({"role": "user", "content": [
+            {"type": "tool_result", "tool_use_id": "a", "content": [text, {"type": "image", "source": source}]},
+            text,
+        ]}),
+    );
+    let image = json!({"type": "image", "data": "AAAA", "mimeType": "image/png"});
+    assert_eq!(
+        messages,
+        [
+            json!({"role": "toolResult", "toolCallId": "a", "toolName": "unknown",
+            "content": [text, image], "isError": false, "timestamp": 7}),
+            json!({"role": "user", "content": [text], "timestamp": 7}),
+        ]
+    );
+}
+
+#[test]
+fn an_export_keeps_calls_usage_and_images() {
+    let call = json!({"id": "c", "function": {"name": "f", "arguments": "{\"x\": 1}"}});
+    let reply = json!({"role": "assistant", "tool_calls": [call], "usage": {"prompt_tokens": 9}});
+    let reply = &exported(OpenaiChat, reply)[0];
+    let block = json!({"type": "toolCall", "id": "c", "name": "f", "arguments": {"x": 1}});
+    assert_eq!((&reply["content"], &reply["usage"]["totalTokens"]), (&json!([block]), &json!(9)));
+
+    let image = |url| json!({"type": "input_image", "image_url": url});
+    let content = [image("data:image/gif;base64,R0"), image("https://example.com/a.png")];
+    let user = &exported(OpenaiResponses, json!({"role": "user", "content": content}))[0];
+    assert_eq!(
+        user["content"],
+        json!([
+            {"type": "image", "data": "R0", "mimeType": "image/gif"},
+            {"type": "text", "text": "[input_image https://example.com/a.png]"},
+        ])
+    );
+}
