@@ -12,6 +12,8 @@ pub(super) enum Exchange {
     Function,
     Custom,
     Computer,
+    /// The API's types name the call in the answer's `id`, and the Agents SDK in its `call_id`.
+    /// Both are read; what is written follows the SDK.
     LocalShell,
     /// Also when the provider ran it: that answer cannot be told from a client's, so both pair.
     Shell,
@@ -80,9 +82,8 @@ impl Exchange {
             Self::Approval => r#""approve":false,"#,
             Self::ApplyPatch if is_error => r#""status":"failed","#,
             Self::ApplyPatch => r#""status":"completed","#,
-            Self::ToolSearch | Self::VideoRead | Self::VideoMetadata => {
-                r#""execution":"client","status":"completed","#
-            }
+            Self::VideoMetadata => r#""execution":"client","#,
+            Self::ToolSearch | Self::VideoRead => r#""execution":"client","status":"completed","#,
             _ => "",
         };
         let outcome = format!(r#"{{"type":"exit","exit_code":{}}}"#, u8::from(is_error));

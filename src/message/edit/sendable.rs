@@ -25,7 +25,15 @@ fn chat(patch: &mut Patch, message: Node) {
     if message.get("role").text() != "assistant" {
         return;
     }
+    // A request needs `content`, which a refusal comes without.
+    let refusal = message.get("refusal");
+    let only_refuses = refusal.is_string() && !message.get("content").is_set();
+    if only_refuses {
+        let part = format!(r#"[{{"type":"refusal","refusal":{}}}]"#, refusal.raw());
+        patch.set(message, "content", part);
+    }
     patch.drop_fields(message, |key, value| match key {
+        "refusal" => only_refuses,
         "annotations" | "parsed" | "usage" | "finish_reason" => true,
         "tool_calls" => value.items().next().is_none(),
         _ => false,

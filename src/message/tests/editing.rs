@@ -71,6 +71,11 @@ fn a_stored_response_loses_only_what_a_request_may_not_have() {
             json!({"role": "assistant", "content": "hi", "audio": {"id": "a"}, "reasoning_content": "hm"}),
         ),
         (
+            OpenaiChat,
+            json!({"role": "assistant", "content": null, "refusal": "No."}),
+            json!({"role": "assistant", "content": [{"type": "refusal", "refusal": "No."}]}),
+        ),
+        (
             OpenaiResponses,
             json!({"type": "reasoning", "id": "r", "status": null, "created_by": "x", "provider_data": {}}),
             json!({"type": "reasoning", "id": "r", "provider_data": {}}),
