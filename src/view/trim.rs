@@ -87,7 +87,7 @@ fn telling(text: &str, is_source: bool) -> Vec<Line> {
     let mut classes: BTreeMap<Class, Vec<Line>> = BTreeMap::new();
     let mut shapes = HashSet::new();
     let (mut first, mut last) = (Vec::new(), VecDeque::new());
-    for line in lines::read(text) {
+    for mut line in lines::read(text) {
         if first.len() < END_LINES {
             first.push(line.number);
         }
@@ -96,6 +96,12 @@ fn telling(text: &str, is_source: bool) -> Vec<Line> {
         }
         last.push_back(line.clone());
         let class = line.class(is_source);
+        match class {
+            Class::Outline | Class::Member => line.abridge(),
+            // A stray `else` or `import` would only use up the last tokens.
+            Class::Plain if is_source && line.text.len() < 20 => continue,
+            _ => {}
+        }
         let held = classes.entry(class).or_default();
         // Totals differ only in their numbers, and those are the point.
         let shape = if class == Class::Total { line.text.clone() } else { line.shape() };
@@ -113,12 +119,12 @@ fn telling(text: &str, is_source: bool) -> Vec<Line> {
             ranked.push((end.map_or(usize::MAX, end_rank).min(rank(class, nth)), line));
         }
     }
-    // The end of a source file is only its closing brackets.
+    // The very last line of a file may say that there is more to read; the others say little.
     let ends = last.into_iter().rev().take(if is_source { 1 } else { END_LINES });
     ranked.extend(ends.enumerate().map(|(nth, line)| (end_rank(nth), line)));
     ranked.sort_by_key(|(rank, line)| (*rank, line.number));
     let mut seen = HashSet::new();
-    ranked.into_iter().map(|(_, line)| line).filter(|line| seen.insert(line.text.clone())).collect()
+    ranked.into_iter().map(|(_, line)| line).filter(|line| seen.insert(line.number)).collect()
 }
 
 /// When the `nth` line of a class has its turn. The classes interleave, so that a hundred errors

@@ -10,6 +10,8 @@ use crate::view::trim::excerpt::shorten;
 
 /// Each candidate is compared with the chosen ones, so their number is bounded.
 const MOST_LINES: usize = 500;
+/// How many lines are written when there is only noise to choose from.
+const MOST_NOISE: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Purpose {
@@ -22,12 +24,15 @@ impl Purpose {
     /// What a point is worth here, for its weight. `age` runs from 0, the newest, to 1.
     fn factor(self, kind: Kind, age: f64) -> f64 {
         match (self, kind) {
-            (Self::Notes, Kind::LastStep | Kind::Used) => 0.1,
+            (Self::Notes, Kind::Passed | Kind::Used) => 0.1,
             (Self::Notes, Kind::Request | Kind::Error) => 0.6,
             (Self::Merge, Kind::Modified | Kind::Used) => 0.4,
-            (_, Kind::Rule) => 1.0,
+            // When rules alone overfill the budget, the first and the latest are the ones to keep.
+            (_, Kind::Rule) => 1.0 + 0.2 * (age - 0.5).abs(),
             (Self::Merge, Kind::Decision) => 1.0 - 0.1 * age,
             (Self::Merge, Kind::Fixed) => 0.8 - 0.7 * age,
+            (Self::Merge, Kind::Commit) => 1.0 - 0.3 * age,
+            (Self::Merge, Kind::Request) => 1.0 - 0.7 * age,
             (Self::Merge, _) => 1.1 - 0.7 * age,
             (_, _) => 1.0 - 0.2 * age,
         }
@@ -38,8 +43,9 @@ impl Purpose {
 /// others.
 fn share(kind: Kind) -> f64 {
     match kind {
-        Kind::Rule => 0.5,
+        Kind::Rule => 1.0,
         Kind::Request | Kind::Report | Kind::Fact | Kind::Decision => 0.35,
+        Kind::Commit => 0.25,
         _ => 0.15,
     }
 }
@@ -52,80 +58,90 @@ pub(super) fn write(points: Vec<Point>, purpose: Purpose, tokens: u64) -> Option
     let best = &ranked.first()?.1;
     let mut left = tokens;
     let mut lines = BTreeMap::new();
-    let mut said: Vec<(Kind, BTreeSet<String>)> = Vec::new();
+    let mut said: Vec<BTreeSet<String>> = Vec::new();
     for (at, point) in &ranked {
         if left < 4 || lines.len() == MOST_LINES {
             break;
         }
-        if point.weight < NOISE && !lines.is_empty() {
-            continue;
+        if point.weight < NOISE && (best.weight >= NOISE || lines.len() == MOST_NOISE) {
+            break;
         }
         let line = format!("{bullet}{}{}\n", point.kind.label(), point.text);
         let Some(rest) = left.checked_sub(estimate(&line)) else { continue };
         let terms = Words::of(&point.text).terms();
-        if point.weight >= NOISE.min(best.weight)
-            && !said.iter().any(|other| repeats(point.kind, &terms, other))
-        {
-            said.push((point.kind, terms));
+        if !repeats(point.kind, &terms, &said) {
+            said.push(terms);
             lines.insert(*at, line);
             left = rest;
         }
     }
     if lines.is_empty() {
-        return Some(shorten(&format!("{bullet}{}", best.text), tokens));
+        let text = shorten(&best.text, tokens - estimate(bullet));
+        return Some(format!("{bullet}{}", if text.is_empty() { "…" } else { &text }));
     }
     Some(lines.into_values().collect::<String>().trim_end().to_owned())
 }
 
 /// Cuts the points to length and puts the best first, each with its place in the conversation.
-fn rank(points: Vec<Point>, purpose: Purpose, tokens: u64) -> Vec<(usize, Point)> {
-    let line_tokens = (tokens / 6).clamp(28, 64).min(tokens.saturating_sub(6).max(4));
-    let count = points.len() as f64;
-    // The first request is what the whole conversation is about, however old it gets.
-    let goal = points.iter().position(|point| point.kind == Kind::Request && point.weight > 5.0);
+fn rank(mut points: Vec<Point>, purpose: Purpose, tokens: u64) -> Vec<(usize, Point)> {
+    // Of what was said twice the later stays, because it may overrule something in between.
+    let mut seen = BTreeSet::new();
+    points.reverse();
+    points.retain(|point| seen.insert((point.weight < NOISE, point.gist().to_lowercase())));
+    points.reverse();
+    weigh(&mut points, purpose);
     let mut ranked: Vec<(usize, Point)> = points.into_iter().enumerate().collect();
-    for (at, point) in &mut ranked {
-        let is_goal = goal == Some(*at) && purpose == Purpose::Merge;
-        let age = 1.0 - (*at + 1) as f64 / count;
-        point.weight *= if is_goal { 1.5 } else { purpose.factor(point.kind, age) };
-        // A rule that is cut short may come to say something else.
-        let room = if point.kind == Kind::Rule {
-            line_tokens.max(tokens.min(240) / 3)
-        } else {
-            line_tokens
-        };
-        point.text = prose::fit(&point.text, room);
-    }
     ranked.sort_by(|(_, a), (_, b)| b.weight.total_cmp(&a.weight));
     let mut spent: BTreeMap<Kind, f64> = BTreeMap::new();
-    let mut seen = BTreeSet::new();
-    let mut by_priority = Vec::new();
-    for (at, point) in ranked {
-        if seen.insert(point.text.clone()) {
-            let spent = spent.entry(point.kind).or_default();
+    for (_, point) in &mut ranked {
+        point.text = prose::fit(&point.text, line_tokens(point.kind, tokens));
+        let spent = spent.entry(point.kind).or_default();
+        if point.weight >= NOISE {
             let crowding = 1.0 + *spent / (share(point.kind) * tokens as f64);
+            point.weight = NOISE + point.weight / crowding;
             *spent += estimate(&point.text) as f64;
-            by_priority.push((
-                if point.weight < NOISE { point.weight - NOISE } else { point.weight / crowding },
-                at,
-                point,
-            ));
         }
     }
-    by_priority.sort_by(|a, b| b.0.total_cmp(&a.0));
-    by_priority.into_iter().map(|(_, at, point)| (at, point)).collect()
+    ranked.sort_by(|(_, a), (_, b)| b.weight.total_cmp(&a.weight));
+    ranked
+}
+
+/// Adjusts each point's weight for its place in the conversation.
+fn weigh(points: &mut [Point], purpose: Purpose) {
+    // Noise takes no room, so it does not make the rest older.
+    let mut points: Vec<&mut Point> = points.iter_mut().filter(|p| p.weight >= NOISE).collect();
+    let count = points.len() as f64;
+    let is_full = |point: &Point, kind| point.kind == kind && point.weight > 5.0;
+    // The first request says what it is all about, and the last report where things stand.
+    // With no rule in sight the language may have no cues here, and its rules be among the next.
+    let goals = if points.iter().any(|point| point.kind == Kind::Rule) { 1 } else { 3 };
+    let requests = (0..points.len()).filter(|at| is_full(points[*at], Kind::Request));
+    let goals: Vec<usize> = requests.take(goals).collect();
+    let state = points.iter().rposition(|point| is_full(point, Kind::Report));
+    for (at, point) in points.iter_mut().enumerate() {
+        let factor = purpose.factor(point.kind, 1.0 - (at + 1) as f64 / count);
+        point.weight *= match purpose {
+            Purpose::Merge if goals.contains(&at) => 1.5,
+            _ if state == Some(at) => 1.3 * factor,
+            _ => factor,
+        };
+    }
+}
+
+/// How long the text of one line may be, in a budget of `tokens`.
+fn line_tokens(kind: Kind, tokens: u64) -> u64 {
+    let length = match kind {
+        // The user's words are worth more, and a rule that is cut may come to say something else.
+        Kind::Rule | Kind::Request => (tokens / 3).clamp(40, 90),
+        _ => (tokens / 5).clamp(36, 72),
+    };
+    // The label needs room too.
+    length.min(tokens.saturating_sub(6).max(4))
 }
 
 /// Whether a point adds next to nothing to one that is already chosen.
-fn repeats(
-    kind: Kind,
-    terms: &BTreeSet<String>,
-    (other_kind, other): &(Kind, BTreeSet<String>),
-) -> bool {
-    match kind {
-        // One word can turn an instruction round, so only the same words are a repeat.
-        Kind::Rule | Kind::Request | Kind::Decision => terms == other,
-        Kind::Modified | Kind::LastStep if kind != *other_kind => false,
-        _ => terms.intersection(other).count() * 4 >= terms.len() * 3,
-    }
+fn repeats(kind: Kind, terms: &BTreeSet<String>, said: &[BTreeSet<String>]) -> bool {
+    // One word can turn an instruction round, so those are never judged by likeness.
+    matches!(kind, Kind::Report | Kind::Fact | Kind::Fixed | Kind::Commit | Kind::Used)
+        && said.iter().any(|other| terms.intersection(other).count() * 5 >= terms.len() * 4)
 }

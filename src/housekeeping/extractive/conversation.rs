@@ -1,41 +1,35 @@
 //! The points in what was said.
 
+use std::collections::HashSet;
+
 use super::cues::{Cue, Words};
 use super::point::{Kind, Point};
 use super::prose::{self, Block};
 use super::{earlier, work::Work};
-use crate::message::{Parsed, Role, clip, estimate};
-use crate::view::trim::excerpt::one_line;
+use crate::message::{Parsed, Role, estimate};
+use crate::view::trim::excerpt::{one_line, shorten};
 
-/// A passage grows by whole sentences until it has this many tokens.
-const PASSAGE_TOKENS: u64 = 40;
+/// A passage takes no further sentence once it has this many tokens.
+const PASSAGE_TOKENS: u64 = 100;
+/// How `build::summary` opens a summary in the dialects that have no role for one.
+const SUMMARY_OPENING: &str = "A summary of the earlier conversation:";
+const SILENCE: &str = "NO_REPLY";
 
 /// The points of `messages`, in order. Empty only if they hold no words and no calls.
 pub(super) fn points<'a>(messages: impl Iterator<Item = &'a Parsed>) -> Vec<Point> {
     let mut points = Vec::new();
     let mut work = Work::default();
-    let mut last_step = None;
     for message in messages.filter(|message| !message.excluded) {
         work.read(message, &mut points);
         let text = message.text.as_str();
         let before = points.len();
         match message.role {
             _ if is_compaction(message) || message.role_name == "branchSummary" => {
-                points
-                    .extend(earlier::points(text).into_iter().filter(|p| p.kind != Kind::LastStep));
+                points.extend(earlier::points(text.trim_start_matches(SUMMARY_OPENING)));
             }
             Role::User => user(text, &mut points),
-            Role::Assistant => {
-                let text = text.strip_prefix("NO_REPLY\n").unwrap_or(text);
-                if message.calls.is_empty() && text.trim() != "NO_REPLY" {
-                    reply(text, &mut points);
-                } else {
-                    aside(text, &mut points);
-                }
-                if !message.hollow {
-                    last_step = (!message.calls.is_empty()).then_some(message);
-                }
-            }
+            Role::Assistant if message.calls.is_empty() => reply(spoken(text), &mut points),
+            Role::Assistant => aside(spoken(text), &mut points),
             Role::Other if message.shell.is_none() => {
                 let sentences = prose::blocks(text).into_iter().flat_map(|block| block.sentences);
                 points.extend(passage(Kind::Fact, sentences));
@@ -46,15 +40,19 @@ pub(super) fn points<'a>(messages: impl Iterator<Item = &'a Parsed>) -> Vec<Poin
             points.extend(bare_words(message));
         }
     }
-    work.finish(last_step, &mut points);
+    work.finish(&mut points);
     points
 }
 
 pub(super) fn is_compaction(message: &Parsed) -> bool {
-    message.role_name == "compactionSummary"
+    message.role_name == "compactionSummary" || message.text.starts_with(SUMMARY_OPENING)
 }
 
-/// Each rule by itself, and the rest as one request.
+fn spoken(text: &str) -> &str {
+    text.trim_start().strip_prefix(SILENCE).filter(|rest| !rest.starts_with(' ')).unwrap_or(text)
+}
+
+/// The rules by themselves, and the rest as one request.
 fn user(text: &str, points: &mut Vec<Point>) {
     let (mut request, mut rules) = (Vec::new(), Vec::new());
     for block in prose::blocks(text) {
@@ -63,23 +61,23 @@ fn user(text: &str, points: &mut Vec<Point>) {
         for sentence in block.sentences {
             let words = Words::of(&sentence);
             listing |= sentence.contains(prose::is_colon) && words.has(Cue::Standing);
-            if words.count() > 1 && (listing || is_rule(&sentence, &words)) {
+            if words.count() > 1 && !prose::is_question(&sentence) && (listing || words.is_rule()) {
                 rules.push(Point::new(Kind::Rule, sentence));
-            } else if !is_filler(&words, 1) {
+            } else if !is_filler(&words, 1) && !is_slash_command(&sentence) {
                 request.push(sentence);
             }
         }
     }
+    let mut seen = HashSet::new();
+    request.retain(|sentence| seen.insert(sentence.clone()));
     // After a long paste, the question comes last.
-    if request.len() > 4 {
+    if request.len() > 4 && request.iter().map(|s| estimate(s)).sum::<u64>() > PASSAGE_TOKENS {
         request.drain(2..request.len() - 2);
     }
-    points.extend(passage(Kind::Request, request));
+    // A prompt that allows for silence is a scheduler's, and will come again unchanged.
+    let factor = if text.contains(SILENCE) { 0.2 } else { 1.0 };
+    points.extend(passage(Kind::Request, request).map(|point| point.scaled(factor)));
     points.append(&mut rules);
-}
-
-pub(super) fn is_rule(sentence: &str, words: &Words) -> bool {
-    !prose::is_question(sentence) && (words.has(Cue::Standing) || words.has(Cue::Constraint))
 }
 
 /// A final reply leads with its outcome, so later paragraphs count for less.
@@ -89,12 +87,13 @@ fn reply(text: &str, points: &mut Vec<Point>) {
         let mut said = Vec::new();
         let mut close = |said: &mut Vec<String>, points: &mut Vec<Point>| {
             if let Some(point) = passage(Kind::Report, said.drain(..)) {
-                points.push(point.scaled(1.2 / (1.0 + 0.5 * nth)));
+                let is_pending = Words::of(&point.text).has(Cue::Pending);
+                points.push(point.scaled(if is_pending { 1.2 } else { 1.2 / (1.0 + 0.5 * nth) }));
                 nth += 1.0;
             }
         };
         for (sentence, words) in statements(block) {
-            if words.has(Cue::Decision) {
+            if words.is_decision() {
                 close(&mut said, points);
                 points.push(Point::new(Kind::Decision, sentence));
             } else if !words.has(Cue::Narration) || words.has(Cue::Reason) {
@@ -108,11 +107,11 @@ fn reply(text: &str, points: &mut Vec<Point>) {
 /// Words beside a call mostly announce it. Decisions and findings are the exceptions.
 fn aside(text: &str, points: &mut Vec<Point>) {
     for (sentence, words) in prose::blocks(text).into_iter().flat_map(statements) {
-        if words.has(Cue::Decision) && (words.has(Cue::Reason) || !words.has(Cue::Narration)) {
+        if words.is_decision() {
             points.push(Point::new(Kind::Decision, sentence));
-        } else if words.has(Cue::Reason) && words.count() > 4 {
+        } else if (words.has(Cue::Reason) || words.has(Cue::Plan)) && words.count() > 4 {
             points.push(Point::new(Kind::Report, sentence).scaled(0.7));
-        } else if !words.has(Cue::Narration) && words.count() > 6 {
+        } else if !words.has(Cue::Narration) && !sentence.starts_with("Now ") && words.count() > 7 {
             points.push(Point::new(Kind::Report, sentence).scaled(0.35));
         }
     }
@@ -125,10 +124,14 @@ pub(super) fn statements(block: Block) -> impl Iterator<Item = (String, Words)> 
         // What a trailing colon leads to was code or a call, and is gone.
         let stem = sentence.trim_end_matches(prose::is_colon);
         let dangles =
-            stem.len() < sentence.len() && !words.has(Cue::Reason) && !words.has(Cue::Decision);
+            stem.len() < sentence.len() && !words.has(Cue::Reason) && !words.is_decision();
         (!dangles && !is_filler(&words, 2) && !prose::is_question(&sentence))
             .then(|| (stem.to_owned(), words))
     })
+}
+
+fn is_slash_command(sentence: &str) -> bool {
+    sentence.strip_prefix('/').is_some_and(|name| name.chars().all(char::is_alphabetic))
 }
 
 fn is_filler(words: &Words, least: usize) -> bool {
@@ -136,20 +139,16 @@ fn is_filler(words: &Words, least: usize) -> bool {
     count < least || count < 8 && !words.is_specific() && words.has(Cue::Courtesy)
 }
 
+/// The leading `sentences` as one point.
 pub(super) fn passage(kind: Kind, sentences: impl IntoIterator<Item = String>) -> Option<Point> {
     let mut tokens = 0;
-    let limit = if kind == Kind::Request { 3 * PASSAGE_TOKENS } else { 2 * PASSAGE_TOKENS };
     let text = prose::join(sentences.into_iter().take_while(|sentence| {
-        let has_room = tokens < limit;
+        let has_room = tokens < PASSAGE_TOKENS;
         tokens += estimate(sentence);
         has_room
     }));
     let text = text.trim_end_matches(prose::is_colon);
-    match Words::of(text).count() {
-        0 => None,
-        1 => Some(Point::noise(kind, text)),
-        _ => Some(Point::new(kind, text)),
-    }
+    (!text.is_empty()).then(|| Point::new(kind, text))
 }
 
 /// The start of whatever words a message holds, for when no message has anything better.
@@ -163,5 +162,5 @@ fn bare_words(message: &Parsed) -> Option<Point> {
         _ => Kind::Fact,
     };
     let start = texts.find_map(|text| text.get(text.find(char::is_alphanumeric)?..))?;
-    Some(Point::noise(kind, one_line(clip(start, PASSAGE_TOKENS))))
+    Some(Point::noise(kind, one_line(&shorten(start, PASSAGE_TOKENS))))
 }

@@ -11,18 +11,29 @@ use crate::view::trim::excerpt::is_unspaced;
 pub(super) enum Cue {
     /// An instruction meant to last.
     Standing,
-    /// A prohibition or a preference, which may be meant to last.
-    Constraint,
+    Prohibition,
+    /// A demand that may be meant to last, or may be for this task only.
+    Requirement,
     /// A summary passes on what someone requires.
     Reported,
     Decision,
+    /// One thing in place of another: a decision, if it comes with an intent or a reason.
+    Contrast,
+    Intent,
     Reason,
+    /// How a problem is to be solved. Such plans are often dropped, so they are not decisions.
+    Plan,
+    /// A guess, which is neither a rule nor a decision.
+    Hedge,
+    /// Work that is still to do.
+    Pending,
     /// The assistant says what it is about to do, which its calls show anyway.
     Narration,
     /// Courtesy, agreement or an offer, with nothing to remember.
     Courtesy,
     /// A heading in a model's summary over what the user requires.
     RulesHeading,
+    /// The same, over what the user set out to do.
     GoalHeading,
 }
 
@@ -39,22 +50,38 @@ impl Cue {
                 | никогда |必ず|絶対|常に|今後|永远|始终|务必|总是|一律|항상|절대|반드시|앞으로|دائما\
                 |دائمًا|أبدا|أبدًا|हमेशा|कभी नहीं"
             }
-            Self::Constraint => {
+            Self::Prohibition => {
                 "^ don't |^ do not |^ dont | and don't | but don't | and do not | please don't \
-                | please do not | must | mustn't |^ avoid |^ only use | use only | only want \
-                | don't want | do not want | no new | by default | should not | shouldn't | muss \
-                | darf nicht | bitte keine | ne doit | no debe | não deve | нельзя | должен | должны \
-                |ないでください|禁止|不要|必须|不能|마세요|금지|يجب"
+                | please do not | must not | mustn't |^ avoid |^ only use | use only | only want \
+                | don't want | do not want | no new | darf nicht | bitte keine | ne doit \
+                | no debe | não deve | нельзя |ないでください|禁止|不要|마세요|금지"
+            }
+            Self::Requirement => {
+                " must | should not | shouldn't | muss | doit | debe | должен | должны |必须|يجب"
             }
             Self::Reported => {
                 " prefers | insists | insisted | requires | forbids | never | always "
             }
             Self::Decision => {
-                " decided | decision| chose | i recommend | i propose | i suggest | instead of \
-                | rather than | i'll use | we'll use | i will use | we will use | go with | going with \
-                | opted | settled on | the fix is | the solution is | entschieden | stattdessen \
-                | décidé | au lieu de | decidí | decidi | en lugar de | em vez de | решил| вместо \
-                |ことにし|採用|代わりに|決定|决定|决策|改用|采用|而不是|결정|대신|قررت"
+                " decided | decision| chose | i recommend | i propose | i suggest | i'll use \
+                | we'll use | i will use | we will use | go with | going with | opted | settled on \
+                | entschieden | décidé | decidí | decidi | решил|ことにし|採用|決定|决定|决策|改用\
+                |采用|결정|قررت"
+            }
+            Self::Contrast => {
+                " instead | rather than | stattdessen | au lieu de | en lugar de | em vez de \
+                | вместо |代わりに|而不是|대신"
+            }
+            Self::Intent => " i'll | i will | we'll | we will ",
+            Self::Plan => {
+                " the fix is | the solution | best solution | the approach | strategy is "
+            }
+            Self::Hedge => {
+                " i think | i bet | i guess | i suppose | maybe | might | perhaps |^ if "
+            }
+            Self::Pending => {
+                " remaining | left for | left to | next step| not yet | still need| to do | todo \
+                |残り|未完了|下一步|尚未|осталось"
             }
             Self::Reason => {
                 " because | so that | root cause | the cause | caused by | due to | the problem is \
@@ -62,7 +89,7 @@ impl Cue {
                 | parce que | porque | потому что | так как |ため、|ので|原因|因为|由于|때문|لأن|क्योंकि"
             }
             Self::Narration => {
-                " let me |^ let's |^ now let's |^ now i |^ now we need |^ i'll |^ i will |^ i need to \
+                " let me |^ let's |^ now let's |^ now i |^ now i'll |^ now we need |^ i'll |^ i will |^ i need to \
                 |^ i'm going to |^ first |^ next |^ also |^ now update |^ now add |^ now fix \
                 | lass mich | je vais | voy a | сейчас |確認します|让我|我来|겠습니다"
             }
@@ -108,6 +135,17 @@ impl Words {
 
     pub(super) fn has(&self, cue: Cue) -> bool {
         cue.phrases().split('|').any(|phrase| self.padded.contains(phrase))
+    }
+
+    pub(super) fn is_rule(&self) -> bool {
+        self.has(Cue::Standing)
+            || self.has(Cue::Prohibition)
+            || self.has(Cue::Requirement) && !self.has(Cue::Hedge)
+    }
+
+    pub(super) fn is_decision(&self) -> bool {
+        let is_meant = || self.has(Cue::Reason) || self.has(Cue::Intent);
+        (self.has(Cue::Decision) || self.has(Cue::Contrast) && is_meant()) && !self.has(Cue::Hedge)
     }
 
     /// Whether it holds a number, a path or a name from code.

@@ -1,26 +1,44 @@
 //! The points in earlier summaries, and how they age.
 
-use super::conversation::{is_rule, passage, statements};
+use std::collections::HashSet;
+
+use super::conversation::{passage, statements};
 use super::cues::{Cue, Words};
 use super::point::{Kind, Point};
 use super::{NOTHING, prose};
-use crate::message::clip;
-use crate::view::trim::excerpt::one_line;
+use crate::view::trim::excerpt::{one_line, shorten};
 
-/// The points of `summaries`, oldest first, without what only the newest can speak for.
+/// More than any line of ours has.
+const LINE_TOKENS: u64 = 200;
+
+/// The points of `summaries`, in order, with less weight on what only the newest can speak for.
 pub(super) fn merged(summaries: &[&str]) -> Vec<Point> {
     let mut all = Vec::new();
-    for (nth, summary) in summaries.iter().enumerate() {
-        let is_newest = nth + 1 == summaries.len();
-        all.extend(points(summary).into_iter().map(|point| match point.kind {
-            Kind::LastStep | Kind::Used | Kind::Modified if !is_newest => {
-                Point::noise(point.kind, point.text)
+    let (mut passed, mut failed) = (HashSet::new(), HashSet::new());
+    for (age, summary) in summaries.iter().rev().enumerate() {
+        for mut point in points(summary).into_iter().rev() {
+            // The call that an error or a check is about: its tool and its quoted target.
+            let call: String = point.text.split_inclusive('`').take(2).collect();
+            match point.kind {
+                Kind::Error if passed.contains(&call) => {
+                    point = Point::new(Kind::Fixed, point.text)
+                }
+                Kind::Error => {
+                    // Its fix may have come in a later segment, which could not know of it.
+                    let is_latest = failed.insert(call) && age == 0;
+                    point.weight *= if is_latest { 1.0 } else { 0.4 };
+                }
+                Kind::Passed if !failed.contains(&call) && passed.insert(call) => {}
+                Kind::Passed => continue,
+                Kind::Used | Kind::Modified if age > 0 => {
+                    point = Point::noise(point.kind, point.text)
+                }
+                _ => {}
             }
-            // Its fix may have come in a later segment, which could not know of it.
-            Kind::Error if !is_newest => point.scaled(0.4),
-            _ => point,
-        }));
+            all.push(point);
+        }
     }
+    all.reverse();
     all
 }
 
@@ -29,23 +47,18 @@ pub(super) fn points(summary: &str) -> Vec<Point> {
     let mut points = Vec::new();
     let mut unlabelled = String::new();
     for line in summary.lines().filter(|line| *line != NOTHING) {
-        if let Some((kind, text)) = Point::from_line(line) {
+        if let Some((kind, text)) = Point::split_label(line) {
             from_prose(&std::mem::take(&mut unlabelled), &mut points);
-            let text = one_line(clip(text, 400));
-            let says_little =
-                matches!(kind, Kind::Request | Kind::Report) && Words::of(&text).count() < 2;
-            points.push(if says_little {
-                Point::noise(kind, text)
-            } else {
-                Point::new(kind, text)
-            });
+            let text = one_line(&shorten(text, LINE_TOKENS));
+            let is_empty = Words::of(&text).count() == 0;
+            points.push(if is_empty { Point::noise(kind, text) } else { Point::new(kind, text) });
         } else {
             unlabelled.extend([line, "\n"]);
         }
     }
     from_prose(&unlabelled, &mut points);
     if points.is_empty() && summary != NOTHING {
-        points.push(Point::noise(Kind::Fact, one_line(clip(summary, 40))));
+        points.push(Point::noise(Kind::Fact, one_line(&shorten(summary, LINE_TOKENS))));
     }
     points.retain(|point| !point.text.is_empty());
     points
@@ -68,19 +81,14 @@ fn from_prose(text: &str, points: &mut Vec<Point>) {
         let title = title.filter(|title| !title.is_empty());
         for (sentence, words) in statements(block) {
             let by_user = sentence.to_lowercase().contains("user");
-            points.push(
-                if is_rule(&sentence, &words) && (by_user || words.has(Cue::Standing))
-                    || by_user && words.has(Cue::Reported)
-                {
-                    Point::new(Kind::Rule, sentence)
-                } else if words.has(Cue::Decision) {
-                    Point::new(Kind::Decision, sentence)
-                } else if let Some(title) = &title {
-                    Point::new(Kind::Fact, format!("{title}: {sentence}"))
-                } else {
-                    Point::new(Kind::Fact, sentence)
-                },
-            );
+            let is_rule = words.has(Cue::Standing)
+                || by_user && (words.is_rule() || words.has(Cue::Reported));
+            points.push(match &title {
+                _ if is_rule => Point::new(Kind::Rule, sentence),
+                _ if words.is_decision() => Point::new(Kind::Decision, sentence),
+                Some(title) => Point::new(Kind::Fact, format!("{title}: {sentence}")),
+                None => Point::new(Kind::Fact, sentence),
+            });
         }
     }
 }

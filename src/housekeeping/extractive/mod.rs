@@ -21,6 +21,7 @@ mod cues;
 mod earlier;
 mod point;
 mod prose;
+mod shell;
 #[cfg(test)]
 mod tests;
 mod work;

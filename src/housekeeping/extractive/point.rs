@@ -18,10 +18,10 @@ pub(super) enum Kind {
     Fixed,
     Commit,
     Modified,
-    /// What was looked at or run.
+    /// A check that succeeded the last time it ran.
+    Passed,
+    /// What was looked at or called.
     Used,
-    /// Where an unfinished turn had got to.
-    LastStep,
 }
 
 const LABELS: [(Kind, &str); 11] = [
@@ -35,7 +35,7 @@ const LABELS: [(Kind, &str); 11] = [
     (Kind::Commit, "Committed: "),
     (Kind::Modified, "Modified: "),
     (Kind::Used, "Used: "),
-    (Kind::LastStep, "Last step: "),
+    (Kind::Passed, "Passed: "),
 ];
 
 impl Kind {
@@ -65,13 +65,17 @@ impl Point {
         let substance =
             (words.count().min(12) as f64 + if words.is_specific() { 4.0 } else { 0.0 }) / 16.0;
         let weight = match kind {
-            Kind::Rule => 8.0 + substance + bonus(Cue::Standing, 3.0),
-            Kind::Request => 3.0 + 5.0 * substance,
-            Kind::Decision => 3.5 + 2.0 * substance + bonus(Cue::Reason, 2.0),
-            Kind::Report | Kind::Fact => 1.5 + 4.0 * substance + bonus(Cue::Reason, 1.0),
-            Kind::Error | Kind::LastStep => 6.0,
-            Kind::Modified | Kind::Commit => 4.5,
-            Kind::Fixed => 4.0,
+            Kind::Rule => {
+                7.0 + substance + bonus(Cue::Standing, 3.5_f64).max(bonus(Cue::Prohibition, 3.0))
+            }
+            Kind::Request => 3.0 + 5.0 * substance + bonus(Cue::Decision, 3.0),
+            Kind::Decision => 4.0 + 2.0 * substance + bonus(Cue::Reason, 2.0),
+            Kind::Report | Kind::Fact => {
+                1.5 + 4.0 * substance + bonus(Cue::Reason, 1.0) + bonus(Cue::Pending, 1.0)
+            }
+            Kind::Error => 6.0,
+            Kind::Commit => 5.0,
+            Kind::Modified | Kind::Fixed | Kind::Passed => 4.0,
             Kind::Used => 2.0,
         };
         Self { kind, text, weight }
@@ -82,9 +86,17 @@ impl Point {
         Self { kind, text: text.into(), weight: NOISE / 2.0 }
     }
 
-    /// Reads back a line that `choose` wrote.
-    pub(super) fn from_line(line: &str) -> Option<(Kind, &str)> {
+    /// The kind and text of a line that `choose` wrote.
+    pub(super) fn split_label(line: &str) -> Option<(Kind, &str)> {
         LABELS.iter().find_map(|(kind, label)| Some((*kind, line.strip_prefix(label)?)))
+    }
+
+    /// What makes it the same as another point. An error is the same whichever command met it.
+    pub(super) fn gist(&self) -> &str {
+        match self.text.split_once("`: ") {
+            Some((_, cause)) if matches!(self.kind, Kind::Error | Kind::Fixed) => cause,
+            _ => &self.text,
+        }
     }
 
     pub(super) fn scaled(self, factor: f64) -> Self {

@@ -39,7 +39,10 @@ pub(super) fn blocks(text: &str) -> Vec<Block> {
         }
         let item = item(line);
         let text = plain(item.unwrap_or(line));
-        if !is_prose(&text) {
+        // An item may be no more than a path or a name.
+        let is_written =
+            if item.is_some() { text.contains(char::is_alphanumeric) } else { is_prose(&text) };
+        if !is_written {
             continue;
         }
         let indent = raw.len() - raw.trim_start().len();
@@ -48,6 +51,12 @@ pub(super) fn blocks(text: &str) -> Vec<Block> {
             Some((_, draft)) if item.is_some() && list.is_some_and(|from| indent >= from) => {
                 if !draft.ends_with(|c| is_stop(c) || is_colon(c)) {
                     draft.push(';');
+                }
+                // A later "the second" or "option 2" refers to the number.
+                if let Some((number, _)) =
+                    line.split_once(['.', ')']).filter(|(n, _)| n.parse::<u8>().is_ok())
+                {
+                    append(draft, &format!("({number})"));
                 }
                 append(draft, &text);
             }
@@ -112,20 +121,27 @@ pub(super) fn join<S: AsRef<str>>(sentences: impl IntoIterator<Item = S>) -> Str
     line
 }
 
-/// `text` in at most `tokens`: its leading sentences, or its leading words if those say too little.
+/// `text` in at most `tokens`: its leading sentences or list items, or its leading words if those
+/// say too little.
 pub(super) fn fit(text: &str, tokens: u64) -> String {
-    let head = clip(text, tokens);
-    if head.len() == text.len() {
+    if clip(text, tokens).len() == text.len() {
         return text.to_owned();
     }
+    // The token held back pays for an ellipsis.
+    let head = clip(text, tokens.saturating_sub(1));
     let mut whole = sentences(head);
     whole.pop();
-    let whole = join(whole);
-    if (tokens.div_ceil(3).max(1)..=tokens).contains(&estimate(&whole)) {
-        whole
-    } else {
-        shorten(text, tokens)
+    let mut kept = join(whole);
+    let item_end = head.rfind("; ").filter(|at| *at > kept.len().max(head.len() / 2));
+    if let Some(items) = item_end.map(|at| &head[..at]).filter(|s| s.matches('`').count() % 2 == 0)
+    {
+        kept = format!("{items}; …");
+    } else if text.strip_prefix(&kept).is_some_and(|rest| rest.starts_with(" (")) {
+        // Half of a numbered list must not pass for all of it.
+        kept.push_str(" …");
     }
+    let says_enough = (tokens.div_ceil(3).max(1)..=tokens).contains(&estimate(&kept));
+    if says_enough { kept } else { shorten(text, tokens) }
 }
 
 pub(super) fn is_question(sentence: &str) -> bool {
@@ -221,5 +237,16 @@ fn is_prose(line: &str) -> bool {
         || line.starts_with("at ") && line.contains(':');
     let outside_code = || line.split('`').step_by(2).flat_map(str::chars);
     let symbols = outside_code().filter(|c| "{}[]<>=|\\\"$^;:".contains(*c)).count();
-    !pasted && line.contains(char::is_alphanumeric) && symbols <= 2 + outside_code().count() / 12
+    // `node:fs:443` and `path: '/a/b'` have hardly a word in them.
+    let is_word =
+        |word: &&str| !word.trim_end_matches([':', '.']).contains(['/', ':', '(', '.', '\'']);
+    let is_fragment = line.contains(['/', ':'])
+        && !line.contains(|c| c == '`' || is_unspaced(c))
+        && !line.ends_with(is_colon)
+        && !line.contains("://")
+        && line.split(' ').filter(is_word).count() < 2;
+    !pasted
+        && !is_fragment
+        && line.contains(char::is_alphanumeric)
+        && symbols <= 2 + outside_code().count() / 12
 }

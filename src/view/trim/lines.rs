@@ -44,7 +44,7 @@ const DIAGNOSES: &[&str] = &[
     "erreur :",
 ];
 const FAILURES: &[&str] =
-    &["ERROR", "FAIL", "FATAL", "ERR!", "✗", "✖", "失败", "失敗", "오류", "실패"];
+    &["ERROR", "FAIL", "FATAL", "ERR!", "npm error", "✗", "✖", "失败", "失敗", "오류", "실패"];
 const COUNTED: &[&str] = &[
     "passed",
     "failed",
@@ -93,6 +93,8 @@ pub(super) fn read(text: &str) -> impl Iterator<Item = Line> {
         let unnumbered = raw.trim_start().trim_start_matches(|c: char| c.is_ascii_digit());
         let raw = unnumbered.strip_prefix('→').unwrap_or(raw);
         let text = one_line(clip(raw.trim_start(), JUDGED_TOKENS));
+        // A banner's underscores go, but not those of `__init__`.
+        let text = if text.starts_with("___") { text.trim_matches('_') } else { &text };
         let text = text.trim_matches(['=', '━', '─', ' ']).trim_end_matches(" {");
         text.contains(char::is_alphanumeric).then(|| Line {
             number,
@@ -112,9 +114,27 @@ impl Line {
 
     /// The same for lines that differ only in their numbers, as most lines of a log do.
     pub(super) fn shape(&self) -> String {
-        let words = self.text.split(|c: char| !c.is_alphanumeric() && c != '_');
+        if self.text.contains("PASSED")
+            || self.text.ends_with("... ok")
+            || self.text.starts_with(['✓', '✔'])
+        {
+            return "a test that passed".into();
+        }
+        // One error is often reported for each place that it reaches.
+        let said = self.text.rsplit_once("Error: ").map_or(&*self.text, |(_, said)| said);
+        let words = said.split(|c: char| !c.is_alphanumeric() && c != '_');
         let shape: String = words.filter(|word| !word.contains(char::is_numeric)).collect();
         if shape.is_empty() { self.text.clone() } else { shape }
+    }
+
+    /// A long declaration without its parameters, so that more of an outline fits.
+    pub(super) fn abridge(&mut self) {
+        let is_parameters = |at: &usize| *at > "pub(crate)".len() && self.text.len() > at + 20;
+        if let Some(at) =
+            self.text.find('(').filter(is_parameters).filter(|_| !self.text.starts_with('#'))
+        {
+            self.text.replace_range(at.., "(…)");
+        }
     }
 
     /// The runtime's own last line, which says nothing of the cause.
@@ -132,7 +152,10 @@ impl Line {
             || text.contains("PASSED")
         {
             None
-        } else if text.starts_with("× ") || DIAGNOSES.iter().any(|cue| lower.contains(cue)) {
+        } else if text.starts_with("× ")
+            || is_located(text)
+            || DIAGNOSES.iter().any(|cue| lower.contains(cue))
+        {
             Some(Class::Diagnosis)
         } else if is_total(&lower) {
             Some(Class::Total)
@@ -147,6 +170,7 @@ impl Line {
         let text = self.text.as_str();
         let first = text.split([' ', '(']).next().unwrap_or(text);
         let keyword = text.split_once(' ').is_some_and(|(word, _)| DECLARATIONS.contains(&word));
+        let keyword = keyword && !text.ends_with("=>");
         let heading = ["# ", "## ", "diff --git "].iter().any(|start| text.starts_with(start));
         let method = text.contains("): ")
             && !text.ends_with([';', ','])
@@ -158,6 +182,13 @@ impl Line {
             _ => Class::Plain,
         }
     }
+}
+
+/// `src/a.py:3:14: ...`, as compilers and linters write.
+fn is_located(text: &str) -> bool {
+    let Some((place, _)) = text.split_once(": ") else { return false };
+    let numbers = place.rsplit(':').take_while(|part| part.parse::<u32>().is_ok());
+    numbers.count() == 2 && place.contains('.') && !place.contains(' ')
 }
 
 /// `3 failed, 12 passed`, `Found 2 errors`, or TAP's `# pass 12`.
@@ -177,6 +208,11 @@ pub(crate) fn cause(text: &str) -> Option<String> {
     });
     // pytest marks its explanations with an `E`.
     best.map(|line| line.text.trim_start_matches("E ").trim_start_matches("× ").to_owned())
+}
+
+/// The last count of tests or problems in `text`.
+pub(crate) fn total(text: &str) -> Option<String> {
+    read(text).filter(|line| is_total(&line.text.to_lowercase())).last().map(|line| line.text)
 }
 
 /// Whether output reports a failure by itself. Some dialects have no error flag, and a pipe into

@@ -44,11 +44,12 @@ fn a_digest_finds_the_error_and_the_total_among_passing_tests() {
 #[test]
 fn a_digest_of_source_is_its_outline_and_not_its_error_handling() {
     let body = "    log(\"error: no luck\")\n    total += 1\n".repeat(50);
-    let text =
-        format!("import os\n\ndef load(path):\n{body}class Cart:\n    def add(self):\n{body}");
+    let text = format!(
+        "import os, sys, json, time\n\ndef load(path):\n{body}class Cart:\n    def add(self):\n{body}"
+    );
     assert_eq!(
-        digest(Some(&read("cart.py")), &text, false, 900, 32),
-        "[trimmed: read `cart.py`, 900 tokens]\nimport os\ndef load(path):\nclass Cart:\n\
+        digest(Some(&read("cart.py")), &text, false, 900, 36),
+        "[trimmed: read `cart.py`, 900 tokens]\nimport os, sys, json, time\ndef load(path):\nclass Cart:\n\
          def add(self):\ntotal += 1"
     );
 }
