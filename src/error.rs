@@ -43,6 +43,8 @@ pub enum ErrorCode {
     ContextOverflow,
     /// A model call failed. Nothing was changed; try again later.
     ModelFailed,
+    /// The caller may not make this request. Use the administrator's token.
+    Forbidden,
     /// The folder holds no store.
     NoStore,
     /// Another writer has the store open. Read it, or go through that writer.
@@ -76,6 +78,7 @@ impl ErrorCode {
             Self::SplitsToolCall => "splits_tool_call",
             Self::ContextOverflow => "context_overflow",
             Self::ModelFailed => "model_failed",
+            Self::Forbidden => "forbidden",
             Self::NoStore => "no_store",
             Self::Locked => "locked",
             Self::UnsupportedFormat => "unsupported_format",

@@ -1,15 +1,92 @@
 //! An event-sourced session store for LLM agent runtimes.
-#![allow(dead_code)]
+//!
+//! Every turn, memory flush and compaction is an event in an embedded, append-only log. The
+//! transcript, the model's context, each flush's private view and the session's row are derived
+//! from it, as of any revision.
+//!
+//! ```
+//! use turnstore::{Check, Store};
+//!
+//! # let folder = tempfile::tempdir().unwrap();
+//! let store = Store::open(&folder)?;
+//! let session = store.session("chat")?;
+//! session.append(&[r#"{"role":"user","content":"Anything new?"}"#])?;
+//! session.append(&[r#"{"role":"assistant","content":"NO_REPLY"}"#])?;
+//!
+//! assert_eq!(session.context()?.len(), 2); // what the model gets
+//! assert_eq!(session.transcript()?.len(), 1); // what the user sees
+//! assert!(!session.check(&Check::new(32_768))?.compact);
+//! # Ok::<(), turnstore::Error>(())
+//! ```
+//!
+//! | to | use |
+//! |---|---|
+//! | write sessions | [`Store`] and [`Session`], or [`AsyncStore`] on tokio |
+//! | have flushes and compactions run for you | [`housekeeping::Housekeeper`] |
+//! | keep `NO_REPLY` out of a stream | [`silence::StreamFilter`] |
+//! | read beside the writer | [`Reader`] and [`SessionView`] |
+//! | check, search, salvage or back up | [`audit`] |
+//! | import and export | [`interop`] |
+//! | answer JSON requests | [`protocol`] |
 
-mod error;
+#[cfg(not(unix))]
+compile_error!("turnstore relies on Unix file semantics: use Linux, macOS or WSL");
+
+#[macro_use]
+mod setters;
+
+// The layers, from the top. A module imports only from the groups below its own.
+pub mod protocol;
+pub mod simulate;
+
+pub mod audit;
 pub mod housekeeping;
-mod ids;
-pub mod limits;
-mod message;
+pub mod interop;
+
+mod store;
+
 mod policy;
-pub mod silence;
+
 mod view;
 
+mod projection;
+
+mod event;
+
+mod log;
+mod message;
+pub mod silence;
+
+mod error;
+mod ids;
+pub mod limits;
+mod lines;
+
 pub use error::{Error, ErrorCode, Result};
+pub use event::fact::CompactionTrigger;
+pub use event::flush::{
+    EndedBy, FlushMarker, FlushOutcome, FlushPhase, FlushSkip, FlushTrigger, MarkerOutcome,
+};
+pub use ids::{Cycle, FlushId, Revision, Sequence, SessionKey};
 pub use message::{Dialect, ToolCall};
 pub use policy::Tool;
+pub use policy::append::{Append, Appended};
+pub use policy::check::{Backend, Check, FlushPlan, Persists, WorkspaceAccess};
+pub use policy::compaction::Compact;
+pub use policy::compaction::cut::Cut;
+pub use policy::compaction::plan::CompactionPlan;
+pub use policy::compaction::segment::Segment;
+pub use policy::erasure::{Copies, MemoryFileName};
+pub use policy::flush::{Begin, Begun};
+pub use policy::settings::Settings;
+pub use policy::verdict::Verdict;
+pub use silence::{Disposition, Expects};
+pub use store::{
+    AsyncSession, AsyncStore, Durability, Erased, Events, Options, Popped, Prune, Pruned, Reader,
+    Session, SessionView, Store,
+};
+pub use view::entries::Select;
+pub use view::entry::{Entry, EntryKind};
+pub use view::event::EventRecord;
+pub use view::records::{Compaction, Flush, FlushNotes};
+pub use view::row::Row;

@@ -1,0 +1,1 @@
+//! Verifying, anchoring, rebuilding, salvaging and backing up.

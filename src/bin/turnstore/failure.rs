@@ -1,0 +1,51 @@
+//! Why a command did not succeed, and the exit code that says so.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use crate::output::{ERROR, harmless_lines};
+
+pub type Outcome<T = ()> = Result<T, Failure>;
+
+#[derive(Debug)]
+pub enum Failure {
+    /// Exit 1, with this message.
+    Failed(String),
+    /// Exit 2: the arguments make no sense together.
+    Usage(String),
+    /// Whoever read the output has stopped, as `head` does. That is no failure.
+    OutputClosed,
+}
+
+impl Failure {
+    /// A refusal by the store, here or behind a server.
+    pub fn refused(code: &str, message: &str) -> Self {
+        Self::Failed(format!("{message} [{code}]"))
+    }
+
+    pub fn report(self) -> ExitCode {
+        let (code, message) = match self {
+            Self::Failed(message) => (1, message),
+            Self::Usage(message) => (2, message),
+            Self::OutputClosed => return ExitCode::SUCCESS,
+        };
+        let _ = writeln!(anstream::stderr(), "{ERROR}error:{ERROR:#} {}", harmless_lines(&message));
+        ExitCode::from(code)
+    }
+}
+
+impl From<turnstore::Error> for Failure {
+    fn from(error: turnstore::Error) -> Self {
+        Self::refused(error.code().as_str(), &error.to_string())
+    }
+}
+
+/// For standard input and output. Errors of other files come with their names.
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::BrokenPipe => Self::OutputClosed,
+            _ => Self::Failed(format!("standard input or output failed: {error}")),
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! The flags that every command takes, and opening the store that they name.
+
+use std::path::PathBuf;
+
+use clap::{Arg, ArgAction, Args};
+use turnstore::{Options, Reader, Settings, Store};
+
+use crate::failure::{Failure, Outcome};
+
+pub const WORKSPACE: &str = "workspace";
+pub const DEFAULT_STORE: &str = "./.turnstore";
+const HEADING: &str = "Options for every command";
+
+#[derive(Args)]
+#[command(next_help_heading = HEADING)]
+pub struct Global {
+    /// The store's folder
+    #[arg(long, global = true, value_name = "DIR", env = "TURNSTORE_STORE", default_value = DEFAULT_STORE)]
+    pub store: PathBuf,
+    /// A JSON5 settings file, such as openclaw.json
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Print one JSON object a line
+    #[arg(long, global = true)]
+    pub json: bool,
+    #[arg(skip)]
+    pub workspaces: Vec<Workspace>,
+}
+
+#[derive(Clone)]
+pub struct Workspace {
+    pub name: Option<String>,
+    pub folder: PathBuf,
+}
+
+pub fn workspace_flag() -> Arg {
+    let parse = |text: &str| {
+        // A name has no slash, so a folder with `=` in its name can be written as `./a=b`.
+        let named = text.split_once('=').filter(|(name, _)| !name.contains('/'));
+        match named.map_or((None, text), |(name, folder)| (Some(name), folder)) {
+            (Some(""), _) | (_, "") => Err("it must be DIR or NAME=DIR"),
+            (name, folder) => {
+                Ok(Workspace { name: name.map(str::to_owned), folder: folder.into() })
+            }
+        }
+    };
+    Arg::new(WORKSPACE)
+        .long(WORKSPACE)
+        .value_name("[NAME=]DIR")
+        .action(ArgAction::Append)
+        .value_parser(parse)
+        .help("A folder for memory files [default: workspace/ inside the store]")
+        .help_heading(HEADING)
+}
+
+impl Global {
+    pub fn settings(&self) -> Outcome<Settings> {
+        Ok(self.config.as_ref().map(Settings::load).transpose()?.unwrap_or_default())
+    }
+
+    pub fn options(&self) -> Outcome<Options> {
+        let add = |options: Options, Workspace { name, folder }: &Workspace| match name {
+            Some(name) => options.named_workspace(name, folder),
+            None => options.workspace(folder),
+        };
+        Ok(self.workspaces.iter().fold(Options::default().settings(self.settings()?), add))
+    }
+
+    pub fn reader(&self) -> Outcome<Reader> {
+        Ok(Reader::open_with(&self.store, self.options()?)?)
+    }
+
+    /// Opens the store for writing, runs `work`, and closes it whatever happens.
+    pub fn write<T>(
+        &self,
+        options: Options,
+        work: impl FnOnce(&Store) -> Outcome<T>,
+    ) -> Outcome<T> {
+        let store = Store::open_with(&self.store, options)?;
+        let (done, closed) = (work(&store), store.close());
+        done.and_then(|done| Ok(closed.map(|()| done)?))
+    }
+}
+
+/// For the commands that await something.
+pub fn runtime() -> Outcome<tokio::runtime::Runtime> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime.map_err(|cause| Failure::Failed(format!("cannot start the async runtime: {cause}")))
+}

@@ -1,0 +1,88 @@
+//! The `turnstore` command: arguments and printing. It holds no rules.
+
+mod audit;
+mod failure;
+mod global;
+mod interop;
+mod operate;
+mod output;
+mod recovery;
+mod serve;
+mod simulate;
+mod tables;
+mod views;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use self::failure::Outcome;
+use self::global::Global;
+use self::output::Output;
+
+/// An event-sourced session store for LLM agent runtimes.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(flatten)]
+    global: Global,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Feed a recorded transcript through the store, and show each flush and compaction
+    Simulate(simulate::Simulate),
+    #[command(flatten)]
+    View(views::Command),
+    #[command(flatten)]
+    Operate(operate::Command),
+    #[command(flatten)]
+    Interop(interop::Command),
+    #[command(flatten)]
+    Audit(audit::Command),
+    #[command(flatten)]
+    Recovery(recovery::Command),
+    #[command(flatten)]
+    Serve(serve::Command),
+}
+
+/// clap keeps a repeated global flag from one side of the command only, so `--workspace` is
+/// declared on both sides, and gathered from both.
+fn parse() -> Cli {
+    let command = Cli::command()
+        .arg(global::workspace_flag())
+        .mut_subcommands(|it| it.arg(global::workspace_flag()));
+    let matches = command.get_matches();
+    let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let sides = [Some(&matches), matches.subcommand().map(|(_, matches)| matches)];
+    let given = sides.into_iter().flatten().filter_map(|side| side.get_many(global::WORKSPACE));
+    cli.global.workspaces = given.flatten().cloned().collect();
+    cli
+}
+
+fn run(Cli { global, command }: Cli) -> Outcome {
+    let out = &mut Output::new(global.json);
+    let ran = match command {
+        Command::Simulate(command) => command.run(&global, out),
+        Command::View(command) => command.run(&global, out),
+        Command::Operate(command) => command.run(&global, out),
+        Command::Interop(command) => command.run(&global, out),
+        Command::Audit(command) => command.run(&global, out),
+        Command::Recovery(command) => command.run(&global, out),
+        Command::Serve(command) => command.run(&global, out),
+    };
+    let flushed = out.flush();
+    ran.and(flushed)
+}
+
+fn main() -> ExitCode {
+    output::show_warnings();
+    // With a handler, a file size limit is an error that can be reported, like a full disk.
+    let _ =
+        signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::new(AtomicBool::new(false)));
+    run(parse()).map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
+}

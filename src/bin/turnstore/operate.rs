@@ -1,0 +1,192 @@
+//! The commands that write to a store by request.
+
+use std::io;
+
+use clap::{Args, Subcommand};
+use serde_json::{Value, json};
+use turnstore::protocol::{self, Access};
+use turnstore::{Prune, Revision, SessionKey};
+
+use crate::failure::{Failure, Outcome};
+use crate::global::Global;
+use crate::output::{NOTE, Output, count, harmless};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Answer JSON requests from standard input, one a line
+    Exec(Writer),
+    /// Start an empty transcript and context in a session; nothing is deleted
+    Reset {
+        /// The session's key
+        key: String,
+        /// Keep the messages from this revision on
+        #[arg(long, value_name = "REVISION")]
+        keep_from: Option<Revision>,
+        #[command(flatten)]
+        writer: Writer,
+    },
+    /// Make a session what it was at a revision; nothing is deleted
+    Rewind {
+        /// The session's key
+        key: String,
+        /// The revision to go back to
+        revision: Revision,
+        #[command(flatten)]
+        writer: Writer,
+    },
+    /// Remove the content of events from every file of the store, for good
+    Erase {
+        /// The session's key
+        key: String,
+        /// The events
+        #[arg(required = true, value_name = "REVISION")]
+        revisions: Vec<Revision>,
+        /// Why; it is kept in the log
+        #[arg(long, value_name = "TEXT")]
+        reason: String,
+        #[command(flatten)]
+        writer: Writer,
+    },
+    /// Remove whole sessions, for good
+    Prune {
+        /// The sessions' keys
+        #[arg(value_name = "KEY", required_unless_present = "older_than")]
+        keys: Vec<String>,
+        /// Only sessions whose conversation last changed longer ago than this, such as 90d
+        #[arg(long, value_name = "AGE")]
+        older_than: Option<humantime::Duration>,
+        /// Only say which sessions would go
+        #[arg(long)]
+        dry_run: bool,
+        #[command(flatten)]
+        writer: Writer,
+    },
+}
+
+/// Says which writer a request goes to.
+#[derive(Args)]
+pub struct Writer {}
+
+impl Writer {
+    /// Sends one request, and returns its reply without the `ok`.
+    fn send(&self, global: &Global, request: &Value) -> Outcome<Value> {
+        let request = request.to_string();
+        let options = global.options()?.create(false);
+        let reply = global.write(options, |store| {
+            Ok(protocol::respond(store, request.as_bytes(), Access::Full).json)
+        })?;
+        let mut reply: Value = serde_json::from_str(&reply)
+            .map_err(|cause| Failure::Failed(format!("the reply is not JSON: {cause}")))?;
+        match reply.as_object_mut().and_then(|reply| reply.remove("ok")) {
+            Some(Value::Bool(true)) => Ok(reply),
+            _ => Err(Failure::refused(
+                text(&reply["error"]["code"]),
+                text(&reply["error"]["message"]),
+            )),
+        }
+    }
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+impl Command {
+    pub fn run(self, global: &Global, out: &mut Output) -> Outcome {
+        match self {
+            Self::Exec(_) => global.write(global.options()?, |store| {
+                protocol::respond_to_lines(store, io::stdin().lock(), io::stdout().lock()).map_err(
+                    |cause| {
+                        Failure::Failed(format!("stopped before the end of the requests: {cause}"))
+                    },
+                )
+            }),
+            Self::Reset { key, keep_from, writer } => {
+                let reply = writer.send(
+                    global,
+                    &json!({"op": "reset", "session": key, "keep_from": keep_from}),
+                )?;
+                branched(out, "Reset", &reply)
+            }
+            Self::Rewind { key, revision, writer } => {
+                let reply = writer
+                    .send(global, &json!({"op": "rewind", "session": key, "to": revision}))?;
+                branched(out, &format!("Rewound to revision {revision}"), &reply)
+            }
+            Self::Erase { key, revisions, reason, writer } => {
+                let request = json!({"op": "erase", "session": key, "revisions": revisions, "reason": reason});
+                erased(out, &writer.send(global, &request)?)
+            }
+            Self::Prune { keys, older_than, dry_run: true, .. } => {
+                let keys = keys.iter().map(|key| SessionKey::new(key)).collect::<Result<_, _>>()?;
+                let which = Prune::default().sessions(keys);
+                let which = older_than.map_or(which.clone(), |age| which.older_than(age.into()));
+                pruned(out, "Would prune", &json!(global.reader()?.prunable(&which)?))
+            }
+            Self::Prune { keys, older_than, writer, .. } => {
+                let (keys, age) = (
+                    Some(keys).filter(|keys| !keys.is_empty()),
+                    older_than.map(|age| age.to_string()),
+                );
+                let reply = writer
+                    .send(global, &json!({"op": "prune", "sessions": keys, "older_than": age}))?;
+                pruned(out, "Pruned", &reply["pruned"])
+            }
+        }
+    }
+}
+
+fn branched(out: &mut Output, did: &str, reply: &Value) -> Outcome {
+    out.json(reply)?;
+    let revision = reply["revision"].as_u64().unwrap_or_default();
+    out.line(format_args!(
+        "{did}, as revision {revision}. A rewind to {} undoes it.",
+        revision.saturating_sub(1)
+    ))
+}
+
+fn erased(out: &mut Output, reply: &Value) -> Outcome {
+    out.json(reply)?;
+    let words = |list: &Value| {
+        harmless(&items(list).iter().map(Value::to_string).collect::<Vec<_>>().join(" "))
+    };
+    let (erased, revision) = (words(&reply["erased"]), harmless(&reply["revision"].to_string()));
+    out.line(format_args!(
+        "Erased the content of {erased}, and recorded that as revision {revision}."
+    ))?;
+    let copies = &reply["copies"];
+    let file = |it: &Value| {
+        harmless(&format!("{} (workspace {})", text(&it["path"]), text(&it["workspace"])))
+    };
+    let places = [
+        ("compactions (erase these revisions)", words(&copies["summaries"])),
+        ("flushes (see flush-view)", words(&copies["flushes"])),
+        ("their events (erase these revisions)", words(&copies["flush_events"])),
+        (
+            "memory files (edit by hand)",
+            items(&copies["memory_files"]).iter().map(file).collect::<Vec<_>>().join(", "),
+        ),
+    ];
+    if places.iter().any(|(_, list)| !list.is_empty()) {
+        out.line(format_args!("{NOTE}Copies may remain in:{NOTE:#}"))?;
+    }
+    for (place, list) in places.iter().filter(|(_, list)| !list.is_empty()) {
+        out.line(format_args!("  {place}: {list}"))?;
+    }
+    out.line("Later messages may quote it: `search --private` finds those. Exports and backups are not reached.")
+}
+
+fn pruned(out: &mut Output, did: &str, sessions: &Value) -> Outcome {
+    for session in items(sessions) {
+        out.json(session)?;
+        out.line(format_args!(
+            "  {}",
+            harmless(&format!("{} (revision {})", text(&session["session"]), session["revision"]))
+        ))?;
+    }
+    out.line(format_args!("{did} {}.", count(items(sessions).len() as u64, "session", "sessions")))
+}

@@ -1,0 +1,14 @@
+//! The commands for verify, rebuild, salvage and backup.
+
+use crate::failure::Outcome;
+use crate::global::Global;
+use crate::output::Output;
+
+#[derive(clap::Subcommand)]
+pub enum Command {}
+
+impl Command {
+    pub fn run(self, _: &Global, _: &mut Output) -> Outcome {
+        match self {}
+    }
+}

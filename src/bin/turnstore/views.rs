@@ -1,0 +1,269 @@
+//! The commands that show a store. They work beside a writer, and never create a store.
+
+use std::time::Duration;
+
+use clap::{Args, Subcommand};
+use turnstore::protocol::At;
+use turnstore::{
+    Backend, Check, Entry, EntryKind, EventRecord, Events, FlushId, Revision, Select, Sequence,
+    SessionView, WorkspaceAccess,
+};
+
+use crate::failure::Outcome;
+use crate::global::Global;
+use crate::output::{
+    ACCENT, BOLD, DIM, GOOD, NOTE, Output, PRIVATE, count, harmless, preview, word,
+};
+use crate::tables;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the sessions
+    Sessions,
+    /// Show one session's row
+    Show(Target),
+    /// Show what the user saw
+    Transcript {
+        #[command(flatten)]
+        target: Target,
+        /// Also the silent messages, with no text
+        #[arg(long)]
+        silent: bool,
+        /// Only the newest entries, this many at most
+        #[arg(long, value_name = "N")]
+        limit: Option<usize>,
+    },
+    /// Show what the model gets
+    Context {
+        #[command(flatten)]
+        target: Target,
+        /// Skip the pairing repair
+        #[arg(long)]
+        raw: bool,
+    },
+    /// List a session's flushes
+    Flushes(Target),
+    /// Show one flush's private view, and what it saved
+    FlushView {
+        #[command(flatten)]
+        target: Target,
+        /// The flush's id
+        flush: FlushId,
+    },
+    /// List a session's compactions
+    Compactions(Target),
+    /// Show the log itself
+    Events {
+        /// Only this session's events
+        key: Option<String>,
+        /// Also the events of flushes
+        #[arg(long)]
+        private: bool,
+        /// The first revision of the session, or else the first sequence number of the store
+        #[arg(long, value_name = "N", default_value_t = 1)]
+        from: u64,
+        /// Go on printing events as they are committed
+        #[arg(long)]
+        follow: bool,
+    },
+    /// Say why a flush or a compaction is due, or is not
+    Explain(Explain),
+}
+
+#[derive(Args)]
+pub struct Target {
+    /// The session's key
+    key: String,
+    /// As it was at this revision, or at a time such as 2026-04-11T19:53:00Z
+    #[arg(long, value_name = "REVISION|TIME")]
+    at: Option<At>,
+}
+
+#[derive(Args)]
+pub struct Explain {
+    #[command(flatten)]
+    target: Target,
+    /// The model's context window, in tokens
+    #[arg(long, value_name = "N")]
+    window: u64,
+    /// The tokens at which the provider compacts by itself
+    #[arg(long, value_name = "N")]
+    server_threshold: Option<u64>,
+    /// What runs the model
+    #[arg(long, value_name = "embedded|cli", value_parser = by_json_name::<Backend>)]
+    backend: Option<Backend>,
+    /// The turn is a heartbeat
+    #[arg(long)]
+    heartbeat: bool,
+    /// What the agent may do in its workspace
+    #[arg(long, value_name = "rw|ro|none", value_parser = by_json_name::<WorkspaceAccess>)]
+    workspace_access: Option<WorkspaceAccess>,
+}
+
+fn by_json_name<T: serde::de::DeserializeOwned>(name: &str) -> serde_json::Result<T> {
+    serde_json::from_value(name.into())
+}
+
+impl Target {
+    pub fn view(&self, global: &Global) -> Outcome<SessionView> {
+        let view = global.reader()?.session(&self.key)?;
+        Ok(self.at.map_or(Ok(view.clone()), |at| at.view(&view))?)
+    }
+}
+
+impl Command {
+    pub fn run(self, global: &Global, out: &mut Output) -> Outcome {
+        let all = Select::default();
+        match self {
+            Self::Sessions => tables::sessions(out, &global.reader()?.sessions()?),
+            Self::Show(target) => tables::row(out, &target.view(global)?.row()?),
+            Self::Transcript { target, silent, limit } => {
+                let select = all.silent(silent).limit(limit.unwrap_or(usize::MAX));
+                entries(out, &target.view(global)?.transcript_with(&select)?)
+            }
+            Self::Context { target, raw } => {
+                entries(out, &target.view(global)?.context_with(&all.raw(raw))?)
+            }
+            Self::Flushes(target) => tables::flushes(out, &target.view(global)?.flushes()?),
+            Self::FlushView { target, flush } => flush_view(out, &target.view(global)?, flush),
+            Self::Compactions(target) => {
+                tables::compactions(out, &target.view(global)?.compactions()?)
+            }
+            Self::Events { key, private, from, follow } => {
+                let reader = global.reader()?;
+                let Some(key) = key else {
+                    return events(out, reader.events(Sequence(from)).private(private), follow);
+                };
+                let view = reader.session(key)?;
+                // A follower may be started before the session is.
+                if !follow {
+                    view.row()?;
+                }
+                events(out, view.events(Revision(from)).private(private), follow)
+            }
+            Self::Explain(it) => {
+                let mut check = Check::new(it.window)
+                    .backend(it.backend.unwrap_or_default())
+                    .heartbeat(it.heartbeat)
+                    .workspace_access(it.workspace_access.unwrap_or_default());
+                if let Some(tokens) = it.server_threshold {
+                    check = check.server_threshold(tokens);
+                }
+                let verdict = it.target.view(global)?.explain(&check)?;
+                out.json(&verdict)?;
+                verdict.reasons.iter().try_for_each(|reason| out.line(reason))
+            }
+        }
+    }
+}
+
+fn entries(out: &mut Output, entries: &[Entry]) -> Outcome {
+    if out.is_json {
+        return entries.iter().try_for_each(|entry| out.json(entry));
+    }
+    for entry in entries {
+        let style = match (entry.kind(), entry.role()) {
+            (EntryKind::Message, "user") => GOOD.bold(),
+            (EntryKind::Message, "assistant") => ACCENT.bold(),
+            (EntryKind::Message, _) => BOLD,
+            _ => NOTE.bold(),
+        };
+        let mut notes = vec![count(entry.tokens(), "token", "tokens")];
+        notes.extend((entry.kind() != EntryKind::Message).then(|| word(entry.kind())));
+        notes.extend(entry.covers().map(|(first, last)| format!("of {first}-{last}")));
+        notes.extend(entry.is_silent().then(|| "silent".to_owned()));
+        notes.extend((word(entry.disposition()) == "failed").then(|| "failed".to_owned()));
+        let (revision, role, notes) =
+            (entry.revision().0, preview(entry.role(), 40), notes.join(", "));
+        out.line(format_args!(
+            "{DIM}{revision:>5}{DIM:#} {style}{role}{style:#} {DIM}({notes}){DIM:#}"
+        ))?;
+        out.quote("        ", entry.text())?;
+        for call in entry.calls().iter().filter(|_| !entry.is_silent()) {
+            out.line(format_args!(
+                "      {DIM}→ {} {}{DIM:#}",
+                preview(&call.name, 40),
+                preview(&call.arguments, 100)
+            ))?;
+        }
+    }
+    Ok(())
+}
+
+fn flush_view(out: &mut Output, view: &SessionView, flush: FlushId) -> Outcome {
+    let all = view.context_with(&Select::default().flush(flush))?;
+    let is_own = |entry: &Entry| entry.kind() != EntryKind::Summary && entry.revision().0 > flush.0;
+    let (shared, own) = all.split_at(all.iter().position(is_own).unwrap_or(all.len()));
+    entries(out, shared)?;
+    out.line(format_args!("\n{PRIVATE}── private to flush {flush} ──{PRIVATE:#}"))?;
+    entries(out, own)?;
+    let saved = view.notes(flush)?;
+    for (title, text) in saved
+        .notes
+        .iter()
+        .map(|note| ("saved", note))
+        .chain(saved.error.iter().map(|it| ("error", it)))
+    {
+        out.line(format_args!("\n{PRIVATE}── {title} ──{PRIVATE:#}"))?;
+        out.quote("        ", text)?;
+    }
+    Ok(())
+}
+
+fn events(out: &mut Output, mut events: Events, follow: bool) -> Outcome {
+    loop {
+        for event in &mut events {
+            let event = event?;
+            if out.is_json { out.json(&event) } else { out.line(describe(&event)) }?;
+        }
+        if !follow {
+            return Ok(());
+        }
+        out.flush()?;
+        events.wait(Duration::MAX)?;
+    }
+}
+
+fn describe(event: &EventRecord) -> String {
+    let place = match (&event.session, event.revision) {
+        (Some(key), Some(revision)) => format!("{}@{revision}", harmless(key.as_str())),
+        _ => "(store)".to_owned(),
+    };
+    let shown = |name: &&str| event.facts.get(name).is_some_and(|value| !value.is_null());
+    let names = [
+        "role",
+        "tokens",
+        "disposition",
+        "cycle",
+        "phase",
+        "outcome",
+        "tokens_before",
+        "tokens_after",
+        "to",
+        "withdrawn",
+        "revisions",
+        "path",
+        "torn_bytes",
+        "first",
+        "last",
+    ];
+    let facts = names
+        .into_iter()
+        .filter(shown)
+        .map(|name| format!("{name}={} ", event.facts[name]).replace('"', ""));
+    let content = event
+        .message
+        .iter()
+        .chain(event.content.iter().flatten())
+        .next()
+        .map(|text| preview(text, 70));
+    let style = if event.private { PRIVATE } else { BOLD };
+    format!(
+        "{DIM}{:>6} {}{DIM:#} {place:<16} {style}{:<11}{style:#} {}{DIM}{}{DIM:#}",
+        event.sequence.0,
+        event.time.format("%Y-%m-%dT%H:%M:%S%.3fZ"),
+        event.kind,
+        harmless(&facts.collect::<String>()),
+        content.unwrap_or_default(),
+    )
+}

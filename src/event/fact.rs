@@ -1,0 +1,216 @@
+//! What each kind of event says.
+
+use serde::{Deserialize, Serialize};
+
+use super::Hash;
+use super::flush::{FlushBegan, FlushEnded, FlushMarker, FlushSkip, Note};
+use super::snapshot::{PartRef, Snapshot};
+use crate::ids::{Cycle, FlushId, Revision, Sequence, SessionId, SessionKey};
+use crate::message::{Dialect, Role};
+use crate::silence::{Disposition, Expects, Shown};
+
+/// Public and private facts are different types, so one cannot reach a view meant for the other.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Fact {
+    Public(PublicFact),
+    Private(FlushId, PrivateFact),
+    Store(StoreFact),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum PublicFact {
+    /// Content: the message.
+    Message(MessageFacts),
+    /// Content: the summaries and trimmed results that it wrote.
+    Compacted(Box<Compacted>),
+    Reset(Box<Snapshot>),
+    Rewound(Box<Branched>),
+    Popped(Box<Branched>),
+    /// An imported entry that is no part of the conversation. Content: the entry.
+    Opaque,
+    Imported(ImportedState),
+    /// The intent to erase. Content: the reason.
+    Erased(Erasure),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum PrivateFact {
+    /// Content: the prompt, the system prompt, and the tools as JSON.
+    Began(Box<FlushBegan>),
+    Message(MessageFacts),
+    Compacted(Box<Compacted>),
+    /// Content: the note. It is logged before it is written to the memory file.
+    Note(Note),
+    /// The note at this revision is in the memory file.
+    NoteSaved(Revision),
+    /// Content: the error text, if there is one.
+    Ended(FlushEnded),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum StoreFact {
+    Closed,
+    /// The writer before this one did not close the store.
+    Recovered {
+        torn_bytes: u64,
+    },
+    Gap(Gap),
+    /// The intent to remove these sessions.
+    Pruned(Vec<PrunedSession>),
+    /// Every earlier intent to erase or prune has been carried out.
+    Rewritten,
+}
+
+/// What holds for a whole turn.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Turn {
+    pub expects: Expects,
+    pub background: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct MessageFacts {
+    pub dialect: Dialect,
+    pub role: Role,
+    pub tokens: u64,
+    pub bytes: u64,
+    /// The provider's report of the call that made it, or 0.
+    pub reported_tokens: u64,
+    /// The ids of the calls that an assistant makes, or that a result answers.
+    pub call_ids: Vec<String>,
+    /// For an assistant only.
+    pub reply: Option<(Disposition, Shown)>,
+    pub turn: Turn,
+    pub starts_turn: bool,
+    /// It is the turn's final reply, or an item of it.
+    pub ends_turn: bool,
+    /// It is kept from the model.
+    pub excluded: bool,
+    /// An assistant message with no content.
+    pub hollow: bool,
+}
+
+impl MessageFacts {
+    pub(crate) fn disposition(&self) -> Option<Disposition> {
+        self.reply.map(|(disposition, _)| disposition)
+    }
+
+    /// Whether the transcript leaves it out unless silent messages are asked for.
+    pub(crate) fn is_silent(&self) -> bool {
+        match self.disposition() {
+            Some(Disposition::Silent) => true,
+            Some(Disposition::Visible) if self.ends_turn => false,
+            _ => self.turn.background,
+        }
+    }
+
+    /// Which part of its text the user sees.
+    pub(crate) fn shown(&self) -> Shown {
+        match self.reply {
+            _ if self.is_silent() => Shown::Nothing,
+            Some((_, shown)) => shown,
+            None => Shown::All,
+        }
+    }
+}
+
+/// Why a compaction ran.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum CompactionTrigger {
+    /// It was asked for.
+    Manual,
+    /// The context had reached the threshold.
+    Threshold,
+    /// The context was overflowing.
+    Overflow,
+    /// Another program made it.
+    Imported,
+}
+
+/// The numbers that a compaction was planned with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Planned {
+    pub window: u64,
+    pub flush_at: i64,
+    pub compact_at: i64,
+    pub overflow_at: u64,
+    pub target: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Compacted {
+    pub snapshot: Snapshot,
+    /// The cycle that it ended.
+    pub cycle: Cycle,
+    pub trigger: CompactionTrigger,
+    /// `None` when the caller chose the cut.
+    pub planned: Option<Planned>,
+    pub tokens_before: u64,
+    /// The part of `tokens_before` that is not in the context's estimate.
+    pub overhead: u64,
+    /// What wrote the summaries.
+    pub author: String,
+    /// The flush that completed in that cycle, or else why none did.
+    pub flush: Option<FlushId>,
+    pub flush_skipped: Option<FlushSkip>,
+    /// The protections of the newest rounds or results gave way.
+    pub last_resort: bool,
+}
+
+/// A rewind or a pop.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Branched {
+    pub snapshot: Snapshot,
+    /// The revision gone back to, or that of the message withdrawn.
+    pub target: Revision,
+    /// The reset, rewind or pop before this one on the resulting branch, or 0.
+    pub previous: Revision,
+}
+
+/// What another program's row said of a session.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct ImportedState {
+    pub cycle: Cycle,
+    pub marker: Option<FlushMarker>,
+    pub failures: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Erasure {
+    /// These lose all their content. Sorted.
+    pub events: Vec<Revision>,
+    /// Trimmed copies of those events. Sorted.
+    pub parts: Vec<PartRef>,
+}
+
+impl Erasure {
+    pub(crate) fn covers(&self, part: PartRef) -> bool {
+        self.events.binary_search(&part.revision).is_ok() || self.parts.binary_search(&part).is_ok()
+    }
+}
+
+/// Events that salvage could not read. The gap event takes the first of their sequence numbers.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Gap {
+    pub last: Sequence,
+    /// The revisions known to be missing.
+    pub lost: Vec<LostRevisions>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct LostRevisions {
+    pub session: SessionId,
+    pub first: Revision,
+    pub last: Revision,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct PrunedSession {
+    pub id: SessionId,
+    pub key: SessionKey,
+    pub revision: Revision,
+    pub chain: Hash,
+}

@@ -1,0 +1,118 @@
+//! The whole context as references, recorded by each event that reshapes it.
+//!
+//! Because of this, reading a context never looks further back than the last such event.
+
+use serde::{Deserialize, Serialize};
+
+use super::fact::Turn;
+use crate::ids::Revision;
+use crate::message::Dialect;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Snapshot {
+    pub items: Vec<Item>,
+    pub standing: Standing,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Item {
+    /// Every revision from the first to the last is a message, kept whole.
+    Messages(Revision, Revision),
+    Trimmed(Revision, Trim),
+    Summary(Summary),
+}
+
+/// One part of an event's content.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct PartRef {
+    pub revision: Revision,
+    pub index: usize,
+}
+
+/// A part, and what it weighs in a context.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Piece {
+    pub part: PartRef,
+    pub tokens: u64,
+    pub bytes: u64,
+}
+
+/// Stands in for a tool result. The part is a whole message in the result's dialect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Trim {
+    pub piece: Piece,
+    /// Nothing of the content is left, only a placeholder.
+    pub emptied: bool,
+}
+
+/// Stands in for the messages of a range. The part is text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Summary {
+    pub piece: Piece,
+    pub kind: SummaryKind,
+    pub dialect: Dialect,
+    pub covers: (Revision, Revision),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum SummaryKind {
+    /// What happened.
+    Account,
+    /// The list of modified files, carried whole from one compaction to the next.
+    Files,
+    /// The request that was in progress at the cut.
+    Request,
+}
+
+/// All that a fold knows of the conversation on one branch. A rewind restores it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Standing {
+    /// Messages in the transcript, silent ones included.
+    pub messages: u64,
+    pub load: Load,
+    /// Reports up to this revision describe another context.
+    pub reports_after: Revision,
+    /// The first user message since the last assistant message.
+    pub waiting_from: Option<Revision>,
+    pub turn: Turn,
+    /// The turn has had no final reply.
+    pub turn_open: bool,
+    /// That of the last message.
+    pub dialect: Dialect,
+    /// The last reset, rewind or pop, or 0.
+    pub branched: Revision,
+    /// The last compaction or reset on this branch, or 0.
+    pub epoch: Revision,
+}
+
+/// The size of a context.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Load {
+    /// The estimate of all of it.
+    pub estimate: u64,
+    pub bytes: u64,
+    /// The latest valid report, or 0.
+    pub reported: u64,
+    /// The estimate of what follows that report.
+    pub unreported: u64,
+}
+
+impl Load {
+    pub(crate) fn add(&mut self, tokens: u64, bytes: u64, reported: u64) {
+        self.estimate = self.estimate.saturating_add(tokens);
+        self.bytes = self.bytes.saturating_add(bytes);
+        (self.reported, self.unreported) = match reported {
+            0 => (self.reported, self.unreported.saturating_add(tokens)),
+            _ => (reported, 0),
+        };
+    }
+
+    pub(crate) fn projected(&self) -> u64 {
+        self.reported.saturating_add(self.unreported)
+    }
+
+    /// What a provider counts beyond the context: the system prompt and the tool definitions.
+    pub(crate) fn overhead(&self) -> u64 {
+        self.projected().saturating_sub(self.estimate)
+    }
+}

@@ -1,0 +1,57 @@
+//! From a view's entries, in any dialect, to the messages that a [`Model`](super::Model) takes.
+
+use super::model::ChatMessage;
+use crate::message::Role;
+use crate::view::entry::Entry;
+
+/// The messages of a repaired context, after one system message that holds `system_prompt` and
+/// the context's own system messages. Images and thinking are left out.
+pub fn chat_messages(system_prompt: &str, entries: &[Entry]) -> Vec<ChatMessage> {
+    let (mut system, mut messages) = (vec![system_prompt], Vec::new());
+    for message in entries.iter().map(Entry::parsed) {
+        match (message.role, messages.last_mut()) {
+            // Many chat templates take a system message only in first place.
+            (Role::System, _) => system.push(&message.text),
+            (Role::Assistant, _) if message.text.is_empty() && message.calls.is_empty() => {}
+            (Role::Assistant, Some(ChatMessage::Assistant { text, calls })) => {
+                if !text.is_empty() && !message.text.is_empty() {
+                    text.push_str("\n\n");
+                }
+                text.push_str(&message.text);
+                calls.extend_from_slice(&message.calls);
+            }
+            (Role::Assistant, _) => {
+                messages.push(ChatMessage::Assistant {
+                    text: message.text.clone(),
+                    calls: message.calls.clone(),
+                });
+            }
+            (Role::ToolResult, _) => {
+                messages.extend(message.results.iter().map(|result| ChatMessage::ToolResult {
+                    call_id: result.call_id.clone(),
+                    text: result.text.clone(),
+                }))
+            }
+            (Role::User | Role::Other, last) => {
+                let text = match &message.shell {
+                    Some(shell) => format!("$ {}\n{}", shell.command, shell.output),
+                    None if message.role_name.ends_with("Summary") => {
+                        format!("[Summary of the conversation so far]\n{}", message.text)
+                    }
+                    None if message.text.is_empty() => "[no text]".to_owned(),
+                    None => message.text.clone(),
+                };
+                // They also want the roles to alternate.
+                match last {
+                    Some(ChatMessage::User(earlier)) => earlier.extend(["\n\n", &text]),
+                    _ => messages.push(ChatMessage::User(text)),
+                }
+            }
+        }
+    }
+    system.retain(|text| !text.is_empty());
+    if !system.is_empty() {
+        messages.insert(0, ChatMessage::System(system.join("\n\n")));
+    }
+    messages
+}

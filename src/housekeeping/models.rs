@@ -1,0 +1,95 @@
+//! Which model is called: the session's own with its fallbacks, or one that is named exactly.
+
+use std::sync::Arc;
+
+use super::model::{BoxFuture, Model, ModelReply, ModelRequest};
+use crate::error::{Error, ErrorCode, Result};
+use crate::policy::settings::Settings;
+
+#[derive(Clone, Default)]
+pub(super) struct Models {
+    /// The session's model, then its fallbacks.
+    pub session: Vec<Arc<dyn Model>>,
+    pub others: Vec<Arc<dyn Model>>,
+}
+
+impl Models {
+    pub(super) fn of_session(&self) -> Option<Arc<dyn Model>> {
+        (!self.session.is_empty()).then(|| Arc::new(InTurn(self.session.clone())) as _)
+    }
+
+    pub(super) fn named(&self, name: &str, settings: &Settings) -> Result<Arc<dyn Model>> {
+        match self.others.iter().chain(&self.session).find(|model| model.name() == name) {
+            Some(model) => Ok(model.clone()),
+            None => from_settings(name, settings),
+        }
+    }
+}
+
+#[cfg(feature = "openai")]
+fn from_settings(name: &str, settings: &Settings) -> Result<Arc<dyn Model>> {
+    Ok(Arc::new(super::openai::OpenAiModel::from_settings(name, settings)?))
+}
+
+#[cfg(not(feature = "openai"))]
+fn from_settings(name: &str, _: &Settings) -> Result<Arc<dyn Model>> {
+    let message = format!(
+        "the housekeeper was given no model named {name:?}, and the `openai` feature is off"
+    );
+    Err(Error::new(ErrorCode::BadSettings, message))
+}
+
+#[cfg(feature = "openai")]
+impl super::openai::OpenAiModel {
+    /// The model `provider/model`, with the URL, key and window that `models.providers` gives it.
+    pub fn from_settings(name: &str, settings: &Settings) -> Result<Self> {
+        use crate::policy::settings::providers::Key;
+
+        let endpoint = settings.providers.endpoint(name)?;
+        let mut model = Self::new(name, &endpoint.base_url)?;
+        if let Some(window) = endpoint.window {
+            model = model.with_window(window);
+        }
+        let key = match endpoint.key {
+            None => return Ok(model),
+            Some(Key::Literal(key)) => key,
+            // People paste the key itself into that setting, so only a plain name is repeated.
+            Some(Key::Variable(variable)) => std::env::var(&variable).map_err(|_| {
+                let is_name =
+                    variable.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'));
+                let variable = if is_name { &variable } else { "that the settings name" };
+                Error::new(
+                    ErrorCode::BadSettings,
+                    format!("{name} needs its key in the variable {variable}"),
+                )
+            })?,
+        };
+        Ok(model.with_api_key(&key))
+    }
+}
+
+/// Tries each model until one answers. It goes by the first one's name.
+struct InTurn(Vec<Arc<dyn Model>>);
+
+impl Model for InTurn {
+    fn name(&self) -> &str {
+        self.0.first().map_or("", |model| model.name())
+    }
+
+    fn window(&self) -> Option<u64> {
+        self.0.iter().filter_map(|model| model.window()).min()
+    }
+
+    fn complete<'a>(&'a self, request: &'a ModelRequest) -> BoxFuture<'a, Result<ModelReply>> {
+        Box::pin(async move {
+            let mut failures = Vec::new();
+            for model in &self.0 {
+                match model.complete(request).await {
+                    Ok(reply) => return Ok(reply),
+                    Err(failure) => failures.push(failure.to_string()),
+                }
+            }
+            Err(Error::new(ErrorCode::ModelFailed, failures.join("; then ")))
+        })
+    }
+}

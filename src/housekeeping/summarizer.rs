@@ -1,0 +1,186 @@
+//! What writes the summaries of a compaction.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::extractive;
+use super::model::{BoxFuture, ChatMessage, Model, ModelRequest};
+use crate::error::{Error, ErrorCode, Result};
+use crate::message::{clip, estimate};
+use crate::policy::check::Check;
+use crate::policy::compaction::Compact;
+use crate::policy::compaction::segment::Segment;
+use crate::policy::prompts;
+use crate::store::Session;
+use crate::store::asynchronous::unblocked;
+use crate::store::compacting::Summarised;
+use crate::view::records::Compaction;
+
+/// The name on record for whatever was chosen by rule.
+pub(super) const EXTRACTIVE: &str = "extractive";
+
+/// The smallest window in which a model can be given the prompt, some text and room to answer.
+const LEAST_WINDOW: u64 = 512;
+
+/// Writes the summary of one segment.
+pub trait Summarizer: Send + Sync {
+    /// The name recorded with its summaries.
+    fn name(&self) -> &str;
+
+    /// A summary of at most [`Segment::target_tokens`]. After an error nothing is committed.
+    fn summarize<'a>(&'a self, segment: &'a Segment) -> BoxFuture<'a, Result<String>>;
+}
+
+/// Chooses requests, decisions, errors and outcomes from the text, by rule. It needs no model.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ExtractiveSummarizer;
+
+fn extract(segment: &Segment) -> String {
+    let entries = segment.entries().iter();
+    match segment.merges() {
+        true => extractive::merge(
+            &entries.map(|it| it.text()).collect::<Vec<_>>(),
+            segment.target_tokens(),
+        ),
+        false => extractive::summarise(
+            &entries.map(|it| it.parsed().clone()).collect::<Vec<_>>(),
+            segment.target_tokens(),
+        ),
+    }
+}
+
+impl Summarizer for ExtractiveSummarizer {
+    fn name(&self) -> &str {
+        EXTRACTIVE
+    }
+
+    fn summarize<'a>(&'a self, segment: &'a Segment) -> BoxFuture<'a, Result<String>> {
+        let segment = segment.clone();
+        Box::pin(unblocked(move || Ok(extract(&segment))))
+    }
+}
+
+impl Session {
+    /// Plans a compaction, writes its summaries by rule, and commits it. It runs no flush.
+    pub fn compact(&self, check: &Check, mode: Compact) -> Result<Compaction> {
+        let planned = self.plan_compaction(check, mode).map(|plan| {
+            let summaries: Vec<_> = plan.segments().iter().map(extract).collect();
+            (plan, summaries)
+        });
+        let prepared = planned.as_ref().map_err(Error::clone).map(|(plan, summaries)| Summarised {
+            plan,
+            summaries: summaries.iter().map(String::as_str).collect(),
+            author: EXTRACTIVE,
+        });
+        self.commit_summarised(
+            json!(("compact", check.shape(), mode == Compact::Automatic)),
+            &[],
+            &prepared,
+        )
+    }
+}
+
+/// Asks a model. Text that does not fit its window is summarised in pieces, and those again.
+#[derive(Clone)]
+pub struct ModelSummarizer {
+    model: Arc<dyn Model>,
+    window: u64,
+}
+
+impl std::fmt::Debug for ModelSummarizer {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("ModelSummarizer")
+            .field("model", &self.name())
+            .field("window", &self.window)
+            .finish()
+    }
+}
+
+impl ModelSummarizer {
+    /// `window` is used if the model does not know its own.
+    pub fn new(model: Arc<dyn Model>, window: u64) -> Self {
+        Self { window: model.window().unwrap_or(window), model }
+    }
+
+    /// A request takes half the window and its reply a quarter. The rest is for the estimate's error.
+    async fn reduce(&self, segment: &Segment) -> Result<String> {
+        if self.window < LEAST_WINDOW {
+            let message = format!(
+                "{} has a window of {}; summaries need {LEAST_WINDOW}",
+                self.name(),
+                self.window
+            );
+            return Err(Error::new(ErrorCode::BadSettings, message));
+        }
+        let (target, mut text, mut merges) =
+            (segment.target_tokens(), segment.text(), segment.merges());
+        if text.is_empty() {
+            return Ok(extract(segment));
+        }
+        let room = self.window / 2 - estimate(&prompts::summary(true, target));
+        loop {
+            let pieces = split(&text, room);
+            let share = (target / pieces.len() as u64).max(64).min(target);
+            // Well under a piece, so that each pass leaves less than the one before.
+            let share = share.min(if pieces.len() == 1 { self.window / 4 } else { room / 4 });
+            let mut summaries = Vec::new();
+            for piece in &pieces {
+                summaries.push(self.ask(piece, merges, share).await?);
+            }
+            (text, merges) = (summaries.join("\n\n"), true);
+            if estimate(&text) <= target {
+                return Ok(text);
+            }
+        }
+    }
+
+    async fn ask(&self, text: &str, merges: bool, tokens: u64) -> Result<String> {
+        let messages = vec![
+            ChatMessage::System(prompts::summary(merges, tokens)),
+            ChatMessage::User(text.into()),
+        ];
+        // Far more than the summary needs, since some models think aloud first.
+        let max_tokens = Some((self.window / 4).min(tokens + 4096));
+        let reply = self
+            .model
+            .complete(&ModelRequest { max_tokens, ..ModelRequest::new(messages) })
+            .await?;
+        match front(reply.text.trim(), tokens).trim_end() {
+            "" => Err(Error::new(
+                ErrorCode::ModelFailed,
+                format!("{} wrote an empty summary", self.name()),
+            )),
+            summary => Ok(summary.to_owned()),
+        }
+    }
+}
+
+impl Summarizer for ModelSummarizer {
+    fn name(&self) -> &str {
+        self.model.name()
+    }
+
+    fn summarize<'a>(&'a self, segment: &'a Segment) -> BoxFuture<'a, Result<String>> {
+        Box::pin(self.reduce(segment))
+    }
+}
+
+/// The start of `text` within `tokens`, ending with a line or a sentence where one is near.
+fn front(text: &str, tokens: u64) -> &str {
+    let most = clip(text, tokens);
+    let end = ["\n", ". ", "。", " "].iter().find_map(|mark| {
+        most.rfind(mark).map(|at| at + mark.len()).filter(|end| *end > most.len() / 2)
+    });
+    end.filter(|_| most.len() < text.len()).map_or(most, |end| &most[..end])
+}
+
+fn split(mut text: &str, tokens: u64) -> Vec<&str> {
+    let mut pieces = Vec::new();
+    while !text.is_empty() {
+        let (piece, rest) = text.split_at(front(text, tokens).len());
+        pieces.push(piece);
+        text = rest;
+    }
+    pieces
+}

@@ -1,0 +1,155 @@
+//! Finding where the log ends, and telling a torn tail from damage.
+//!
+//! The sectors of an unsynced commit reach the disk in any order, so a good frame after a bad one
+//! proves nothing by itself. What counts is a later frame which says that the log had been synced
+//! past the bad one. `docs/format.md` has the decision table.
+
+use std::collections::VecDeque;
+use std::io;
+use std::sync::Arc;
+
+use super::disk::Disk;
+use super::frame::{Fault, Frame};
+use super::segment::Segments;
+use super::window::{SEQUENTIAL, Window};
+use super::{Location, Position};
+use crate::error::{IoContext, Result};
+use crate::ids::Sequence;
+
+/// How the last segment ends.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Tail {
+    /// After the last whole commit.
+    pub end: Position,
+    /// No frame says that the bytes from this offset to `end` were synced.
+    pub unproven_from: u64,
+    /// How far past `end` there are bytes other than zero.
+    pub torn_bytes: u64,
+}
+
+/// How far whole commits run on from a position, and what stopped them.
+struct Run {
+    end: Position,
+    unproven_from: u64,
+    stop: Stop,
+}
+
+enum Stop {
+    Seal,
+    Fault(Location, Fault),
+}
+
+/// Lists the segments and finds the end of the log, changing nothing. `known` is asked for a
+/// position up to which the log is known to be sound, from which the search may start.
+pub(crate) fn survey(
+    disk: &Arc<dyn Disk>,
+    mut known: impl FnMut(&Segments) -> Position,
+) -> Result<(Segments, Tail)> {
+    let mut sealed_at = None;
+    loop {
+        let segments = Segments::open(disk.clone())?;
+        let last = segments.start_before(Sequence(u64::MAX));
+        let from = Some(known(&segments)).filter(|known| known.location > last.location);
+        match find_end(&segments, from.unwrap_or(last)) {
+            Ok(Ok(tail)) => return Ok((segments, tail)),
+            Ok(Err(seal)) if sealed_at == Some(seal.next) => {
+                let cause = format!("the segment from event {} is missing", seal.next);
+                return Err(segments.damage(seal.location, cause));
+            }
+            // A live writer has moved on to a new segment, or rewritten this one.
+            Ok(Err(seal)) => sealed_at = Some(seal.next),
+            Err(error) if error.is_stale_index() => {}
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+/// The inner error is the position of a seal, which says that the segment is not the last.
+fn find_end(segments: &Segments, from: Position) -> Result<Result<Tail, Position>> {
+    let path = segments.path(from.location.segment);
+    let fresh = || segments.window(from.location.segment, SEQUENTIAL);
+    let mut window = fresh()?;
+    let Run { end, unproven_from, stop } = run(&mut window, from).or_cannot("read", &path)?;
+    let Stop::Fault(at, _) = stop else { return Ok(Err(end)) };
+
+    if was_synced(&mut window, at, end.next).or_cannot("read", &path)? {
+        // Either it is damage, or a live writer finished this commit while we were looking.
+        let again = run(&mut fresh()?, end).or_cannot("read", &path)?;
+        return match again.stop {
+            Stop::Fault(at, fault) if again.end == end => Err(segments.damage(at, fault)),
+            _ => Ok(Ok(Tail { end, unproven_from, torn_bytes: 0 })),
+        };
+    }
+    let torn_bytes = written_extent(&mut window, end.location.offset).or_cannot("read", &path)?;
+    Ok(Ok(Tail { end, unproven_from, torn_bytes }))
+}
+
+fn run(window: &mut Window, from: Position) -> io::Result<Run> {
+    let mut unproven = VecDeque::new();
+    let (mut position, mut proven) = (from, from);
+    let mut stop = loop {
+        match Frame::read_next(window, position)? {
+            Err(fault) => break Stop::Fault(position.location, fault),
+            Ok(frame) if frame.is_seal() => break Stop::Seal,
+            Ok(mut frame) => {
+                let synced = frame.stamp.synced;
+                while let Some(old) = unproven.front().map(Frame::end) {
+                    if old.last() > synced {
+                        break;
+                    }
+                    proven = old;
+                    unproven.pop_front();
+                }
+                position = frame.end();
+                frame.record = Vec::new();
+                unproven.push_back(frame);
+            }
+        }
+    };
+    // Only bodies that were never known to be synced can be torn, so only those are read.
+    let mut end = proven;
+    for frame in unproven {
+        if let Err(fault) = frame.body(window)? {
+            if !matches!(stop, Stop::Seal) {
+                stop = Stop::Fault(frame.location, fault);
+                break;
+            }
+        }
+        if frame.stamp.ends_commit {
+            end = frame.end();
+        }
+    }
+    Ok(Run { end, unproven_from: proven.location.offset, stop })
+}
+
+/// Whether a frame at or after `from` says that the event `sequence` had been synced.
+pub(crate) fn was_synced(
+    window: &mut Window,
+    mut from: Location,
+    sequence: Sequence,
+) -> io::Result<bool> {
+    while let Some(frame) = Frame::find(window, from)? {
+        if frame.stamp.synced >= sequence {
+            return Ok(true);
+        }
+        from = frame.end().location;
+    }
+    Ok(false)
+}
+
+/// The distance from `from` to just past the last byte that is not zero.
+pub(crate) fn written_extent(window: &mut Window, from: u64) -> io::Result<u64> {
+    let (mut offset, mut extent) = (from, 0);
+    loop {
+        let bytes = window.rest(offset)?;
+        if bytes.is_empty() {
+            return Ok(extent);
+        }
+        // The fold vectorises, and nearly all that is read here is zero fill.
+        if bytes.iter().fold(0, |all, byte| all | byte) != 0 {
+            let zeros = bytes.iter().rev().take_while(|byte| **byte == 0).count();
+            extent = offset - from + (bytes.len() - zeros) as u64;
+        }
+        offset += bytes.len() as u64;
+    }
+}

@@ -1,0 +1,251 @@
+//! Appending to the log, with group commit.
+//!
+//! [`Writer::push`] queues a commit and [`Writer::wait`] makes it durable. There is no writer
+//! thread: the first waiter writes and syncs all that is queued, and the others sleep until it has.
+
+use std::sync::Arc;
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use super::disk::{Access, Disk, DiskFile};
+use super::frame::{Payload, Stamp};
+use super::recovery::Tail;
+use super::segment::{self, HEADER_BYTES, Header, Segments, StoreId};
+use super::window::SEQUENTIAL;
+use super::{Location, Position};
+use crate::error::{Error, ErrorCode, IoContext, Result};
+use crate::ids::Sequence;
+
+/// A segment is sealed once it has this many bytes.
+pub(crate) const SEGMENT_BYTES: u64 = 64 << 20;
+
+/// Syncing bytes that the file already has needs no journal entry, so zeros are written ahead, in
+/// steps that grow with the store.
+const MIN_FILL_BYTES: u64 = 16 << 10;
+const MAX_FILL_BYTES: u64 = 1 << 20;
+static ZEROS: [u8; 16 << 10] = [0; 16 << 10];
+
+/// A queue that has grown past this is not kept for reuse.
+const KEPT_QUEUE_BYTES: usize = 1 << 20;
+
+/// How far a commit must have got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stage {
+    /// In the operating system's hands: it survives the process.
+    Written,
+    /// On the disk: it survives a power loss.
+    Synced,
+}
+
+pub(crate) struct Writer {
+    segments: Arc<Segments>,
+    segment_bytes: u64,
+    state: Mutex<State>,
+    progress: Condvar,
+}
+
+struct State {
+    file: Arc<dyn DiskFile>,
+    file_bytes: u64,
+    /// Encoded frames that end at `queued`.
+    queue: Vec<u8>,
+    spare: Vec<u8>,
+    queued: Position,
+    written: Sequence,
+    synced: Sequence,
+    /// A waiter is writing, with the lock released.
+    leading: bool,
+    failure: Option<Error>,
+}
+
+/// Starts an empty log.
+pub(crate) fn create(disk: &dyn Disk, store: StoreId) -> Result<()> {
+    let header = Header { store, first: Position::START.next, generation: 0 };
+    segment::install(disk, header, |_| Ok(())).map(drop)
+}
+
+impl Writer {
+    /// Takes over the log at `tail`: cuts what is torn, and makes the rest durable.
+    pub(crate) fn resume(segments: Arc<Segments>, tail: Tail, segment_bytes: u64) -> Result<Self> {
+        let Location { segment, offset: end } = tail.end.location;
+        let path = segments.path(segment);
+        let disk = segments.disk();
+        segment::tidy(&**disk)?;
+        let name = segment::name(segments.start_before(Sequence(u64::MAX)).next);
+        let file = disk.open(&name, Access::Write).or_cannot("open", &path)?;
+
+        // After a failed sync the kernel can show bytes that it will never write to the disk.
+        let mut window = segments.window(segment, SEQUENTIAL)?;
+        for offset in (tail.unproven_from..end).step_by(SEQUENTIAL) {
+            let length = SEQUENTIAL.min((end - offset) as usize);
+            let bytes = window.get(offset, length).or_cannot("read", &path)?;
+            file.write(offset, bytes).or_cannot("write", &path)?;
+        }
+        file.truncate(end).or_cannot("truncate", &path)?;
+        file.sync().or_cannot("sync", &path)?;
+
+        let state = State {
+            file,
+            file_bytes: end,
+            queue: Vec::new(),
+            spare: Vec::new(),
+            queued: tail.end,
+            written: tail.end.last(),
+            synced: tail.end.last(),
+            leading: false,
+            failure: None,
+        };
+        Ok(Self { segments, segment_bytes, state: state.into(), progress: Condvar::new() })
+    }
+
+    /// Queues the frames as one commit, and returns where each will be and where they end.
+    /// Callers take turns: the events inside were numbered from the last end.
+    pub(crate) fn push(&self, commit: &[Payload]) -> Result<(Vec<Location>, Position)> {
+        commit.iter().try_for_each(Payload::check_size)?;
+        let mut state = self.state.lock();
+        if state.queued.location.offset >= self.segment_bytes {
+            self.roll(&mut state)?;
+        }
+        state.check()?;
+        let State { queue, queued, synced, .. } = &mut *state;
+        let mut locations = Vec::with_capacity(commit.len());
+        for (index, payload) in commit.iter().enumerate() {
+            let (starts_commit, ends_commit) = (index == 0, index + 1 == commit.len());
+            let before = queue.len();
+            let stamp =
+                Stamp { sequence: queued.next, synced: *synced, starts_commit, ends_commit };
+            payload.encode(stamp, queue);
+            locations.push(queued.location);
+            queued.location.offset += (queue.len() - before) as u64;
+            queued.next.0 += payload.span();
+        }
+        Ok((locations, *queued))
+    }
+
+    /// Returns once every event up to `sequence` has reached `stage`.
+    pub(crate) fn wait(&self, sequence: Sequence, stage: Stage) -> Result<()> {
+        self.reach(&mut self.state.lock(), sequence, stage)
+    }
+
+    /// Makes all that is queued durable.
+    pub(crate) fn sync(&self) -> Result<()> {
+        self.drain(&mut self.state.lock())
+    }
+
+    /// Seals the last segment, unless it is empty, so that it can be rewritten.
+    pub(crate) fn seal(&self) -> Result<()> {
+        let mut state = self.state.lock();
+        if state.queued.location.offset == HEADER_BYTES as u64 {
+            return state.check();
+        }
+        self.roll(&mut state)
+    }
+
+    /// Makes all that is queued durable, and gives back the zero fill.
+    pub(crate) fn trim(&self) -> Result<()> {
+        let mut state = self.state.lock();
+        self.drain(&mut state)?;
+        let Location { segment, offset } = state.queued.location;
+        if state.file_bytes > offset {
+            state.file.truncate(offset).or_cannot("truncate", &self.segments.path(segment))?;
+            state.file_bytes = offset;
+        }
+        Ok(())
+    }
+
+    fn drain(&self, state: &mut MutexGuard<'_, State>) -> Result<()> {
+        state.check()?;
+        let last = state.queued.last();
+        self.reach(state, last, Stage::Synced)
+    }
+
+    fn reach(&self, state: &mut MutexGuard<'_, State>, goal: Sequence, stage: Stage) -> Result<()> {
+        while goal > if stage == Stage::Synced { state.synced } else { state.written } {
+            state.check()?;
+            if state.leading {
+                self.progress.wait(state);
+            } else {
+                self.lead(state, stage)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn lead(&self, state: &mut MutexGuard<'_, State>, stage: Stage) -> Result<()> {
+        let spare = std::mem::take(&mut state.spare);
+        let mut bytes = std::mem::replace(&mut state.queue, spare);
+        let (file, queued) = (state.file.clone(), state.queued);
+        let Location { segment, offset: end } = queued.location;
+        let grows = end > state.file_bytes;
+        let fill = if grows && stage == Stage::Synced { fill_bytes(queued.location) } else { 0 };
+        state.leading = true;
+        let outcome = MutexGuard::unlocked(state, || {
+            file.write(end - bytes.len() as u64, &bytes).map_err(|cause| ("write", cause))?;
+            for offset in (end..end + fill).step_by(ZEROS.len()) {
+                file.write(offset, &ZEROS).map_err(|cause| ("write", cause))?;
+            }
+            match stage {
+                Stage::Synced => file.sync().map_err(|cause| ("sync", cause)),
+                Stage::Written => Ok(()),
+            }
+        });
+        state.leading = false;
+        self.progress.notify_all();
+        if let Err((doing, cause)) = outcome {
+            return Err(state.fail(Error::io(doing, &self.segments.path(segment), &cause)));
+        }
+        state.file_bytes = state.file_bytes.max(end + fill);
+        state.written = queued.last();
+        if stage == Stage::Synced {
+            state.synced = queued.last();
+        }
+        if bytes.capacity() <= KEPT_QUEUE_BYTES {
+            bytes.clear();
+            state.spare = bytes;
+        }
+        Ok(())
+    }
+
+    /// The seal is written last: a seal with no segment after it always means a lost file.
+    fn roll(&self, state: &mut MutexGuard<'_, State>) -> Result<()> {
+        self.drain(state)?;
+        let Position { location: Location { segment, offset }, next } = state.queued;
+        let header = Header { store: self.segments.store(), first: next, generation: 0 };
+        let mut seal = Vec::new();
+        Payload::seal().encode(Stamp::alone(next), &mut seal);
+        let old = state.file.clone();
+        let rolled =
+            segment::install(&**self.segments.disk(), header, |_| Ok(())).and_then(|new| {
+                old.write(offset, &seal)
+                    .and_then(|()| old.truncate(offset + seal.len() as u64))
+                    .and_then(|()| old.sync())
+                    .or_cannot("seal", &self.segments.path(segment))?;
+                Ok(new)
+            });
+        state.file = rolled.map_err(|error| state.fail(error))?;
+        self.segments.push(header);
+        state.queued = Position::first_in(segment + 1, next);
+        state.file_bytes = state.queued.location.offset;
+        Ok(())
+    }
+}
+
+fn fill_bytes(end: Location) -> u64 {
+    let step = if end.segment > 0 { MAX_FILL_BYTES } else { end.offset / 4 };
+    step.clamp(MIN_FILL_BYTES, MAX_FILL_BYTES).next_multiple_of(ZEROS.len() as u64)
+}
+
+impl State {
+    /// What the disk holds after a failure is unknown, so nothing more is written.
+    fn fail(&mut self, error: Error) -> Error {
+        self.failure = Some(error.clone());
+        error
+    }
+
+    fn check(&self) -> Result<()> {
+        self.failure.as_ref().map_or(Ok(()), |failure| {
+            let message = format!("reopen the store: a write failed ({failure})");
+            Err(Error::new(ErrorCode::MustReopen, message))
+        })
+    }
+}

@@ -1,0 +1,100 @@
+//! Reset, rewind and pop. Each is an appended event that records the resulting context.
+
+use super::decision::Decision;
+use super::flush;
+use crate::error::Result;
+use crate::event::fact::{Branched, Fact, PublicFact};
+use crate::event::flush::EndedBy;
+use crate::event::snapshot::Standing;
+use crate::ids::Revision;
+use crate::message::Role;
+use crate::projection::History;
+use crate::projection::context::{Context, Slot};
+use crate::projection::pairing::Pairing;
+use crate::projection::session::SessionState;
+use crate::projection::transcript::{self, Tip};
+
+pub(crate) fn tip(state: &SessionState) -> Tip {
+    Tip { revision: state.revision, branched: state.standing.branched }
+}
+
+/// The tail from `keep_from` keeps only user messages, replies, and results that have their call.
+pub(crate) fn reset(
+    decision: &mut Decision<'_>,
+    history: &dyn History,
+    keep_from: Option<Revision>,
+) -> Result<()> {
+    decision.state.must_exist()?;
+    let mut tail = Vec::new();
+    if let Some(first) = keep_from {
+        decision.state.must_have(first.previous())?;
+        tail.extend(
+            transcript::tail(history, tip(&decision.state), first)?.into_iter().map(Slot::Message),
+        );
+    }
+    let pairing = Pairing::of(&tail);
+    let is_kept = |(index, slot): &(usize, Slot)| {
+        slot.has_role(Role::User)
+            || slot.has_role(Role::Assistant)
+            || pairing.is_paired_result(*index)
+    };
+    let slots: Vec<_> =
+        tail.into_iter().enumerate().filter(is_kept).map(|(_, slot)| slot).collect();
+
+    flush::interrupt(decision, EndedBy::Branch);
+    let revision = decision.next();
+    let mut standing = Standing {
+        messages: slots.len() as u64,
+        reports_after: revision,
+        dialect: decision.state.standing.dialect,
+        branched: revision,
+        epoch: revision,
+        ..Standing::default()
+    };
+    if let Some(last) = slots.last().and_then(Slot::message) {
+        standing.follow(&last.facts);
+    }
+    let snapshot = Context { slots, standing, base: revision }.into_snapshot();
+    decision.push(Fact::Public(PublicFact::Reset(snapshot.into())), Vec::new());
+    Ok(())
+}
+
+pub(crate) fn rewind(
+    decision: &mut Decision<'_>,
+    history: &dyn History,
+    to: Revision,
+) -> Result<()> {
+    decision.state.must_exist()?;
+    decision.state.must_have(to)?;
+    let mut context = Context::at(history, to)?;
+    flush::interrupt(decision, EndedBy::Branch);
+    context.standing.reports_after = decision.next();
+    let rewound = branch(context, to, decision.next());
+    decision.push(Fact::Public(PublicFact::Rewound(rewound)), Vec::new());
+    Ok(())
+}
+
+/// Decides on nothing when the transcript is empty.
+pub(crate) fn pop(decision: &mut Decision<'_>, history: &dyn History) -> Result<()> {
+    decision.state.must_exist()?;
+    let mut newest = transcript::page(history, tip(&decision.state), None, 2, |_| true)?;
+    let Some(last) = newest.pop() else { return Ok(()) };
+    let mut context = Context::at(history, decision.state.revision)?;
+    context
+        .slots
+        .retain(|slot| slot.message().is_none_or(|message| message.revision != last.revision));
+    let standing = &mut context.standing;
+    standing.messages = standing.messages.saturating_sub(1);
+    match newest.last() {
+        Some(before) => standing.follow(&before.facts),
+        None => (standing.turn, standing.turn_open) = Default::default(),
+    }
+    let popped = branch(context, last.revision, decision.next());
+    decision.push(Fact::Public(PublicFact::Popped(popped)), Vec::new());
+    Ok(())
+}
+
+fn branch(mut context: Context, target: Revision, revision: Revision) -> Box<Branched> {
+    let previous = std::mem::replace(&mut context.standing.branched, revision);
+    Branched { snapshot: context.into_snapshot(), target, previous }.into()
+}

@@ -1,0 +1,137 @@
+//! A compaction whose summary and cut come from outside: from a runtime, or from an import.
+
+use super::Compact;
+use super::commit::{Account, Assembly, judge};
+use super::layout::is_system;
+use super::plan::Rules;
+use crate::error::{Error, ErrorCode, Result};
+use crate::event::fact::CompactionTrigger;
+use crate::event::snapshot::SummaryKind;
+use crate::ids::{FlushId, Revision};
+use crate::message::Role;
+use crate::policy::branch;
+use crate::policy::check::Check;
+use crate::policy::decision::Decision;
+use crate::policy::flush::check_text;
+use crate::projection::context::{Context, Slot};
+use crate::projection::pairing::{Pairing, Place};
+use crate::projection::{History, transcript};
+
+/// A runtime's own summary, and where it ends.
+#[derive(Clone, Debug)]
+pub struct Cut {
+    pub(crate) summary: String,
+    pub(crate) keep_from: Revision,
+    pub(crate) mode: Compact,
+    pub(crate) flush: Option<FlushId>,
+}
+
+impl Cut {
+    /// `summary` replaces all before the revision `keep_from`, earlier summaries included.
+    /// System messages stay.
+    pub fn new(summary: impl Into<String>, keep_from: Revision) -> Self {
+        Self { summary: summary.into(), keep_from, mode: Compact::Manual, flush: None }
+    }
+
+    setters! {
+        /// With [`Compact::Automatic`] it must free a tenth of the projected tokens.
+        mode: Compact,
+        /// Compact this flush's private view, in place of the context.
+        flush: FlushId,
+    }
+}
+
+/// The first and last revision that the slots stand for.
+pub(super) fn span<'a>(slots: impl Iterator<Item = &'a Slot>) -> (Revision, Revision) {
+    slots.map(Slot::covers).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default()
+}
+
+pub(crate) fn decide<'a>(
+    decision: &mut Decision<'a>,
+    history: &dyn History,
+    rules: &Rules<'_>,
+    cut: &'a Cut,
+) -> Result<()> {
+    check_text("summary", &cut.summary)?;
+    let keep_from = cut.keep_from;
+    let view = super::view(&decision.state, history, cut.flush)?;
+    decision.state.must_have(keep_from.previous()).map_err(|error| error.at("keep_from"))?;
+    let slots = &view.slots;
+    if slots.iter().any(|slot| slot.message().is_none() && slot.covers().1 >= keep_from) {
+        return Err(Error::new(
+            ErrorCode::NoProgress,
+            format!("revision {keep_from} is already summarised"),
+        ));
+    }
+    let is_kept = |slot: &Slot| slot.message().is_some_and(|message| message.revision >= keep_from);
+    let first = slots.iter().position(is_kept).unwrap_or(slots.len());
+    let pairing = Pairing::of(slots);
+    if !pairing.cuts()[first] || (first == slots.len() && awaits_results(slots, &pairing)) {
+        let message =
+            format!("keeping from revision {keep_from} would part a tool call from its result");
+        return Err(Error::new(ErrorCode::SplitsToolCall, message));
+    }
+
+    let is_replaced = |(index, slot): &(usize, &Slot)| {
+        slot.message().is_none() || (*index < first && !is_system(slot))
+    };
+    let replaced = || slots.iter().enumerate().filter(is_replaced).map(|(_, slot)| slot);
+    let mut assembly = Assembly::new(decision, rules, &[&cut.summary]);
+    assembly.slots.extend(slots[..first].iter().filter(|slot| is_system(slot)).cloned());
+    assembly.add_summary(0, SummaryKind::Account, span(replaced()));
+    assembly.slots.extend(slots[first..].iter().filter(|slot| slot.message().is_some()).cloned());
+    let covers_messages = replaced().any(|slot| slot.message().is_some());
+    judge(
+        rules.settings,
+        None,
+        cut.mode,
+        view.standing.load,
+        assembly.estimate(),
+        covers_messages,
+    )?;
+
+    let trigger = match cut.mode {
+        Compact::Manual => CompactionTrigger::Manual,
+        Compact::Automatic => CompactionTrigger::Threshold,
+    };
+    let check = &Check { flush: cut.flush, ..Check::new(0) };
+    assembly.push(
+        decision,
+        &view,
+        Account { trigger, planned: None, author: "runtime", last_resort: false, check },
+    );
+    Ok(())
+}
+
+/// Whether the context ends in a call whose result may still come.
+fn awaits_results(slots: &[Slot], pairing: &Pairing) -> bool {
+    let places = pairing.repair(slots);
+    let is_answer = |place: &&Place| !matches!(place, Place::Slot(slot) if !slots[*slot].has_role(Role::ToolResult));
+    places.iter().rev().take_while(is_answer).any(|place| matches!(place, Place::Unanswered(_)))
+}
+
+/// Another program's compaction, taken as it is: the summary, then the transcript from `keep_from`.
+pub(crate) fn imported<'a>(
+    decision: &mut Decision<'a>,
+    history: &dyn History,
+    rules: &Rules<'_>,
+    summary: &'a str,
+    keep_from: Option<Revision>,
+) -> Result<()> {
+    let view = Context::at(history, decision.state.revision)?;
+    let keep_from = keep_from.unwrap_or(decision.next());
+    let kept = transcript::tail(history, branch::tip(&decision.state), keep_from)?;
+    let (first, last) = span(view.slots.iter().filter(|slot| slot.covers().0 < keep_from));
+    let mut assembly = Assembly::new(decision, rules, &[summary]);
+    assembly.add_summary(0, SummaryKind::Account, (first, last.min(keep_from.previous())));
+    assembly
+        .slots
+        .extend(kept.into_iter().filter(|message| !message.facts.excluded).map(Slot::Message));
+    let (trigger, check) = (CompactionTrigger::Imported, &Check::new(0));
+    assembly.push(
+        decision,
+        &view,
+        Account { trigger, planned: None, author: "import", last_resort: false, check },
+    );
+    Ok(())
+}

@@ -1,0 +1,139 @@
+//! The settings and their defaults. `docs/settings.md` lists the keys.
+
+mod byte_size;
+mod node;
+mod parse;
+pub(crate) mod providers;
+
+use std::time::Duration;
+
+use chrono_tz::Tz;
+
+use self::providers::Providers;
+
+/// When flushes and compactions are due, and how they are made.
+///
+/// ```
+/// let settings = turnstore::Settings::parse(
+///     "{agents: {defaults: {compaction: {policy: 'percent', memoryFlush: {file: 'MEMORY.md'}}}}}",
+/// )?;
+/// # Ok::<(), turnstore::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    pub(crate) policy: Policy,
+    pub(crate) reserve_tokens: u64,
+    pub(crate) percent: PercentSettings,
+    pub(crate) flush: FlushSettings,
+    pub(crate) trim: TrimSettings,
+    pub(crate) summary: SummarySettings,
+    pub(crate) timezone: Option<Tz>,
+    pub(crate) providers: Providers,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Policy {
+    Reserve,
+    Percent,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct PercentSettings {
+    pub flush: u64,
+    pub compact: u64,
+    pub min_messages: u64,
+    pub cooldown_seconds: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct FlushSettings {
+    pub enabled: bool,
+    pub model: Option<String>,
+    pub soft_threshold_tokens: u64,
+    pub byte_guard: u64,
+    /// `MEMORY.md` rather than a file for each day.
+    pub single_file: bool,
+    pub prompt: Option<String>,
+    pub system_prompt: Option<String>,
+    pub timeout: Duration,
+    pub max_rounds: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct TrimSettings {
+    pub keep_newest: u64,
+    pub shorten_after: u64,
+    pub shorten_over_tokens: u64,
+    pub shorten_to_tokens: u64,
+    pub empty_after: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct SummarySettings {
+    pub model: Option<String>,
+    /// Of the compaction threshold.
+    pub target_percent: u64,
+    /// Of the projected tokens.
+    pub min_progress_percent: u64,
+    /// `keep_first` and `keep_always` count user turns rather than rounds.
+    pub counts_turns: bool,
+    pub keep_first: u64,
+    pub keep_always: u64,
+    pub segment_tokens: u64,
+    /// Of a segment.
+    pub size_percent: u64,
+    /// Of the target.
+    pub merge_percent: u64,
+    pub quote_tokens: u64,
+    pub last_resort: bool,
+    pub last_resort_rounds: Vec<u64>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            policy: Policy::Reserve,
+            reserve_tokens: 20_000,
+            percent: PercentSettings {
+                flush: 85,
+                compact: 90,
+                min_messages: 10,
+                cooldown_seconds: 300,
+            },
+            flush: FlushSettings {
+                enabled: true,
+                model: None,
+                soft_threshold_tokens: 4000,
+                byte_guard: 2 << 20,
+                single_file: false,
+                prompt: None,
+                system_prompt: None,
+                timeout: Duration::from_secs(180),
+                max_rounds: 8,
+            },
+            trim: TrimSettings {
+                keep_newest: 3,
+                shorten_after: 5,
+                shorten_over_tokens: 2000,
+                shorten_to_tokens: 200,
+                empty_after: 15,
+            },
+            summary: SummarySettings {
+                model: None,
+                target_percent: 50,
+                min_progress_percent: 10,
+                counts_turns: false,
+                keep_first: 20,
+                keep_always: 10,
+                segment_tokens: 8000,
+                size_percent: 10,
+                merge_percent: 25,
+                quote_tokens: 300,
+                last_resort: true,
+                last_resort_rounds: vec![5, 2, 1],
+            },
+            timezone: None,
+            providers: Providers::default(),
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Reading the settings from JSON5. Keys that belong to other programs are passed over.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::node::{MAX_NUMBER, Node, whole};
+use super::providers::Providers;
+use super::{FlushSettings, Policy, Settings, SummarySettings, byte_size};
+use crate::error::{Error, ErrorCode, Result};
+
+impl Settings {
+    /// Reads a JSON5 document, such as a whole `openclaw.json`. A wrong value names its key.
+    pub fn parse(json5: &str) -> Result<Self> {
+        let document: Value = json5::from_str(json5).map_err(|cause| {
+            Error::new(ErrorCode::BadSettings, format!("not valid JSON5: {cause}"))
+        })?;
+        let root = Node::root(&document);
+        root.warn_of_include();
+        let defaults = root.section("agents")?.section("defaults")?;
+        let compaction = defaults.section("compaction")?;
+
+        let mut it = Self { providers: Providers::read(&document), ..Self::default() };
+        let zone = |value: &Value| value.as_str()?.trim().parse().ok().map(Some);
+        defaults.set(
+            "userTimezone",
+            &mut it.timezone,
+            "a time zone such as \"Asia/Shanghai\"",
+            zone,
+        )?;
+        let policies = [("reserve", Policy::Reserve), ("percent", Policy::Percent)];
+        compaction.either("policy", &mut it.policy, policies)?;
+        compaction.count("reserveTokens", &mut it.reserve_tokens)?;
+
+        let percent = compaction.section("percent")?;
+        percent.within("flush", &mut it.percent.flush, 1..=100)?;
+        percent.within("compact", &mut it.percent.compact, 1..=100)?;
+        percent.count("minMessages", &mut it.percent.min_messages)?;
+        percent.count("cooldownSeconds", &mut it.percent.cooldown_seconds)?;
+
+        let trim = compaction.section("trim")?;
+        trim.count("keepNewest", &mut it.trim.keep_newest)?;
+        trim.count("shortenAfter", &mut it.trim.shorten_after)?;
+        trim.count("shortenOverTokens", &mut it.trim.shorten_over_tokens)?;
+        trim.within("shortenToTokens", &mut it.trim.shorten_to_tokens, 20..=1_000_000)?;
+        trim.count("emptyAfter", &mut it.trim.empty_after)?;
+
+        read_flush(&compaction.section("memoryFlush")?, &mut it.flush)?;
+        read_summary(&compaction.section("summary")?, &mut it.summary)?;
+        Ok(it)
+    }
+}
+
+fn read_model(node: &Node<'_>, model: &mut Option<String>) -> Result<()> {
+    node.set("model", model, "an exact provider/model such as \"ollama/qwen3:8b\"", |value| {
+        match value.as_str()?.trim() {
+            "" => Some(None),
+            name => super::providers::split(name).map(|_| Some(name.to_owned())),
+        }
+    })
+}
+
+fn read_flush(node: &Node<'_>, it: &mut FlushSettings) -> Result<()> {
+    node.flag("enabled", &mut it.enabled)?;
+    read_model(node, &mut it.model)?;
+    node.count("softThresholdTokens", &mut it.soft_threshold_tokens)?;
+    let size = "a number of bytes or a size such as \"2mb\"";
+    node.set("forceFlushTranscriptBytes", &mut it.byte_guard, size, byte_size::parse)?;
+    node.either("file", &mut it.single_file, [("daily", false), ("MEMORY.md", true)])?;
+    node.text("prompt", &mut it.prompt)?;
+    node.text("systemPrompt", &mut it.system_prompt)?;
+    let mut seconds = it.timeout.as_secs();
+    node.within("timeoutSeconds", &mut seconds, 1..=86_400)?;
+    it.timeout = Duration::from_secs(seconds);
+    node.within("maxRounds", &mut it.max_rounds, 1..=1000)
+}
+
+fn read_summary(node: &Node<'_>, it: &mut SummarySettings) -> Result<()> {
+    read_model(node, &mut it.model)?;
+    node.within("targetPercent", &mut it.target_percent, 1..=100)?;
+    node.within("minProgressPercent", &mut it.min_progress_percent, 0..=100)?;
+    node.either("unit", &mut it.counts_turns, [("rounds", false), ("turns", true)])?;
+    node.within("keepFirst", &mut it.keep_first, 1..=MAX_NUMBER)?;
+    node.within("keepAlways", &mut it.keep_always, 1..=MAX_NUMBER)?;
+    node.within("segmentTokens", &mut it.segment_tokens, 100..=MAX_NUMBER)?;
+    node.within("sizePercent", &mut it.size_percent, 1..=100)?;
+    node.within("mergePercent", &mut it.merge_percent, 1..=100)?;
+    node.count("quoteTokens", &mut it.quote_tokens)?;
+    node.flag("lastResort", &mut it.last_resort)?;
+    node.set(
+        "lastResortRounds",
+        &mut it.last_resort_rounds,
+        "a list of whole numbers from 1",
+        |value| {
+            value
+                .as_array()?
+                .iter()
+                .map(|rounds| whole(rounds).filter(|rounds| *rounds > 0))
+                .collect()
+        },
+    )
+}

@@ -1,0 +1,203 @@
+//! Whether a flush or a compaction is due, and why.
+
+use serde::Serialize;
+
+use super::check::{Backend, Check, Persists, WorkspaceAccess};
+use super::settings::{Policy, Settings};
+use super::thresholds::{Thresholds, reaches};
+use crate::event::flush::{FlushSkip, FlushTrigger, MarkerOutcome};
+use crate::event::snapshot::Load;
+use crate::projection::session::SessionState;
+
+/// Whether housekeeping is due, with the numbers and the reasons.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Verdict {
+    /// A flush is due.
+    pub flush: bool,
+    /// A compaction is due. If a flush is too, it comes first.
+    pub compact: bool,
+    /// The context has reached `overflow_at`.
+    pub overflowing: bool,
+    /// The latest valid report, plus the estimate of what follows it.
+    pub projected_tokens: u64,
+    /// The tokens from which a flush is due. 0 or less is never.
+    pub flush_at: i64,
+    /// The tokens from which a compaction is due. 0 or less is never.
+    pub compact_at: i64,
+    /// The tokens from which nothing puts a compaction off.
+    pub overflow_at: u64,
+    /// The JSON bytes of the context.
+    pub active_bytes: u64,
+    /// The active bytes from which a flush is due. 0 is never.
+    pub byte_guard: u64,
+    /// What calls for a flush, even if it is skipped.
+    pub flush_trigger: Option<FlushTrigger>,
+    /// What would keep a flush from running.
+    pub flush_skipped: Option<FlushSkip>,
+    /// The same in plain words, for people.
+    pub reasons: Vec<String>,
+}
+
+impl Verdict {
+    fn nothing_due(thresholds: &Thresholds, load: Load) -> Self {
+        let (projected, window) = (load.projected(), thresholds.values.window);
+        let usage = match load.reported {
+            0 => {
+                format!("The context is an estimated {projected} tokens, in a window of {window}.")
+            }
+            reported => format!(
+                "The context is {projected} tokens ({reported} reported by the provider and {} \
+                 estimated since), in a window of {window}.",
+                load.unreported
+            ),
+        };
+        Self {
+            flush: false,
+            compact: false,
+            overflowing: thresholds.is_overflowing(projected),
+            projected_tokens: projected,
+            flush_at: thresholds.flush_at,
+            compact_at: thresholds.compact_at,
+            overflow_at: thresholds.overflow_at,
+            active_bytes: load.bytes,
+            byte_guard: thresholds.values.force_flush_transcript_bytes,
+            flush_trigger: None,
+            flush_skipped: None,
+            reasons: vec![usage],
+        }
+    }
+
+    pub(crate) fn of_session(
+        state: &SessionState,
+        settings: &Settings,
+        check: &Check,
+        now_ms: i64,
+    ) -> Self {
+        let mut verdict =
+            Self::nothing_due(&Thresholds::resolve(settings, check), state.standing.load);
+        let wait = percent_wait(state, settings, now_ms).filter(|_| !verdict.overflowing);
+        let compaction = verdict.judge_compaction(wait.as_deref(), check.heartbeat);
+        verdict.flush_skipped = flush_skip(state, settings, check);
+        let flush = verdict.judge_flush(wait.as_deref());
+        verdict.reasons.extend([flush, compaction]);
+        verdict
+    }
+
+    /// A flush should see all that it can, so its view is compacted only when it overflows.
+    pub(crate) fn of_flush_view(load: Load, settings: &Settings, check: &Check) -> Self {
+        let mut verdict = Self::nothing_due(&Thresholds::resolve(settings, check), load);
+        verdict.compact = verdict.overflowing;
+        verdict.flush_skipped = Some(FlushSkip::Open);
+        let due = if verdict.compact { "A" } else { "No" };
+        let reach = verdict.against(verdict.overflow_at as i64, "overflow");
+        verdict.reasons.push(format!("{due} compaction is due inside the flush: {reach}."));
+        verdict
+    }
+
+    fn against(&self, threshold: i64, name: &str) -> String {
+        let projected = self.projected_tokens;
+        match threshold {
+            ..=0 => format!("the {name} threshold is {threshold}, which never fires"),
+            _ if reaches(projected, threshold) => {
+                format!("{projected} tokens have reached the {name} threshold of {threshold}")
+            }
+            _ => format!("{projected} tokens are below the {name} threshold of {threshold}"),
+        }
+    }
+
+    fn judge_compaction(&mut self, wait: Option<&str>, heartbeat: bool) -> String {
+        let reach = self.against(self.compact_at, "compaction");
+        if !reaches(self.projected_tokens, self.compact_at) {
+            return format!("No compaction is due: {reach}.");
+        }
+        let overflow_at = self.overflow_at;
+        if let Some(wait) =
+            wait.or((heartbeat && !self.overflowing).then_some("the turn is a heartbeat"))
+        {
+            return format!(
+                "No compaction is due: {reach}, but {wait}. It would not wait from {overflow_at} tokens."
+            );
+        }
+        self.compact = true;
+        match self.overflowing {
+            true => format!(
+                "A compaction is due: {reach}, and the context is overflowing (from {overflow_at})."
+            ),
+            false => format!("A compaction is due: {reach}."),
+        }
+    }
+
+    fn judge_flush(&mut self, wait: Option<&str>) -> String {
+        let reach = self.against(self.flush_at, "flush");
+        let reached = reaches(self.projected_tokens, self.flush_at);
+        let (bytes, guard) = (self.active_bytes, self.byte_guard);
+        let (trigger, cause) = if reached && wait.is_none() {
+            (FlushTrigger::Tokens, reach)
+        } else if guard > 0 && bytes >= guard {
+            (
+                FlushTrigger::Bytes,
+                format!("{bytes} active bytes have reached the byte guard of {guard}"),
+            )
+        } else if self.compact {
+            (FlushTrigger::Compaction, "a compaction is about to run".to_owned())
+        } else {
+            let wait =
+                wait.filter(|_| reached).map(|wait| format!(", but {wait}")).unwrap_or_default();
+            let guard = match guard {
+                0 => "the byte guard is off".to_owned(),
+                _ => format!("{bytes} active bytes are below the byte guard of {guard}"),
+            };
+            let skip =
+                self.flush_skipped.map(|skip| format!(" Besides, {skip}.")).unwrap_or_default();
+            return format!("No flush is due: {reach}{wait}, and {guard}.{skip}");
+        };
+        self.flush_trigger = Some(trigger);
+        self.flush = self.flush_skipped.is_none();
+        match self.flush_skipped {
+            None => format!("A flush is due: {cause}."),
+            Some(skip) => format!("No flush is due: {cause}, but {skip}."),
+        }
+    }
+}
+
+/// What the percent policy is waiting for.
+fn percent_wait(state: &SessionState, settings: &Settings, now_ms: i64) -> Option<String> {
+    if settings.policy != Policy::Percent {
+        return None;
+    }
+    let (messages, least) = (state.standing.messages, settings.percent.min_messages);
+    if messages < least {
+        return Some(format!(
+            "the conversation has {messages} of the {least} messages that the policy waits for"
+        ));
+    }
+    let passed = now_ms.saturating_sub(state.compacted_ms?).max(0) as u64 / 1000;
+    let wait = settings.percent.cooldown_seconds;
+    (passed < wait)
+        .then(|| format!("only {passed} of {wait} seconds have passed since the last compaction"))
+}
+
+/// What keeps a flush from running now, however much one is called for.
+pub(crate) fn flush_skip(
+    state: &SessionState,
+    settings: &Settings,
+    check: &Check,
+) -> Option<FlushSkip> {
+    let persists = check.plan.persists;
+    let skips = [
+        (state.open_flush.is_some(), FlushSkip::Open),
+        (state.current_marker() == Some(MarkerOutcome::Completed), FlushSkip::AlreadyFlushed),
+        (state.current_marker() == Some(MarkerOutcome::Exhausted), FlushSkip::Exhausted),
+        (!settings.flush.enabled, FlushSkip::Disabled),
+        (persists == Persists::None, FlushSkip::NoPlan),
+        (check.backend == Backend::Cli, FlushSkip::CliBackend),
+        (check.heartbeat, FlushSkip::Heartbeat),
+        (
+            persists == Persists::File && check.workspace_access != WorkspaceAccess::ReadWrite,
+            FlushSkip::NoWorkspace,
+        ),
+    ];
+    skips.into_iter().find_map(|(applies, skip)| applies.then_some(skip))
+}

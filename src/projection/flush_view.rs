@@ -1,0 +1,73 @@
+//! A flush's private view: the context at its boundary, then its own events.
+
+use super::context::{Context, MessageRef, expand};
+use super::{History, events};
+use crate::error::{Error, Result};
+use crate::event::Event;
+use crate::event::fact::{Fact, PrivateFact};
+use crate::event::flush::FlushBegan;
+use crate::ids::{FlushId, Revision};
+use crate::message::Role;
+
+/// The event that began `flush`, which must be no later than `revision`.
+pub(crate) fn began(
+    history: &dyn History,
+    flush: FlushId,
+    revision: Revision,
+) -> Result<FlushBegan> {
+    match history.event(flush.revision())?.map(|event| event.fact) {
+        Some(Fact::Private(_, PrivateFact::Began(began))) if flush.revision() <= revision => {
+            Ok(*began)
+        }
+        _ => Err(Error::bad_request(format!("the session has no flush {flush}"))),
+    }
+}
+
+/// The events of `flush` from its beginning to its end, or to `revision` if that comes first.
+pub(crate) fn own_events(
+    history: &dyn History,
+    flush: FlushId,
+    revision: Revision,
+) -> Result<Vec<Event>> {
+    let mut own = Vec::new();
+    for event in events(history, flush.revision(), revision) {
+        let event = event?;
+        if let Fact::Private(id, fact) = &event.fact
+            && *id == flush
+        {
+            let ended = matches!(fact, PrivateFact::Ended(_));
+            own.push(event);
+            if ended {
+                break;
+            }
+        }
+    }
+    Ok(own)
+}
+
+pub(crate) fn flush_view(
+    history: &dyn History,
+    flush: FlushId,
+    revision: Revision,
+) -> Result<Context> {
+    let began = began(history, flush, revision)?;
+    let mut view = Context::at(history, began.boundary.min(revision))?;
+    if let Some(waiting) = began.waiting_from {
+        view.slots.retain(|slot| !(slot.has_role(Role::User) && slot.covers().0 >= waiting));
+    }
+    if began.model_is_exact {
+        // The session's reports are another model's, and count another system prompt.
+        view.standing.reports_after = flush.revision();
+    }
+    view.recount();
+    for event in own_events(history, flush, revision)? {
+        if let Fact::Private(_, PrivateFact::Compacted(compacted)) = &event.fact {
+            let (snapshot, base) = (&compacted.snapshot, event.common.revision);
+            let slots = expand(history, snapshot, base, MessageRef::any)?;
+            view = Context { slots, standing: snapshot.standing, base };
+        } else if let Some(message) = MessageRef::any(event) {
+            view.push(message);
+        }
+    }
+    Ok(view)
+}

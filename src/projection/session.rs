@@ -1,0 +1,209 @@
+//! The fold behind a session's row. Each event costs the same, however long the history.
+
+use serde::{Deserialize, Serialize};
+
+use super::{History, events};
+use crate::error::Result;
+use crate::event::fact::{Fact, MessageFacts, PrivateFact, PublicFact};
+use crate::event::flush::{FlushEnded, FlushMarker, FlushOutcome, FlushPhase, MarkerOutcome};
+use crate::event::snapshot::Standing;
+use crate::event::{Event, Hash};
+use crate::ids::{Cycle, FlushId, Revision, Sequence, SessionId, SessionKey};
+use crate::message::Role;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct SessionState {
+    /// 0 until the first event.
+    pub id: SessionId,
+    pub key: SessionKey,
+    pub revision: Revision,
+    /// That of the last event.
+    pub sequence: Sequence,
+    pub chain: Hash,
+    /// When the last event was written.
+    pub written_ms: i64,
+    /// When the conversation last changed.
+    pub active_ms: i64,
+    /// The last event that changed the conversation; an expected revision is held against it.
+    pub changed: Revision,
+    /// The last compaction, reset, rewind, pop or erasure; it overtakes any earlier plan.
+    pub reshaped: Revision,
+    /// The last erasure.
+    pub erased: Revision,
+    pub standing: Standing,
+    pub cycle: Cycle,
+    pub compactions: u64,
+    pub compacted_ms: Option<i64>,
+    pub marker: Option<FlushMarker>,
+    /// The flush that set the marker, unless the marker was imported.
+    pub marked_by: Option<FlushId>,
+    /// Failed attempts, and the cycle in which they began.
+    failures: (Cycle, u32),
+    pub open_flush: Option<OpenFlush>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct OpenFlush {
+    pub id: FlushId,
+    pub sequence: Sequence,
+    pub cycle: Cycle,
+    pub phase: FlushPhase,
+    pub deadline_ms: i64,
+}
+
+impl SessionState {
+    /// A session with no events.
+    pub(crate) fn new(key: SessionKey) -> Self {
+        Self {
+            id: SessionId::default(),
+            key,
+            revision: Revision(0),
+            sequence: Sequence(0),
+            chain: Hash::default(),
+            written_ms: 0,
+            active_ms: 0,
+            changed: Revision(0),
+            reshaped: Revision(0),
+            erased: Revision(0),
+            standing: Standing::default(),
+            cycle: Cycle(0),
+            compactions: 0,
+            compacted_ms: None,
+            marker: None,
+            marked_by: None,
+            failures: (Cycle(0), 0),
+            open_flush: None,
+        }
+    }
+
+    /// The same session as it was at an earlier revision.
+    pub(crate) fn as_of(&self, history: &dyn History, revision: Revision) -> Result<Self> {
+        if revision == self.revision {
+            return Ok(self.clone());
+        }
+        let mut state = Self::new(self.key.clone());
+        for event in events(history, Revision(1), revision) {
+            state.apply(&event?);
+        }
+        Ok(Self { revision, ..state })
+    }
+
+    pub(crate) fn failures_in(&self, cycle: Cycle) -> u32 {
+        if self.failures.0 == cycle { self.failures.1 } else { 0 }
+    }
+
+    /// The marker's outcome, if it is for this cycle.
+    pub(crate) fn current_marker(&self) -> Option<MarkerOutcome> {
+        self.marker.filter(|marker| marker.cycle == self.cycle).map(|marker| marker.outcome)
+    }
+
+    pub(crate) fn apply(&mut self, event: &Event) {
+        if let Some(key) = &event.common.key {
+            self.key = key.clone();
+        }
+        if self.id != event.common.session {
+            (self.id, self.active_ms) = (event.common.session, event.time_ms());
+        }
+        self.sequence = event.sequence;
+        self.chain = event.chain;
+        self.written_ms = event.common.written_ms;
+        self.apply_fact(event.common.revision, event.time_ms(), &event.fact);
+    }
+
+    pub(crate) fn apply_fact(&mut self, revision: Revision, time_ms: i64, fact: &Fact) {
+        self.revision = revision;
+        match fact {
+            Fact::Public(fact) => self.apply_public(time_ms, fact),
+            Fact::Private(id, PrivateFact::Began(began)) => {
+                // Later events repeat the cycle, which keeps it right across a gap.
+                self.cycle = self.cycle.max(began.cycle);
+                self.open_flush = Some(OpenFlush {
+                    id: *id,
+                    sequence: self.sequence,
+                    cycle: began.cycle,
+                    phase: began.phase,
+                    deadline_ms: began.deadline_ms,
+                });
+            }
+            Fact::Private(id, PrivateFact::Ended(ended)) => self.end_flush(*id, ended),
+            Fact::Private(..) | Fact::Store(_) => {}
+        }
+    }
+
+    fn apply_public(&mut self, time_ms: i64, fact: &PublicFact) {
+        match fact {
+            PublicFact::Opaque => return,
+            PublicFact::Erased(_) => {
+                (self.reshaped, self.erased) = (self.revision, self.revision);
+                return;
+            }
+            PublicFact::Imported(imported) => {
+                self.cycle = self.cycle.max(imported.cycle);
+                (self.marker, self.marked_by) = (imported.marker, None);
+                self.failures = (self.cycle, imported.failures);
+                return;
+            }
+            PublicFact::Message(facts) => self.standing.add(self.revision, facts),
+            PublicFact::Compacted(compacted) => {
+                self.cycle = self.cycle.max(compacted.cycle);
+                self.compactions += 1;
+                self.compacted_ms = Some(time_ms);
+                self.reshape(compacted.snapshot.standing);
+            }
+            PublicFact::Reset(snapshot) => self.reshape(snapshot.standing),
+            PublicFact::Rewound(it) | PublicFact::Popped(it) => self.reshape(it.snapshot.standing),
+        }
+        self.changed = self.revision;
+        self.active_ms = time_ms;
+    }
+
+    /// A compaction, a reset and a rewind across either all change the epoch.
+    fn reshape(&mut self, standing: Standing) {
+        if standing.epoch != self.standing.epoch {
+            self.cycle.0 = self.cycle.0.saturating_add(1);
+        }
+        self.standing = standing;
+        self.reshaped = self.revision;
+    }
+
+    fn end_flush(&mut self, id: FlushId, ended: &FlushEnded) {
+        self.open_flush = None;
+        let mark = |outcome| (Some(FlushMarker { cycle: ended.cycle, outcome }), Some(id));
+        match ended.outcome {
+            FlushOutcome::Completed => {
+                (self.marker, self.marked_by) = mark(MarkerOutcome::Completed)
+            }
+            FlushOutcome::Interrupted => {}
+            FlushOutcome::Failed => {
+                self.failures = (ended.cycle, self.failures_in(ended.cycle).saturating_add(1));
+                if ended.exhausts {
+                    (self.marker, self.marked_by) = mark(MarkerOutcome::Exhausted);
+                }
+            }
+        }
+    }
+}
+
+impl Standing {
+    pub(crate) fn add(&mut self, revision: Revision, message: &MessageFacts) {
+        self.messages = self.messages.saturating_add(1);
+        self.follow(message);
+        if !message.excluded {
+            self.load.add(message.tokens, message.bytes, message.reported_tokens);
+            self.note_waiting(revision, message.role);
+        }
+    }
+
+    /// Takes the turn from the last message.
+    pub(crate) fn follow(&mut self, last: &MessageFacts) {
+        (self.turn, self.turn_open, self.dialect) = (last.turn, !last.ends_turn, last.dialect);
+    }
+
+    pub(crate) fn note_waiting(&mut self, revision: Revision, role: Role) {
+        match role {
+            Role::User => self.waiting_from = self.waiting_from.or(Some(revision)),
+            Role::Assistant => self.waiting_from = None,
+            _ => {}
+        }
+    }
+}

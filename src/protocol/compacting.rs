@@ -1,0 +1,201 @@
+//! The requests of a compaction.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::Call;
+use super::common::{Circumstances, Provider, Text, Writing};
+use crate::error::{Error, ErrorCode, Result};
+use crate::ids::{Revision, SessionId};
+use crate::policy::check::FlushPlan;
+use crate::policy::compaction::cut::Cut;
+use crate::policy::compaction::plan::CompactionPlan;
+use crate::policy::compaction::{Compact, commit};
+use crate::store::Session;
+use crate::store::compacting::Summarised;
+use crate::view::records::Compaction;
+
+fields! {
+    struct Urgency {
+        /// Only if it is due, and frees a tenth of the projected tokens or ends an overflow.
+        automatic: Option<bool>,
+    }
+
+    struct Summaries {
+        /// What `plan_compaction` returned; or with `window`, the memory provider's plan.
+        plan: Option<EitherPlan>,
+        /// With that plan, one summary for each of its segments.
+        summaries: Option<Vec<Text>>,
+        /// The name of what wrote them, for the record.
+        summarised_by: Option<String>,
+        /// Your own summary of all before `keep_from`.
+        summary: Option<Text>,
+        /// With `summary`, the revision from which messages are kept.
+        keep_from: Option<Revision>,
+    }
+}
+
+#[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(inline))]
+#[serde(
+    untagged,
+    expecting = "it must be the text that plan_compaction returned, or a memory provider's plan"
+)]
+pub(super) enum EitherPlan {
+    Compaction(String),
+    Provider(FlushPlan),
+}
+
+replies! {
+    struct Planned {
+        /// Send this back unchanged with the summaries.
+        plan: String,
+        /// What is to be summarised, oldest first. Empty when trimming is enough.
+        segments: Vec<PlannedSegment>,
+        /// The projected tokens now.
+        tokens_before: u64,
+        /// The estimate afterwards, if each summary takes its whole target.
+        tokens_after: u64,
+        /// Whether the protections of the newest rounds or results give way.
+        last_resort: bool,
+    }
+
+    struct PlannedSegment {
+        /// What to summarise.
+        text: String,
+        /// The instructions for your model.
+        prompt: String,
+        /// The most tokens that the summary should have.
+        target_tokens: u64,
+        /// The first and last revision that the summary will stand for.
+        covers: (Revision, Revision),
+    }
+}
+
+/// All that is needed to make a plan again. The store keeps nothing between the two requests, and
+/// takes nothing in this on trust.
+#[derive(Serialize, Deserialize)]
+struct Ticket {
+    session: SessionId,
+    revision: Revision,
+    at: Circumstances,
+    provider: FlushPlan,
+    automatic: bool,
+    /// These differ if the settings have changed in between.
+    outline: (usize, u64),
+}
+
+fn outline(plan: &CompactionPlan) -> (usize, u64) {
+    (plan.segments().len(), plan.tokens_after())
+}
+
+fn mode(automatic: bool) -> Compact {
+    if automatic { Compact::Automatic } else { Compact::Manual }
+}
+
+pub(super) fn plan_compaction(
+    call: &Call<'_>,
+    of: Writing,
+    at: Circumstances,
+    provider: Provider,
+    when: Urgency,
+) -> Result<Planned> {
+    let automatic = when.automatic.unwrap_or_default();
+    let plan = of.session(call)?.plan_compaction(&at.check(provider.plan)?, mode(automatic))?;
+    let provider =
+        FlushPlan { prompt: None, system_prompt: None, tools: None, ..plan.check.plan.clone() };
+    let ticket = Ticket {
+        session: plan.session,
+        revision: plan.revision,
+        at,
+        provider,
+        automatic,
+        outline: outline(&plan),
+    };
+    let segments = plan.segments().iter().map(|segment| PlannedSegment {
+        text: segment.text(),
+        prompt: segment.prompt(),
+        target_tokens: segment.target_tokens(),
+        covers: segment.covers(),
+    });
+    Ok(Planned {
+        plan: json!(ticket).to_string(),
+        segments: segments.collect(),
+        tokens_before: plan.tokens_before(),
+        tokens_after: plan.tokens_after(),
+        last_resort: plan.is_last_resort(),
+    })
+}
+
+pub(super) fn compact(
+    call: &Call<'_>,
+    to: Writing,
+    at: Circumstances,
+    when: Urgency,
+    it: Summaries,
+) -> Result<Compaction> {
+    let (session, automatic) = (to.session(call)?, when.automatic.unwrap_or_default());
+    match (it.plan, it.summaries, it.summary, it.keep_from) {
+        (Some(EitherPlan::Compaction(ticket)), summaries, None, None) => {
+            let ticket: Ticket = serde_json::from_str(&ticket).map_err(|_| {
+                Error::bad_request("plan: it is not one that plan_compaction returned")
+            })?;
+            if at.flush.is_some_and(|flush| ticket.at.flush != Some(flush)) {
+                return Err(Error::bad_request("flush: the plan was made for another view"));
+            }
+            let summaries: Vec<&str> =
+                summaries.iter().flatten().map(|text| text.0.as_str()).collect();
+            redeem(
+                &session,
+                &ticket,
+                automatic,
+                summaries,
+                it.summarised_by.as_deref().unwrap_or("runtime"),
+            )
+        }
+        (None, None, Some(summary), Some(keep_from)) => session.cut(&Cut {
+            summary: summary.0,
+            keep_from,
+            mode: mode(automatic),
+            flush: at.flush,
+        }),
+        (None, None, None, None) => session.compact(&at.check(None)?, mode(automatic)),
+        (Some(EitherPlan::Provider(plan)), None, None, None) => {
+            session.compact(&at.check(Some(plan))?, mode(automatic))
+        }
+        _ => Err(Error::bad_request(
+            "`compact` takes `window`; or `plan` and `summaries`; or `summary` and `keep_from`",
+        )),
+    }
+}
+
+fn redeem(
+    session: &Session,
+    ticket: &Ticket,
+    automatic: bool,
+    summaries: Vec<&str>,
+    author: &str,
+) -> Result<Compaction> {
+    let check = ticket.at.check(Some(ticket.provider.clone()))?;
+    let plan = match session.plan_again(ticket.revision, &check, mode(ticket.automatic)) {
+        Ok(plan)
+            if (plan.session, plan.revision, outline(&plan))
+                == (ticket.session, ticket.revision, ticket.outline) =>
+        {
+            Ok(if automatic { plan.into_automatic() } else { plan })
+        }
+        Err(error)
+            if !matches!(error.code(), ErrorCode::NoProgress | ErrorCode::ContextOverflow) =>
+        {
+            Err(error)
+        }
+        _ => Err(commit::stale(ticket.revision)),
+    };
+    let shape = json!(("redeem", ticket.revision, check.shape(), automatic, summaries.len()));
+    let prepared = plan.as_ref().map_err(Error::clone).map(|plan| Summarised {
+        plan,
+        summaries: summaries.clone(),
+        author,
+    });
+    session.commit_summarised(shape, &summaries, &prepared)
+}

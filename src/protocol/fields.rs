@@ -1,0 +1,115 @@
+//! The fields of a request, handed out to the structs that name them.
+//!
+//! serde's own `flatten` would buffer each value, and so could neither keep a message's bytes nor
+//! refuse a misspelt field.
+
+use std::collections::BTreeMap;
+
+use serde::de::value::BorrowedStrDeserializer;
+use serde::de::{self, DeserializeSeed, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, forward_to_deserialize_any};
+use serde_json::value::RawValue;
+
+use crate::error::{Error, Result};
+use crate::limits::MAX_REQUEST_BYTES;
+use crate::lines;
+
+pub(super) struct Fields<'a>(BTreeMap<String, &'a RawValue>);
+
+impl<'a> Fields<'a> {
+    pub(super) fn parse(request: &'a [u8]) -> Result<Self> {
+        let request = lines::trim(request);
+        if request.len() > MAX_REQUEST_BYTES {
+            return Err(lines::too_long());
+        }
+        if !request.starts_with(b"{") {
+            lines::text(request)?;
+            return Err(Error::bad_request("it is not a JSON object"));
+        }
+        serde_json::from_str(lines::text(request)?)
+            .map(Self)
+            .map_err(|cause| Error::bad_request(format!("it is not valid JSON: {cause}")))
+    }
+
+    pub(super) fn raw(&mut self, name: &str) -> Option<&'a str> {
+        self.0.remove(name).map(RawValue::get)
+    }
+
+    /// Takes the fields that `T` names. One that is null counts as absent.
+    pub(super) fn take<T: Deserialize<'a>>(&mut self) -> Result<T> {
+        T::deserialize(self).map_err(|cause| Error::bad_request(cause.to_string()))
+    }
+
+    pub(super) fn finish(self, op: &str) -> Result<()> {
+        match self.0.iter().find(|(_, value)| value.get() != "null") {
+            Some((name, _)) => {
+                Err(Error::bad_request(format!("`{op}` takes no field {}", excerpt(name))))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+/// Quotes the start of a text from a request.
+pub(super) fn excerpt(text: &str) -> String {
+    format!("{:?}", text.chars().take(60).collect::<String>())
+}
+
+impl<'a> Deserializer<'a> for &mut Fields<'a> {
+    type Error = serde_json::Error;
+
+    fn deserialize_struct<V: Visitor<'a>>(
+        self,
+        _: &'static str,
+        names: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Self::Error> {
+        let present = names.iter().filter_map(|name| Some((*name, self.0.remove(*name)?)));
+        visitor.visit_map(Named {
+            rest: present.filter(|(_, value)| value.get() != "null"),
+            next: None,
+        })
+    }
+
+    fn deserialize_any<V: Visitor<'a>>(self, _: V) -> Result<V::Value, Self::Error> {
+        Err(de::Error::custom("only a struct can be taken from a request"))
+    }
+
+    forward_to_deserialize_any! {
+        <W: Visitor<'a>>
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option
+        unit unit_struct newtype_struct seq tuple tuple_struct map enum identifier ignored_any
+    }
+}
+
+/// Puts a field's name in front of any error in its value.
+struct Named<'a, I> {
+    rest: I,
+    next: Option<(&'static str, &'a RawValue)>,
+}
+
+impl<'a, I: Iterator<Item = (&'static str, &'a RawValue)>> MapAccess<'a> for Named<'a, I> {
+    type Error = serde_json::Error;
+
+    fn next_key_seed<K: DeserializeSeed<'a>>(
+        &mut self,
+        seed: K,
+    ) -> Result<Option<K::Value>, Self::Error> {
+        self.next = self.rest.next();
+        self.next.map(|(name, _)| seed.deserialize(BorrowedStrDeserializer::new(name))).transpose()
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'a>>(
+        &mut self,
+        seed: S,
+    ) -> Result<S::Value, Self::Error> {
+        let (name, value) =
+            self.next.take().ok_or_else(|| de::Error::custom("a value has no name"))?;
+        seed.deserialize(value).map_err(|cause| {
+            // Its position counts from the start of the value, which would only mislead.
+            let cause = cause.to_string();
+            let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
+            de::Error::custom(format!("{name}: {}", cause.chars().take(300).collect::<String>()))
+        })
+    }
+}

@@ -1,0 +1,187 @@
+//! The JSON requests and replies, shared by `exec`, HTTP and Python. `docs/requests.md` lists them.
+//!
+//! This module only translates. Every rule lives in the layers below.
+//!
+//! ```
+//! use turnstore::protocol::{Access, respond};
+//!
+//! # let folder = tempfile::tempdir().unwrap();
+//! let store = turnstore::Store::open(&folder)?;
+//! let request = br#"{"op":"append","session":"chat","messages":[{"role":"user","content":"Hello"}]}"#;
+//! assert!(respond(&store, request, Access::Full).json.starts_with(r#"{"ok":true,"revision":1,"#));
+//! # Ok::<(), turnstore::Error>(())
+//! ```
+
+/// Declares groups of request fields.
+macro_rules! fields {
+    ($($(#[$meta:meta])* struct $name:ident $(<$life:lifetime>)? { $($(#[$doc:meta])* $field:ident: $type:ty,)* })*) => {$(
+        #[derive(serde::Deserialize)]
+        #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+        $(#[$meta])*
+        pub(super) struct $name $(<$life>)? { $($(#[$doc])* pub $field: $type,)* }
+    )*};
+}
+
+/// Declares the bodies of replies.
+macro_rules! replies {
+    ($($(#[$meta:meta])* struct $name:ident { $($(#[$doc:meta])* $field:ident: $type:ty,)* })*) => {$(
+        #[derive(serde::Serialize)]
+        #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+        $(#[$meta])*
+        pub(super) struct $name { $($(#[$doc])* $field: $type,)* }
+    )*};
+}
+
+mod common;
+mod compacting;
+mod conversation;
+mod fields;
+mod flushing;
+mod operations;
+mod reading;
+mod retention;
+#[cfg(feature = "schema")]
+mod schema;
+
+use std::io::{self, BufRead, Write};
+
+use serde::Serialize;
+
+pub use self::common::At;
+use self::fields::Fields;
+#[cfg(feature = "schema")]
+pub use self::schema::schemas;
+use crate::error::{Error, ErrorCode, Result};
+use crate::ids::FlushId;
+use crate::lines::{self, Lines};
+use crate::store::Store;
+use crate::view::Verbatim;
+
+/// What the sender of a request may do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Access {
+    /// All that a runtime needs. It cannot read past flushes' content, erase or prune.
+    Runtime,
+    /// Everything.
+    Full,
+}
+
+/// The answer to one request.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Reply {
+    /// One JSON object, on one line.
+    pub json: String,
+    /// The code in it, unless it is `ok`.
+    pub error: Option<ErrorCode>,
+}
+
+/// One request being answered.
+struct Call<'a> {
+    store: &'a Store,
+    access: Access,
+    id: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct Envelope<'a, T> {
+    ok: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<Verbatim<'a>>,
+    #[serde(flatten)]
+    body: T,
+}
+
+/// The request was refused, or failed.
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+struct Failure {
+    error: Cause,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+struct Cause {
+    /// What went wrong, for programs. Later versions may add codes.
+    code: &'static str,
+    /// The cause and the place, for people.
+    message: String,
+    /// With `flush_open`, the flush that is open.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    flush: Option<FlushId>,
+}
+
+fn envelope(ok: bool, id: Option<&str>, body: impl Serialize) -> Result<String> {
+    serde_json::to_string(&Envelope { ok, id: id.map(Verbatim), body })
+        .map_err(|cause| Error::damaged(format!("the reply cannot be written as JSON: {cause}")))
+}
+
+impl Call<'_> {
+    fn reply(&self, body: impl Serialize) -> Result<String> {
+        envelope(true, self.id, body)
+    }
+
+    fn needs_full_access(&self, to: &str) -> Result<()> {
+        match self.access {
+            Access::Full => Ok(()),
+            Access::Runtime => Err(Error::new(
+                ErrorCode::Forbidden,
+                format!("it takes the administrator's token to {to}"),
+            )),
+        }
+    }
+}
+
+impl Reply {
+    /// The reply that reports `error`, for a request that could not be read at all.
+    pub fn refusing(error: &Error) -> Self {
+        Self::failure(None, error)
+    }
+
+    fn failure(id: Option<&str>, error: &Error) -> Self {
+        let cause = Cause {
+            code: error.code().as_str(),
+            message: error.to_string(),
+            flush: error.open_flush(),
+        };
+        // Only the id could fail to be written, and it has just been read as JSON.
+        Self {
+            json: envelope(false, id, Failure { error: cause }).unwrap_or_default(),
+            error: Some(error.code()),
+        }
+    }
+}
+
+/// Answers one request. What a reply says of a write is durable by then.
+pub fn respond(store: &Store, request: &[u8], access: Access) -> Reply {
+    let mut fields = match Fields::parse(request) {
+        Ok(fields) => fields,
+        Err(error) => return Reply::refusing(&error.at("the request")),
+    };
+    let call = Call { store, access, id: fields.raw("id") };
+    match operations::dispatch(&call, fields) {
+        Ok(json) => Reply { json, error: None },
+        Err(error) => Reply::failure(call.id, &error),
+    }
+}
+
+/// Answers each line of `requests` with one line, flushed at once, until the input ends.
+/// Blank lines are passed over, and a bad line gets an error reply.
+pub fn respond_to_lines(
+    store: &Store,
+    requests: impl BufRead,
+    mut replies: impl Write,
+) -> io::Result<()> {
+    let mut requests = Lines::new(requests);
+    while let Some(lines::Line { bytes, .. }) = requests.next()? {
+        let mut reply = match bytes {
+            Ok(request) => respond(store, request, Access::Full),
+            Err(error) => Reply::refusing(&error.at("the request")),
+        };
+        reply.json.push('\n');
+        replies.write_all(reply.json.as_bytes())?;
+        replies.flush()?;
+    }
+    Ok(())
+}

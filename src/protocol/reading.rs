@@ -1,0 +1,170 @@
+//! The requests that only read.
+
+use super::Call;
+use super::common::Reading;
+use crate::error::Result;
+use crate::ids::{FlushId, Revision, Sequence};
+use crate::limits::MAX_REQUEST_BYTES;
+use crate::store::SessionView;
+use crate::view::entries::Select;
+use crate::view::entry::Entry;
+use crate::view::event::EventRecord;
+use crate::view::records::{Compaction, Flush, FlushNotes};
+use crate::view::row::Row;
+
+fields! {
+    struct Page {
+        /// Only the newest entries, this many at most.
+        limit: Option<usize>,
+        /// Only the entries before the message at this revision.
+        before: Option<Revision>,
+    }
+
+    struct Silence {
+        /// Also the silent messages, with no text.
+        silent: Option<bool>,
+    }
+
+    struct Scope {
+        /// Skip the pairing repair.
+        raw: Option<bool>,
+        /// This flush's private view, in place of the context.
+        flush: Option<FlushId>,
+    }
+
+    struct OfFlush {
+        /// The flush.
+        flush: FlushId,
+    }
+
+    struct Stretch {
+        /// Only this session's events.
+        session: Option<String>,
+        /// Also the events of flushes.
+        private: Option<bool>,
+        /// The first revision of the session, or else the first sequence number of the store.
+        from: Option<u64>,
+        /// The most events to return. A reply also ends once it holds 64 MiB of content.
+        limit: Option<usize>,
+    }
+}
+
+replies! {
+    struct OneRow {
+        /// The session's row.
+        row: Row,
+    }
+
+    struct Entries {
+        /// Oldest first.
+        #[cfg_attr(feature = "schema", schemars(with = "Vec<crate::view::entry::EntryJson<'static>>"))]
+        entries: Vec<Entry>,
+    }
+
+    struct Sessions {
+        /// In the order of their keys.
+        sessions: Vec<Row>,
+    }
+
+    struct Flushes {
+        /// Oldest first.
+        flushes: Vec<Flush>,
+    }
+
+    struct Compactions {
+        /// Oldest first.
+        compactions: Vec<Compaction>,
+    }
+
+    struct EventPage {
+        /// In the order of the log.
+        events: Vec<EventRecord>,
+        /// The `from` with which to go on, if there are more.
+        next: Option<u64>,
+    }
+}
+
+impl From<Row> for OneRow {
+    fn from(row: Row) -> Self {
+        Self { row }
+    }
+}
+
+impl Page {
+    fn select(&self) -> Select {
+        Select { limit: self.limit, before: self.before, ..Select::default() }
+    }
+}
+
+/// A runtime reads the flush that it is running, and no other.
+fn may_read(call: &Call<'_>, view: &SessionView, flush: FlushId) -> Result<()> {
+    match view.read(|stored, _| Ok(stored.state.must_be_open(flush).is_ok()))? {
+        true => Ok(()),
+        false => call.needs_full_access("read a flush that has ended"),
+    }
+}
+
+pub(super) fn row(call: &Call<'_>, of: Reading) -> Result<OneRow> {
+    of.view(call)?.row().map(OneRow::from)
+}
+
+pub(super) fn transcript(
+    call: &Call<'_>,
+    of: Reading,
+    page: Page,
+    with: Silence,
+) -> Result<Entries> {
+    let select = page.select().silent(with.silent.unwrap_or_default());
+    Ok(Entries { entries: of.view(call)?.transcript_with(&select)? })
+}
+
+pub(super) fn context(call: &Call<'_>, of: Reading, page: Page, scope: Scope) -> Result<Entries> {
+    let view = of.view(call)?;
+    scope.flush.map_or(Ok(()), |flush| may_read(call, &view, flush))?;
+    let select = Select { flush: scope.flush, ..page.select().raw(scope.raw.unwrap_or_default()) };
+    Ok(Entries { entries: view.context_with(&select)? })
+}
+
+pub(super) fn sessions(call: &Call<'_>) -> Result<Sessions> {
+    Ok(Sessions { sessions: call.store.reader().sessions()? })
+}
+
+pub(super) fn flushes(call: &Call<'_>, of: Reading) -> Result<Flushes> {
+    Ok(Flushes { flushes: of.view(call)?.flushes()? })
+}
+
+pub(super) fn notes(call: &Call<'_>, of: Reading, it: OfFlush) -> Result<FlushNotes> {
+    let view = of.view(call)?;
+    may_read(call, &view, it.flush)?;
+    view.notes(it.flush)
+}
+
+pub(super) fn compactions(call: &Call<'_>, of: Reading) -> Result<Compactions> {
+    Ok(Compactions { compactions: of.view(call)?.compactions()? })
+}
+
+pub(super) fn events(call: &Call<'_>, it: Stretch) -> Result<EventPage> {
+    let (reader, from, private) =
+        (call.store.reader(), it.from.unwrap_or(1), it.private.unwrap_or_default());
+    if private {
+        call.needs_full_access("read private events")?;
+    }
+    let events = match &it.session {
+        Some(key) => {
+            reader.session(key).and_then(|view| view.row().map(|_| view.events(Revision(from))))?
+        }
+        None => reader.events(Sequence(from)),
+    };
+    let (mut page, mut bytes) = (EventPage { events: Vec::new(), next: None }, 0);
+    for event in events.private(private) {
+        let event = event?;
+        if it.limit.is_some_and(|limit| page.events.len() >= limit) || bytes >= MAX_REQUEST_BYTES {
+            let revision = event.revision.filter(|_| it.session.is_some());
+            page.next = Some(revision.map_or(event.sequence.0, |revision| revision.0));
+            break;
+        }
+        bytes += event.bytes();
+        page.events.push(event);
+    }
+    Ok(page)
+}

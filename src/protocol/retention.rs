@@ -1,0 +1,89 @@
+//! The requests that remove something for good.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::Call;
+use super::common::{Text, Writing};
+use super::fields::excerpt;
+use crate::error::{Error, Result};
+use crate::ids::{Revision, SessionKey};
+use crate::store::{Erased, Prune, Pruned};
+
+fields! {
+    struct Erasure {
+        /// The events whose content is to go.
+        revisions: Vec<Revision>,
+        /// Why. It is kept in the log.
+        reason: Text,
+    }
+
+    struct Choice {
+        /// The keys of the sessions to remove.
+        #[serde(alias = "keys")]
+        sessions: Option<Vec<String>>,
+        /// The key of one session to remove.
+        session: Option<String>,
+        /// Only sessions whose conversation last changed longer ago than this.
+        older_than: Option<Age>,
+        /// Only say which sessions would go.
+        dry_run: Option<bool>,
+        /// Fail with `revision_conflict` if a chosen conversation has changed since this revision.
+        expected_revision: Option<Revision>,
+        /// An idempotency key: the same request again removes nothing, and gets the first reply.
+        key: Option<String>,
+    }
+}
+
+/// Seconds, or text such as `"90d"`.
+#[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(untagged, expecting = "it must be a number of seconds, or an age such as \"90d\"")]
+pub(super) enum Age {
+    Seconds(u64),
+    Text(String),
+}
+
+replies! {
+    struct PrunedSessions {
+        /// The sessions that were removed, or with `dry_run` would be.
+        pruned: Vec<Pruned>,
+    }
+}
+
+pub(super) fn erase(call: &Call<'_>, to: Writing, it: Erasure) -> Result<Erased> {
+    call.needs_full_access("erase")?;
+    to.session(call)?.erase(&it.revisions, &it.reason.0)
+}
+
+pub(super) fn prune(call: &Call<'_>, it: Choice) -> Result<PrunedSessions> {
+    call.needs_full_access("prune")?;
+    // With an age, an empty list taken as "no list" would remove every old session.
+    if it.sessions.as_ref().is_some_and(Vec::is_empty) && it.session.is_none() {
+        return Err(Error::bad_request(
+            "sessions: the list is empty; leave it out to choose by age alone",
+        ));
+    }
+    let keys = it.sessions.iter().flatten().chain(&it.session).map(|key| SessionKey::new(key));
+    let older_than = it.older_than.map(|age| match age {
+        Age::Seconds(seconds) => Ok(Duration::from_secs(seconds)),
+        Age::Text(text) => humantime::parse_duration(&text).map_err(|_| {
+            Error::bad_request(format!(
+                "older_than: {} is not an age such as \"90d\"",
+                excerpt(&text)
+            ))
+        }),
+    });
+    let which = Prune {
+        sessions: keys.collect::<Result<_>>()?,
+        older_than: older_than.transpose()?,
+        expected: it.expected_revision,
+        key: it.key,
+    };
+    let pruned = match it.dry_run.unwrap_or_default() {
+        true => call.store.reader().prunable(&which),
+        false => call.store.prune(&which),
+    };
+    Ok(PrunedSessions { pruned: pruned? })
+}

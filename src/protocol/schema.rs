@@ -1,0 +1,65 @@
+//! JSON Schemas of the requests and replies, generated from their types.
+
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, SchemaGenerator};
+use serde_json::{Map, Value, json};
+
+use super::{Failure, operations};
+
+/// The schemas by name, as an OpenAPI 3.1 document wants them under `components.schemas`.
+/// `Request` is any request and `Reply` any reply; `append` has `AppendRequest` and `AppendReply`,
+/// and so on.
+pub fn schemas() -> Map<String, Value> {
+    let settings = SchemaSettings::draft2020_12()
+        .with(|it| it.definitions_path = "/components/schemas".into());
+    let mut generator =
+        Generator { types: settings.into_generator(), named: Map::new(), operations: Vec::new() };
+    operations::describe(&mut generator);
+    let failure = object(vec![generator.group::<Failure>()], "ok", json!(false));
+    let Generator { mut types, mut named, operations } = generator;
+    let reference = |name: String| json!({"$ref": format!("#/components/schemas/{name}")});
+    let each = |suffix: &'static str| {
+        operations.iter().map(move |name| reference(format!("{name}{suffix}")))
+    };
+    let replies: Value = each("Reply").chain([reference("Failure".into())]).collect();
+    named.insert("Request".into(), json!({"oneOf": each("Request").collect::<Value>()}));
+    named.insert("Reply".into(), json!({"anyOf": replies}));
+    named.insert("Failure".into(), failure);
+    named.extend(types.take_definitions(true));
+    named
+}
+
+pub(super) struct Generator {
+    types: SchemaGenerator,
+    named: Map<String, Value>,
+    operations: Vec<String>,
+}
+
+impl Generator {
+    pub(super) fn group<T: JsonSchema>(&mut self) -> Value {
+        T::json_schema(&mut self.types).to_value()
+    }
+
+    pub(super) fn operation<Reply: JsonSchema>(&mut self, op: &str, groups: Vec<Value>) {
+        let name: String =
+            op.split('_').map(|word| word[..1].to_uppercase() + &word[1..]).collect();
+        let mut request = object(groups, "op", json!(op));
+        request["additionalProperties"] = json!(false);
+        let reply = object(vec![self.group::<Reply>()], "ok", json!(true));
+        self.named.extend([(format!("{name}Request"), request), (format!("{name}Reply"), reply)]);
+        self.operations.push(name);
+    }
+}
+
+/// One object with the fields of all `groups`, a constant `tag`, and the echoed id.
+fn object(groups: Vec<Value>, tag: &str, value: Value) -> Value {
+    let id = json!({"description": "Any JSON on a request. Its reply echoes it."});
+    let mut properties =
+        Map::from_iter([(tag.to_owned(), json!({"const": value})), ("id".to_owned(), id)]);
+    let mut required = vec![json!(tag)];
+    for group in groups {
+        properties.extend(group["properties"].as_object().cloned().unwrap_or_default());
+        required.extend(group["required"].as_array().cloned().unwrap_or_default());
+    }
+    json!({"type": "object", "properties": properties, "required": required})
+}

@@ -1,0 +1,142 @@
+//! How a store is opened.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use chrono::{DateTime, Utc};
+
+use crate::error::{IoContext, Result};
+use crate::log::disk::{Disk, Folder};
+use crate::log::writer::SEGMENT_BYTES;
+use crate::policy::compaction::plan::Rules;
+use crate::policy::counter::Counter;
+use crate::policy::flush::DEFAULT_WORKSPACE;
+use crate::policy::settings::Settings;
+
+/// What it means that a write has returned.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Durability {
+    /// It is on the disk, and survives a power loss.
+    #[default]
+    Synced,
+    /// The operating system has it. It survives the process, but a power loss can take the commits
+    /// since the last [`Store::sync`](crate::Store::sync).
+    Unsynced,
+}
+
+/// How a [`Store`](crate::Store) or a [`Reader`](crate::Reader) is opened.
+#[derive(Clone)]
+pub struct Options {
+    pub(crate) settings: Settings,
+    pub(crate) durability: Durability,
+    pub(crate) create: bool,
+    pub(crate) workspaces: BTreeMap<String, PathBuf>,
+    pub(crate) counter: Counter,
+    clock: Arc<dyn Fn() -> DateTime<Utc> + Send + Sync>,
+    pub(crate) tuning: Tuning,
+}
+
+/// What only tests change, to reach in a few events what a real store reaches in thousands.
+#[derive(Clone)]
+pub(crate) struct Tuning {
+    /// Holds the log in place of `log/`.
+    pub disk: Option<Arc<dyn Disk>>,
+    pub segment_bytes: u64,
+    /// The fewest events between two batches to sled.
+    pub batch_events: u64,
+    pub use_cache: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            settings: Settings::default(),
+            durability: Durability::default(),
+            create: true,
+            workspaces: BTreeMap::new(),
+            counter: Counter::default(),
+            clock: Arc::new(Utc::now),
+            tuning: Tuning {
+                disk: None,
+                segment_bytes: SEGMENT_BYTES,
+                batch_events: 4096,
+                use_cache: true,
+            },
+        }
+    }
+}
+
+impl Options {
+    setters! {
+        /// When flushes and compactions are due, and how they are made.
+        settings: Settings,
+        /// Whether each write is synced before it returns. It is by default.
+        durability: Durability,
+        /// Whether a writer creates the store if there is none. It does by default.
+        create: bool,
+    }
+
+    /// The folder for memory files, in place of `workspace/` inside the store.
+    #[must_use]
+    pub fn workspace(self, folder: impl Into<PathBuf>) -> Self {
+        self.named_workspace(DEFAULT_WORKSPACE, folder)
+    }
+
+    /// A further folder for memory files, which a flush chooses by name.
+    #[must_use]
+    pub fn named_workspace(mut self, name: impl Into<String>, folder: impl Into<PathBuf>) -> Self {
+        self.workspaces.insert(name.into(), folder.into());
+        self
+    }
+
+    /// Counts the tokens of a text, in place of the built-in estimate. Counts already in the log stay.
+    #[must_use]
+    pub fn token_counter(mut self, count: impl Fn(&str) -> u64 + Send + Sync + 'static) -> Self {
+        self.counter = Counter(Some(Arc::new(count)));
+        self
+    }
+
+    /// Tells the time, in place of the system's clock.
+    #[must_use]
+    pub fn clock(mut self, now: impl Fn() -> DateTime<Utc> + Send + Sync + 'static) -> Self {
+        self.clock = Arc::new(now);
+        self
+    }
+
+    pub(crate) fn now_ms(&self) -> i64 {
+        (self.clock)().timestamp_millis()
+    }
+
+    pub(crate) fn rules(&self) -> Rules<'_> {
+        Rules { settings: &self.settings, counter: &self.counter }
+    }
+
+    /// The log of the store in `folder`.
+    pub(crate) fn disk(&self, folder: &Path) -> Arc<dyn Disk> {
+        self.tuning.disk.clone().unwrap_or_else(|| Arc::new(Folder(folder.join("log"))))
+    }
+}
+
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { settings, durability, create, workspaces, .. } = self;
+        f.debug_struct("Options")
+            .field("settings", settings)
+            .field("durability", durability)
+            .field("create", create)
+            .field("workspaces", workspaces)
+            .finish_non_exhaustive()
+    }
+}
+
+impl Settings {
+    /// Reads a JSON5 file, such as `~/.openclaw/openclaw.json`.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let text = std::fs::read_to_string(path).or_cannot("read", path)?;
+        Self::parse(&text).map_err(|error| error.at(path.display()))
+    }
+}

@@ -1,0 +1,180 @@
+//! Joining references with their content. Only the content that is asked for is read.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::collections::hash_map;
+
+use super::entry::{Entry, EntryKind};
+use super::{Content, ERASED};
+use crate::error::Result;
+use crate::event::snapshot::{PartRef, Summary};
+use crate::ids::{FlushId, Revision};
+use crate::message::{self, Parsed, Role, ToolCall, build, edit};
+use crate::projection::context::{MessageRef, Slot};
+use crate::projection::pairing::{Pairing, Place};
+
+const UNANSWERED: &str = "[turnstore: no result was recorded for this call]";
+
+/// Chooses the entries of a view. The default is all that the user sees, or that the model gets.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Select {
+    pub(crate) limit: Option<usize>,
+    pub(crate) before: Option<Revision>,
+    pub(crate) silent: bool,
+    pub(crate) raw: bool,
+    pub(crate) flush: Option<FlushId>,
+}
+
+impl Select {
+    setters! {
+        /// Only the newest entries, this many at most.
+        limit: usize,
+        /// Only the entries before the message at this revision.
+        before: Revision,
+        /// In a transcript, also the silent messages, with no text.
+        silent: bool,
+        /// In a context, skip the pairing repair.
+        raw: bool,
+        /// In place of the context, this flush's private view.
+        flush: FlushId,
+    }
+}
+
+pub(crate) fn transcript_entry(content: &dyn Content, message: &MessageRef) -> Result<Entry> {
+    Ok(Entry { shown: message.facts.shown(), ..Loader::new(content).message(message)? })
+}
+
+/// One entry for each slot, exactly as stored.
+pub(crate) fn stored(content: &dyn Content, slots: &[Slot]) -> Result<Vec<Entry>> {
+    let mut loader = Loader::new(content);
+    slots.iter().map(|slot| loader.slot(slot)).collect()
+}
+
+/// The entries of a context, fit to send to a provider unless `select` asks for them raw.
+pub(crate) fn context(
+    content: &dyn Content,
+    slots: &[Slot],
+    select: &Select,
+) -> Result<Vec<Entry>> {
+    let is_later =
+        |slot: &Slot| slot.message().zip(select.before).is_some_and(|(m, b)| m.revision >= b);
+    let mut places = match select.raw {
+        true => (0..slots.len()).map(Place::Slot).collect(),
+        false => Pairing::of(slots).repair(slots),
+    };
+    // Cutting after the repair lets pages add up to the whole.
+    let end = places.iter().position(|place| is_later(&slots[place.slot()]));
+    places.truncate(end.unwrap_or(places.len()));
+    let first = places.len().saturating_sub(select.limit.unwrap_or(usize::MAX));
+
+    let mut loader = Loader::new(content);
+    let mut entries = Vec::with_capacity(places.len() - first);
+    // Kept between places, since one message can have very many unanswered calls.
+    let mut asker: Option<(usize, Entry)> = None;
+    for place in &places[first..] {
+        let slot = &slots[place.slot()];
+        let mut entry = match place {
+            Place::Slot(_) => loader.slot(slot)?,
+            Place::SomeResults(_, kept) => {
+                let whole = loader.slot(slot)?;
+                let Some(json) = edit::keep_results(&whole.json, whole.dialect, kept)? else {
+                    continue;
+                };
+                repair(&whole, json)
+            }
+            Place::Unanswered((index, position)) => {
+                let asked_in = match &mut asker {
+                    Some((loaded, entry)) if loaded == index => entry,
+                    other => &mut other.insert((*index, loader.slot(slot)?)).1,
+                };
+                let call =
+                    asked_in.calls().get(*position).cloned().unwrap_or_else(ToolCall::default);
+                let json =
+                    build::result(asked_in.dialect, &call, Some(&asked_in.json), UNANSWERED, true);
+                repair(asked_in, json)
+            }
+        };
+        if let Cow::Owned(json) = edit::well_formed(&entry.json) {
+            entry.json = json;
+        }
+        if !select.raw
+            && let Cow::Owned(json) = edit::sendable(&entry.json, entry.dialect)
+        {
+            entry.json = json;
+        }
+        entries.push(entry);
+    }
+    Ok(entries)
+}
+
+fn repair(of: &Entry, json: String) -> Entry {
+    let entry = Entry::new(of.revision, EntryKind::Repair, of.dialect, json);
+    Entry { tokens: entry.parsed().tokens, ..entry }
+}
+
+struct Loader<'a> {
+    content: &'a dyn Content,
+    /// A compaction has many parts, and a context takes each at most once.
+    compactions: HashMap<Revision, Vec<Option<String>>>,
+}
+
+impl<'a> Loader<'a> {
+    fn new(content: &'a dyn Content) -> Self {
+        Self { content, compactions: HashMap::new() }
+    }
+
+    fn part(&mut self, part: PartRef) -> Result<Option<String>> {
+        let parts = match self.compactions.entry(part.revision) {
+            hash_map::Entry::Occupied(known) => known.into_mut(),
+            hash_map::Entry::Vacant(new) => new.insert(self.content.content(part.revision)?),
+        };
+        Ok(parts.get_mut(part.index).and_then(Option::take))
+    }
+
+    fn slot(&mut self, slot: &Slot) -> Result<Entry> {
+        match slot {
+            Slot::Message(message) => self.message(message),
+            Slot::Summary(summary) => self.summary(summary),
+        }
+    }
+
+    fn message(&mut self, message: &MessageRef) -> Result<Entry> {
+        let MessageRef { revision, time_ms, facts, trim } = message;
+        let (kind, tokens, json) = match trim {
+            Some(trim) => (EntryKind::Trimmed, trim.piece.tokens, self.part(trim.piece.part)?),
+            None => (EntryKind::Message, facts.tokens, self.content.first_part(*revision)?),
+        };
+        let erased = json.is_none();
+        let placeholder = || build::placeholder(facts.dialect, facts.role, &facts.call_ids, ERASED);
+        Ok(Entry {
+            tokens,
+            time_ms: Some(*time_ms),
+            disposition: facts.disposition(),
+            silent: facts.is_silent(),
+            erased,
+            ..Entry::new(*revision, kind, facts.dialect, json.unwrap_or_else(placeholder))
+        })
+    }
+
+    fn summary(&mut self, summary: &Summary) -> Result<Entry> {
+        let text = self.part(summary.piece.part)?;
+        let erased = text.is_none();
+        let text = text.unwrap_or_else(|| ERASED.to_owned());
+        let json = build::summary(summary.dialect, &text);
+        // Dialects without a summary role wrap the text, but views show the summary itself.
+        let parsed = Parsed {
+            role: Role::Other,
+            role_name: "compactionSummary".into(),
+            tokens: message::estimate(&text),
+            text,
+            ..Parsed::default()
+        };
+        Ok(Entry {
+            tokens: summary.piece.tokens,
+            erased,
+            covers: Some(summary.covers),
+            parsed: Box::new(parsed).into(),
+            ..Entry::new(summary.piece.part.revision, EntryKind::Summary, summary.dialect, json)
+        })
+    }
+}

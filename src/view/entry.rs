@@ -1,0 +1,175 @@
+//! One entry of a transcript, a context or a flush view.
+
+use std::sync::OnceLock;
+
+use chrono::{DateTime, Utc};
+use serde::{Serialize, Serializer};
+
+use super::Verbatim;
+use crate::ids::Revision;
+use crate::message::{self, Dialect, Parsed, ToolCall};
+use crate::silence::{Disposition, Shown};
+
+/// Where an entry comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum EntryKind {
+    /// A message as it was appended.
+    Message,
+    /// A tool result that a compaction cut down.
+    Trimmed,
+    /// Stands for earlier messages.
+    Summary,
+    /// Made by the view to keep the context valid, such as an error for an unanswered call.
+    Repair,
+}
+
+/// One entry of a view. [`Entry::message`] is the provider JSON; the rest describes it.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub(super) revision: Revision,
+    pub(super) kind: EntryKind,
+    pub(super) dialect: Dialect,
+    pub(super) tokens: u64,
+    pub(super) time_ms: Option<i64>,
+    pub(super) disposition: Option<Disposition>,
+    pub(super) shown: Shown,
+    pub(super) silent: bool,
+    pub(super) erased: bool,
+    pub(super) covers: Option<(Revision, Revision)>,
+    pub(super) json: String,
+    /// A runtime that only forwards the JSON never pays for parsing it.
+    pub(super) parsed: OnceLock<Box<Parsed>>,
+}
+
+impl Entry {
+    pub(super) fn new(revision: Revision, kind: EntryKind, dialect: Dialect, json: String) -> Self {
+        Self {
+            revision,
+            kind,
+            dialect,
+            tokens: 0,
+            time_ms: None,
+            disposition: None,
+            shown: Shown::All,
+            silent: false,
+            erased: false,
+            covers: None,
+            json,
+            parsed: OnceLock::new(),
+        }
+    }
+
+    /// The message's revision. A summary has its compaction's, and an error result its call's.
+    pub fn revision(&self) -> Revision {
+        self.revision
+    }
+
+    /// Where it comes from.
+    pub fn kind(&self) -> EntryKind {
+        self.kind
+    }
+
+    /// The provider JSON. In a transcript it is byte for byte what was appended.
+    pub fn message(&self) -> &str {
+        &self.json
+    }
+
+    /// The shape of [`Entry::message`].
+    pub fn dialect(&self) -> Dialect {
+        self.dialect
+    }
+
+    /// pi's name for the role, in every dialect: `user`, `assistant`, `toolResult`, `system`...
+    pub fn role(&self) -> &str {
+        &self.parsed().role_name
+    }
+
+    /// The text blocks joined, or the summary. In a transcript, only what the user sees.
+    pub fn text(&self) -> &str {
+        self.shown.of(&self.parsed().text)
+    }
+
+    /// The tools that it calls.
+    pub fn calls(&self) -> &[ToolCall] {
+        &self.parsed().calls
+    }
+
+    /// Its estimate.
+    pub fn tokens(&self) -> u64 {
+        self.tokens
+    }
+
+    /// When the message happened. Summaries and error results have no time.
+    pub fn time(&self) -> Option<DateTime<Utc>> {
+        self.time_ms.map(super::time)
+    }
+
+    /// What an assistant message amounts to. Other roles have none.
+    pub fn disposition(&self) -> Option<Disposition> {
+        self.disposition
+    }
+
+    /// Whether the user does not see it: a silent reply, or the inside of a background turn.
+    pub fn is_silent(&self) -> bool {
+        self.silent
+    }
+
+    /// Whether its content is gone, and this is a placeholder.
+    pub fn is_erased(&self) -> bool {
+        self.erased
+    }
+
+    /// The first and last revision that a summary stands for.
+    pub fn covers(&self) -> Option<(Revision, Revision)> {
+        self.covers
+    }
+
+    pub(crate) fn parsed(&self) -> &Parsed {
+        // The writer accepted this JSON, so only a forged log could fail here.
+        self.parsed
+            .get_or_init(|| message::parse(&self.json, self.dialect).unwrap_or_default().into())
+    }
+}
+
+/// One entry of a transcript, a context or a flush view.
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "Entry"))]
+pub(crate) struct EntryJson<'a> {
+    revision: Revision,
+    kind: EntryKind,
+    role: &'a str,
+    text: &'a str,
+    tokens: u64,
+    disposition: Option<Disposition>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    silent: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    erased: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    covers: Option<(Revision, Revision)>,
+    #[cfg_attr(feature = "schema", schemars(with = "serde_json::Value"))]
+    message: Verbatim<'a>,
+}
+
+impl Serialize for Entry {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self { revision, kind, tokens, disposition, silent, erased, covers, .. } = *self;
+        let (role, text, message) = (self.role(), self.text(), Verbatim(&self.json));
+        EntryJson {
+            revision,
+            kind,
+            role,
+            text,
+            tokens,
+            disposition,
+            silent,
+            erased,
+            covers,
+            message,
+        }
+        .serialize(serializer)
+    }
+}

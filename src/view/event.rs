@@ -1,0 +1,184 @@
+//! An event as auditors see it.
+
+use chrono::{DateTime, Utc};
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
+
+use super::records::{Compaction, Flush};
+use super::{Verbatim, time};
+use crate::event::fact::{Fact, MessageFacts, PrivateFact, PublicFact, StoreFact};
+use crate::event::{Event, Hash};
+use crate::ids::{FlushId, Revision, Sequence, SessionKey};
+use crate::message::Role;
+
+/// One event of the log, with its content.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct EventRecord {
+    /// Its place in the store.
+    pub sequence: Sequence,
+    /// `None` for an event of the store itself.
+    pub session: Option<SessionKey>,
+    /// Its place in the session.
+    pub revision: Option<Revision>,
+    /// `message`, `compacted`, `flush_began` and so on. Later versions may add kinds.
+    pub kind: &'static str,
+    /// When it was written.
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
+    pub time: DateTime<Utc>,
+    /// When it first happened, if it was imported or simulated.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
+    pub recorded: Option<DateTime<Utc>>,
+    /// The id of the entry that it was imported from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    /// Whether it belongs to a flush.
+    pub private: bool,
+    /// The flush that it belongs to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flush: Option<FlushId>,
+    /// The session's chain hash after it, in hex.
+    pub hash: String,
+    /// What it says; the fields depend on the kind.
+    pub facts: Value,
+    /// The JSON of a message that is not erased.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "verbatim")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<Value>"))]
+    pub message: Option<String>,
+    /// Any other content, part by part. An erased part is `None`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub content: Vec<Option<String>>,
+}
+
+pub(crate) fn verbatim<S: Serializer>(
+    json: &Option<String>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    json.as_deref().map(Verbatim).serialize(serializer)
+}
+
+pub(crate) fn hex(hash: &Hash) -> String {
+    blake3::Hash::from_bytes(*hash).to_hex().to_string()
+}
+
+impl EventRecord {
+    /// About how much memory it takes.
+    pub(crate) fn bytes(&self) -> usize {
+        let content = self.message.iter().chain(self.content.iter().flatten());
+        512 + content.map(String::len).sum::<usize>()
+    }
+
+    pub(crate) fn new(
+        event: Event,
+        session: Option<SessionKey>,
+        mut content: Vec<Option<String>>,
+    ) -> Self {
+        let (kind, facts) = describe(&event);
+        let flush = match event.fact {
+            Fact::Private(flush, _) => Some(flush),
+            _ => None,
+        };
+        let message = content.pop_if(|part| kind == "message" && part.is_some()).flatten();
+        Self {
+            sequence: event.sequence,
+            revision: session.is_some().then_some(event.common.revision),
+            session,
+            kind,
+            time: time(event.common.written_ms),
+            recorded: event.common.recorded_ms.map(time),
+            source: event.common.source,
+            private: flush.is_some(),
+            flush,
+            hash: hex(&event.chain),
+            facts,
+            message,
+            content,
+        }
+    }
+}
+
+fn describe(event: &Event) -> (&'static str, Value) {
+    match &event.fact {
+        Fact::Public(PublicFact::Message(it)) | Fact::Private(_, PrivateFact::Message(it)) => {
+            ("message", message(it))
+        }
+        Fact::Public(PublicFact::Compacted(_)) | Fact::Private(_, PrivateFact::Compacted(_)) => {
+            ("compacted", json!(Compaction::of(event)))
+        }
+        Fact::Public(PublicFact::Reset(it)) => ("reset", json!({"kept": it.standing.messages})),
+        Fact::Public(PublicFact::Rewound(it)) => ("rewound", json!({"to": it.target})),
+        Fact::Public(PublicFact::Popped(it)) => ("popped", json!({"withdrawn": it.target})),
+        Fact::Public(PublicFact::Opaque) => ("opaque", json!({})),
+        Fact::Public(PublicFact::Imported(it)) => (
+            "imported",
+            json!({"cycle": it.cycle, "flush_marker": it.marker, "flush_failures": it.failures}),
+        ),
+        Fact::Public(PublicFact::Erased(it)) => ("erased", json!({"revisions": it.events})),
+        Fact::Private(id, PrivateFact::Began(it)) => {
+            let mut facts = json!(Flush::begun(*id, event.time_ms(), it));
+            if let Some(facts) = facts.as_object_mut() {
+                facts.retain(|name, _| {
+                    !["flush", "outcome", "ended_by", "notes", "time"].contains(&&**name)
+                });
+                facts.insert("active_bytes".into(), json!(it.active_bytes));
+                facts.insert("deadline".into(), json!(time(it.deadline_ms)));
+            }
+            ("flush_began", facts)
+        }
+        Fact::Private(_, PrivateFact::Note(it)) => {
+            ("note", json!({"workspace": it.memory.workspace, "path": it.memory.path()}))
+        }
+        Fact::Private(_, PrivateFact::NoteSaved(note)) => ("note_saved", json!({"note": note})),
+        Fact::Private(_, PrivateFact::Ended(it)) => (
+            "flush_ended",
+            json!({"cycle": it.cycle, "outcome": it.outcome, "ended_by": it.by, "exhausted": it.exhausts}),
+        ),
+        Fact::Store(StoreFact::Closed) => ("closed", json!({})),
+        Fact::Store(StoreFact::Recovered { torn_bytes }) => {
+            ("recovered", json!({"torn_bytes": torn_bytes}))
+        }
+        Fact::Store(StoreFact::Gap(it)) => {
+            let lost = it
+                .lost
+                .iter()
+                .map(|l| json!({"session_id": l.session, "first": l.first, "last": l.last}));
+            (
+                "gap",
+                json!({"first": event.sequence, "last": it.last, "lost": lost.collect::<Value>()}),
+            )
+        }
+        Fact::Store(StoreFact::Pruned(sessions)) => {
+            let sessions = sessions.iter().map(|it| {
+                json!({"session": it.key, "session_id": it.id, "revision": it.revision, "hash": hex(&it.chain)})
+            });
+            ("pruned", json!({"sessions": sessions.collect::<Value>()}))
+        }
+        Fact::Store(StoreFact::Rewritten) => ("rewritten", json!({})),
+    }
+}
+
+fn message(facts: &MessageFacts) -> Value {
+    let role = match facts.role {
+        Role::User => "user",
+        Role::Assistant => "assistant",
+        Role::ToolResult => "toolResult",
+        Role::System => "system",
+        Role::Other => "other",
+    };
+    json!({
+        "dialect": facts.dialect,
+        "role": role,
+        "tokens": facts.tokens,
+        "bytes": facts.bytes,
+        "reported_tokens": facts.reported_tokens,
+        "call_ids": facts.call_ids,
+        "disposition": facts.disposition(),
+        "expects": facts.turn.expects,
+        "background": facts.turn.background,
+        "starts_turn": facts.starts_turn,
+        "ends_turn": facts.ends_turn,
+        "excluded": facts.excluded,
+    })
+}
