@@ -42,10 +42,15 @@ async fn main() -> Result<(), Box<dyn Error>> {
 
     while let Some(line) = next_line().await? {
         // This also interrupts a flush that is still running after the last reply.
-        session.append_with([json!({"role": "user", "content": line}).to_string()], how.clone()).await?;
+        session
+            .append_with([json!({"role": "user", "content": line}).to_string()], how.clone())
+            .await?;
         let prepared = housekeeper.before_model_call(&session, &check).await?;
         if let Some(compaction) = &prepared.compaction {
-            eprintln!("[compacted from {} to {} tokens]", compaction.tokens_before, compaction.tokens_after);
+            eprintln!(
+                "[compacted from {} to {} tokens]",
+                compaction.tokens_before, compaction.tokens_after
+            );
         }
 
         let request = ModelRequest::new(chat_messages(SYSTEM, &prepared.context));
@@ -54,7 +59,11 @@ async fn main() -> Result<(), Box<dyn Error>> {
         show(&(filter.finish() + "\n"));
 
         let message = json!({"role": "assistant", "content": reply.text}).to_string();
-        if session.append_with([message], how.clone().usage_tokens(reply.usage_tokens)).await?.missing_reply {
+        if session
+            .append_with([message], how.clone().usage_tokens(reply.usage_tokens))
+            .await?
+            .missing_reply
+        {
             eprintln!("[the model gave no answer]");
         }
         let (housekeeper, session, check) = (housekeeper.clone(), session.clone(), check.clone());

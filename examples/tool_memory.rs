@@ -8,9 +8,13 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::Mutex;
 use turnstore::housekeeping::{
-    BoxFuture, ChatMessage, HostValues, Housekeeper, MemoryProvider, Model, ModelReply, ModelRequest, ToolContext,
+    BoxFuture, ChatMessage, HostValues, Housekeeper, MemoryProvider, Model, ModelReply,
+    ModelRequest, ToolContext,
 };
-use turnstore::{AsyncStore, Check, Error, ErrorCode, FlushPlan, Persists, Result, Tool, ToolCall, WorkspaceAccess};
+use turnstore::{
+    AsyncStore, Check, Error, ErrorCode, FlushPlan, Persists, Result, Tool, ToolCall,
+    WorkspaceAccess,
+};
 
 /// A real provider would hold a database client here.
 #[derive(Default)]
@@ -57,7 +61,10 @@ impl Model for StandIn {
         let reply = match request.messages.as_slice() {
             [_, ChatMessage::User(first), .., ChatMessage::User(_)] => {
                 let arguments = json!({"topic": "units", "fact": first.lines().next()});
-                ModelReply::new("", vec![ToolCall::new("call-1", "save_fact", arguments.to_string())])
+                ModelReply::new(
+                    "",
+                    vec![ToolCall::new("call-1", "save_fact", arguments.to_string())],
+                )
             }
             _ => ModelReply::new("NO_REPLY", Vec::new()),
         };
@@ -73,7 +80,8 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let housekeeper = Housekeeper::default().model(Arc::new(StandIn)).memory(facts.clone());
 
     let question = json!({"role": "user", "content": "Always answer in metric units."});
-    let answer = json!({"role": "assistant", "content": "I will.", "usage": {"input": 2100, "output": 5}});
+    let answer =
+        json!({"role": "assistant", "content": "I will.", "usage": {"input": 2100, "output": 5}});
     session.append([question.to_string(), answer.to_string()]).await?;
 
     let check = Check::new(8192).workspace_access(WorkspaceAccess::None);

@@ -25,6 +25,11 @@ pub(crate) enum Place {
     Unanswered(CallRef),
 }
 
+/// Whether results in the slot's dialect can have the user's own text after them, in one message.
+fn may_hold_text(slot: &Slot) -> bool {
+    slot.message().is_some_and(|message| message.facts.dialect == Dialect::Anthropic)
+}
+
 impl Place {
     /// The slot that it is made from.
     pub(crate) fn slot(&self) -> usize {
@@ -98,6 +103,8 @@ impl Pairing {
             let hollow = slot.message().is_some_and(|message| message.facts.hollow);
             if !hollow && !slot.has_role(Role::ToolResult) {
                 places.push(Place::Slot(index));
+            } else if !hollow && !self.is_paired_result(index) && may_hold_text(slot) {
+                places.push(Place::SomeResults(index, Vec::new()));
             }
             let response = self.response[index];
             if slot.has_role(Role::Assistant) && self.response.get(index + 1) != Some(&response) {
@@ -121,9 +128,8 @@ impl Pairing {
             .copied()
             .collect();
         answered.sort_unstable();
-        let first = slots[*response.start()].message();
-        // An Anthropic message can end in the user's text, and no result may follow that.
-        let errors_first = first.is_some_and(|it| it.facts.dialect == Dialect::Anthropic);
+        // No result may follow the user's text.
+        let errors_first = may_hold_text(&slots[*response.start()]);
         let calls = response.flat_map(|slot| {
             let count = slots[slot].message().map_or(0, |message| message.facts.call_ids.len());
             (0..count).map(move |position| (slot, position))

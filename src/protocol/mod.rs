@@ -171,16 +171,24 @@ pub fn respond(store: &Store, request: &[u8], access: Access) -> Reply {
 pub fn respond_to_lines(
     store: &Store,
     requests: impl BufRead,
+    replies: impl Write,
+) -> io::Result<()> {
+    relay_lines(requests, replies, |request| Ok(respond(store, request, Access::Full).json))
+}
+
+/// The same, with each reply from `answer`, which may ask a server. Its first error ends the work.
+pub fn relay_lines(
+    requests: impl BufRead,
     mut replies: impl Write,
+    mut answer: impl FnMut(&[u8]) -> io::Result<String>,
 ) -> io::Result<()> {
     let mut requests = Lines::new(requests);
     while let Some(lines::Line { bytes, .. }) = requests.next()? {
-        let mut reply = match bytes {
-            Ok(request) => respond(store, request, Access::Full),
-            Err(error) => Reply::refusing(&error.at("the request")),
+        let reply = match bytes {
+            Ok(request) => answer(request)?,
+            Err(error) => Reply::refusing(&error.at("the request")).json,
         };
-        reply.json.push('\n');
-        replies.write_all(reply.json.as_bytes())?;
+        replies.write_all((reply + "\n").as_bytes())?;
         replies.flush()?;
     }
     Ok(())

@@ -1,8 +1,21 @@
 //! The library, through its public interface.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod appending;
 mod audit;
+mod branches;
+mod compacting;
+mod due;
 mod durability;
+mod flushing;
+mod housekeeping;
 mod interop;
+mod laws;
+mod memory;
+mod real_sessions;
 mod recovery;
+mod repair;
+mod settings;
+mod summarising;
 mod support;
+mod usage;

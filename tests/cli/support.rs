@@ -42,7 +42,10 @@ impl Cli {
 
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_turnstore"));
-        command.args(args).current_dir(&self.0).env_remove("TURNSTORE_STORE").env("TZ", "UTC");
+        command.args(args).current_dir(&self.0).env("TZ", "UTC");
+        for name in ["STORE", "SERVER", "TOKEN", "ADMIN_TOKEN"] {
+            command.env_remove(format!("TURNSTORE_{name}"));
+        }
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

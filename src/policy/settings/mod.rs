@@ -1,6 +1,7 @@
 //! The settings and their defaults. `docs/settings.md` lists the keys.
 
 mod byte_size;
+mod document;
 mod node;
 mod parse;
 pub(crate) mod providers;

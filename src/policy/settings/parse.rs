@@ -6,15 +6,13 @@ use serde_json::Value;
 
 use super::node::{MAX_NUMBER, Node, whole};
 use super::providers::Providers;
-use super::{FlushSettings, Policy, Settings, SummarySettings, byte_size};
-use crate::error::{Error, ErrorCode, Result};
+use super::{FlushSettings, Policy, Settings, SummarySettings, byte_size, document};
+use crate::error::Result;
 
 impl Settings {
     /// Reads a JSON5 document, such as a whole `openclaw.json`. A wrong value names its key.
     pub fn parse(json5: &str) -> Result<Self> {
-        let document: Value = json5::from_str(json5).map_err(|cause| {
-            Error::new(ErrorCode::BadSettings, format!("not valid JSON5: {cause}"))
-        })?;
+        let document = document::parse(json5)?;
         let root = Node::root(&document);
         root.warn_of_include();
         let defaults = root.section("agents")?.section("defaults")?;

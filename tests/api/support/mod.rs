@@ -2,8 +2,10 @@
 
 #[cfg(feature = "openai")]
 pub mod chat_server;
+mod contexts;
 mod files;
 mod messages;
+mod models;
 
 use std::fmt::Debug;
 use std::path::Path;
@@ -14,8 +16,10 @@ use chrono::DateTime;
 use tempfile::TempDir;
 use turnstore::{Entry, ErrorCode, Options, Session, Settings, Store};
 
+pub use self::contexts::*;
 pub use self::files::*;
 pub use self::messages::*;
+pub use self::models::*;
 
 /// A store in a folder of its own, with a clock that moves only when told to.
 pub struct Fixture {

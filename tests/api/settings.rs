@@ -1,0 +1,129 @@
+//! Reading settings.
+
+use serde_json::Value;
+use turnstore::{Check, ErrorCode, Options, Settings};
+
+use crate::support::*;
+
+fn compaction(inside: &str) -> turnstore::Result<Settings> {
+    Settings::parse(&format!("{{agents: {{defaults: {{compaction: {{{inside}}}}}}}}}"))
+}
+
+fn byte_guard(value: &str) -> Option<u64> {
+    let settings =
+        compaction(&format!("memoryFlush: {{forceFlushTranscriptBytes: {value}}}")).ok()?;
+    let it = Fixture::with_options(Options::default().settings(settings));
+    Some(it.session().check(&Check::new(1000)).unwrap().byte_guard)
+}
+
+const OPENCLAW: &str = r#"// A whole configuration, most of which is another program's.
+{
+  gateway: { port: 18789, auth: { token: "not ours" } },
+  models: { providers: { anthropic: { api: "anthropic-messages", apiKey: "sk-secret" }, odd: 7 } },
+  agents: {
+    list: [{ id: "main" }],
+    defaults: {
+      model: { primary: "anthropic/large", fallbacks: ['openai/small',] },
+      userTimezone: "Asia/Shanghai",
+      compaction: {
+        mode: "safeguard", model: "an-alias", keepRecentTokens: 20000,
+        reserveTokens: 0x1000, /* 4096 */
+        memoryFlush: { enabled: true, softThresholdTokens: 6e3, forceFlushTranscriptBytes: "1.5mb", prompt: "记下来" },
+      },
+    },
+  },
+}"#;
+
+#[test]
+fn keys_of_other_programs_are_passed_over() {
+    let settings = Settings::parse(OPENCLAW).unwrap();
+    assert!(!format!("{settings:?}").contains("sk-secret"));
+    let verdict = Fixture::with_options(Options::default().settings(settings))
+        .session()
+        .check(&Check::new(32_768))
+        .unwrap();
+    assert_eq!(
+        (verdict.flush_at, verdict.compact_at, verdict.byte_guard),
+        (22_672, 28_672, 1_572_864)
+    );
+}
+
+#[test]
+fn a_file_as_editors_save_it_reads_the_same() {
+    let saved = format!("\u{feff}\r\n{}\r\n\r\n", OPENCLAW.replace('\n', "\r\n"));
+    assert_eq!(Settings::parse(&saved).unwrap(), Settings::parse(OPENCLAW).unwrap());
+}
+
+#[test]
+fn a_wrong_value_names_its_key() {
+    let cases = [
+        ("policy: 'eager'", "policy must be \"reserve\" or \"percent\", not \"eager\""),
+        ("reserveTokens: -1", "reserveTokens must be a whole number, 0 or more, not -1"),
+        ("memoryFlush: true", "memoryFlush must be an object, not true"),
+        ("memoryFlush: {enabled: 'no'}", "memoryFlush.enabled must be true or false, not \"no\""),
+        (
+            "memoryFlush: {file: '../x'}",
+            "memoryFlush.file must be \"daily\" or \"MEMORY.md\", not \"../x\"",
+        ),
+        ("percent: {flush: 0.85}", "percent.flush must be a whole number from 1 to 100, not 0.85"),
+    ];
+    for (inside, message) in cases {
+        assert_eq!(
+            compaction(inside).unwrap_err().to_string(),
+            format!("agents.defaults.compaction.{message}")
+        );
+    }
+    let model = compaction("memoryFlush: {model: 'qwen3'}").unwrap_err().to_string();
+    assert!(model.contains("memoryFlush.model must be an exact provider/model"), "{model}");
+    let zone = Settings::parse("{agents: {defaults: {userTimezone: 'Mars/Base'}}}")
+        .unwrap_err()
+        .to_string();
+    assert!(zone.starts_with("agents.defaults.userTimezone must be"), "{zone}");
+}
+
+#[test]
+fn a_broken_file_is_named_with_its_line() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("settings.json5");
+    std::fs::write(&path, "{\n  agents: {\n    defaults: ]\n}").unwrap();
+    let error = Settings::load(&path).unwrap_err().to_string();
+    assert!(error.contains("settings.json5") && error.contains("line 3"), "{error}");
+}
+
+#[test]
+fn deep_nesting_is_an_error_and_no_crash() {
+    for open in ["[", "{a:"] {
+        assert_eq!(
+            code(Settings::parse(&format!("{{a:{}", open.repeat(200_000)))),
+            ErrorCode::BadSettings
+        );
+    }
+}
+
+#[test]
+fn sizes_are_in_base_1024() {
+    let sizes = ["500", "'1kb'", "' 2 MiB '", "'0.5'", "'1.mb'", "'-1'", "'8192tb'", "null"]
+        .map(byte_guard);
+    assert_eq!(sizes, [Some(500), Some(1024), Some(2 << 20), Some(1), None, None, None, None]);
+}
+
+#[test]
+#[ignore = "needs TURNSTORE_CORPUS"]
+fn sizes_agree_with_the_oracle() {
+    let oracle: Value =
+        serde_json::from_slice(&std::fs::read(corpus("oracle/byte_size.json")).unwrap()).unwrap();
+    let cases = oracle["cases"].as_array().unwrap();
+    assert!(cases.len() > 50);
+    for case in cases {
+        let also_accepted = case["input"] == "2 mb" || case["input"] == "2mib";
+        let wanted = if also_accepted { Some(2 << 20) } else { case["bytes"].as_u64() };
+        assert_eq!(byte_guard(&case["input"].to_string()), wanted, "{case}");
+    }
+}
+
+#[test]
+fn the_shipped_file_selects_the_percent_policy_and_one_memory_file() {
+    let shipped = Settings::load(example().with_file_name("percent.json5")).unwrap();
+    assert_eq!(shipped, compaction("policy: 'percent', memoryFlush: {file: 'MEMORY.md'}").unwrap());
+    assert_ne!(shipped, Settings::default());
+}
