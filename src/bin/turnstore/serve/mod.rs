@@ -1,14 +1,131 @@
-//! The commands for the HTTP server.
+//! The HTTP server. It only translates: every rule about sessions is in `turnstore::protocol`.
+//!
+//! A request passes through `connections`, `guard` and `routes`, has its `body` read, and is
+//! answered on a thread of `workers`.
 
-use crate::failure::Outcome;
+mod answer;
+mod body;
+mod connections;
+mod events;
+mod guard;
+mod openapi;
+mod routes;
+mod socket;
+pub mod tokens;
+mod workers;
+
+use std::io;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::sync::Arc;
+
+use serde_json::json;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{Semaphore, watch};
+use turnstore::Store;
+
+use self::body::Bodies;
+use self::guard::Guard;
+use self::workers::Workers;
+use crate::failure::{Failure, Outcome};
 use crate::global::Global;
 use crate::output::Output;
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Answer the same requests as exec over HTTP
+    ///
+    /// Tokens are read from TURNSTORE_TOKEN (the runtime's) and TURNSTORE_ADMIN_TOKEN (also past
+    /// flushes' content, erase and prune). Any address but loopback needs the first.
+    Serve {
+        /// The address and port; port 0 takes a free one
+        #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7411", value_parser = address)]
+        listen: SocketAddr,
+    },
+}
+
+/// What all connections share.
+struct Server {
+    store: Store,
+    guard: Guard,
+    bodies: Bodies,
+    /// For requests.
+    workers: Workers,
+    /// For event streams, which so never take a thread from a request.
+    followers: Workers,
+    subscribers: Arc<Semaphore>,
+    /// Signalled after each request. Nothing else writes to the log.
+    answered: watch::Sender<()>,
+    stopping: watch::Sender<bool>,
+}
+
+impl Server {
+    fn new(store: Store, guard: Guard) -> Self {
+        Self {
+            store,
+            guard,
+            bodies: Bodies::new(),
+            // Requests that run together share a sync, so this is far more than there are cores.
+            workers: Workers::new(128),
+            followers: Workers::new(4),
+            subscribers: Arc::new(Semaphore::new(events::MAX_SUBSCRIBERS)),
+            answered: watch::Sender::new(()),
+            stopping: watch::Sender::new(false),
+        }
+    }
+
+    /// Ready once the server has been told to stop.
+    async fn stopped(&self) {
+        let _ = self.stopping.subscribe().wait_for(|stopping| *stopping).await;
+    }
+}
+
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let advice = "it must be HOST:PORT, such as 127.0.0.1:7411";
+    let mut found = text.to_socket_addrs().map_err(|cause| format!("{advice} ({cause})"))?;
+    found.next().ok_or_else(|| advice.to_owned())
+}
+
+fn bind(address: SocketAddr) -> io::Result<(TcpListener, SocketAddr)> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    // A restarted server gets its port back at once.
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    let address = socket.local_addr()?;
+    Ok((socket.listen(1024)?, address))
+}
+
+/// Ready at the first SIGTERM or SIGINT after this call.
+fn termination() -> io::Result<impl Future<Output = ()>> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
 
 impl Command {
-    pub fn run(self, _: &Global, _: &mut Output) -> Outcome {
-        match self {}
+    pub fn run(self, global: &Global, out: &mut Output) -> Outcome {
+        let Self::Serve { listen } = self;
+        let guard = Guard::new(listen)?;
+        let cannot = |cause| Failure::Failed(format!("cannot listen on {listen}: {cause}"));
+        let runtime = tokio::runtime::Runtime::new().map_err(cannot)?;
+        // Binding comes first, so that a port in use creates no store.
+        let (listener, address) = runtime.block_on(async { bind(listen) }).map_err(cannot)?;
+        global.write(global.options()?, move |store| {
+            let stop = runtime.block_on(async { termination() }).map_err(cannot)?;
+            let url = format!("http://{address}");
+            out.json(&json!({"url": url}))?;
+            out.line(format_args!("Listening on {url}"))?;
+            out.flush()?;
+            let server = Arc::new(Server::new(store.clone(), guard));
+            runtime.block_on(connections::serve(server, listener, stop));
+            // This waits for any work on the store, before that is closed.
+            drop(runtime);
+            Ok(())
+        })
     }
 }
