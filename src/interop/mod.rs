@@ -1,3 +1,28 @@
 //! Other tools' files: OpenClaw's and pi's transcripts in, and JSONL out.
+//!
+//! ```
+//! use turnstore::{Store, interop};
+//!
+//! # let folder = tempfile::tempdir().unwrap();
+//! # let file = folder.path().join("chat.jsonl");
+//! let store = Store::open(folder.path().join("store"))?;
+//! let chat = store.session("chat")?;
+//! chat.append(&[r#"{"role":"user","content":"Hello"}"#])?;
+//! let lines: String = interop::export(&chat).collect::<Result<_, _>>()?;
+//! std::fs::write(&file, lines)?;
+//!
+//! let import = interop::Import::find([&file], |step| println!("{step:?}")).session("copy")?;
+//! import.run(&store, |step| println!("{step:?}"))?;
+//! assert_eq!(store.session("copy")?.context()?[0].text(), "Hello");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+mod export;
+mod fields;
+mod import;
+mod origin;
+mod read;
 pub(crate) mod recording;
+
+pub use export::{Export, Mirror, Mirrored, export};
+pub use import::{Import, Imported, Step};

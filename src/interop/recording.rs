@@ -1,15 +1,12 @@
 //! The messages of a recorded transcript, for replay.
 
-use std::fs::File;
-use std::io::BufReader;
 use std::path::Path;
 
-use chrono::{DateTime, Utc};
-use serde::Deserialize;
-use serde_json::value::RawValue;
-
-use crate::error::{Error, IoContext, Result};
-use crate::lines::{self, Lines};
+use super::read::entry::Body;
+use super::read::file;
+use super::read::transcript::{Line, Transcript};
+use super::read::tree::Tree;
+use crate::error::Result;
 
 pub(crate) struct Recorded {
     /// The message, byte for byte.
@@ -19,38 +16,38 @@ pub(crate) struct Recorded {
     pub place: String,
 }
 
-/// The messages in order. A line that cannot be used gives a `BadRequest` or `TooLarge` that
-/// names it, and the rest follow; after any other error nothing does.
+/// The messages on the path to the tip, in order. A line that cannot be used gives a `BadRequest`
+/// or `TooLarge` that names it, and the rest follow; after any other error nothing does.
 pub(crate) fn messages(
     path: &Path,
 ) -> Result<impl Iterator<Item = Result<Recorded>> + Send + use<>> {
-    #[derive(Deserialize)]
-    struct Line<'a> {
-        #[serde(borrow)]
-        message: Option<&'a RawValue>,
-        timestamp: Option<DateTime<Utc>>,
+    let source = file::source(path)?;
+    let (mut tree, mut parents) = (Tree::survey(&source, 0)?, vec![0]);
+    for line in Transcript::open(&source)?.map_while(Result::ok) {
+        let Line::Entry(entry) = line else { continue };
+        let parent = tree.before(&entry).unwrap_or_else(|gap| {
+            tracing::warn!("{}", gap.at(source.place(entry.number)));
+            tree.tip
+        });
+        tree.add(&entry, parents.len());
+        parents.push(parent);
     }
-    let (mut lines, path) =
-        (Lines::new(BufReader::new(File::open(path).or_cannot("open", path)?)), path.to_owned());
-    Ok(std::iter::from_fn(move || {
-        loop {
-            let line = match lines.next().or_cannot("read", &path).transpose()? {
-                Ok(line) => line,
-                Err(error) => return Some(Err(error)),
-            };
-            let place = format!("{}:{}", path.display(), line.number);
-            let read = |text| {
-                serde_json::from_str::<Line>(text)
-                    .map_err(|cause| Error::bad_request(cause.to_string()))
-            };
-            match line.bytes.and_then(lines::text).and_then(read) {
-                Ok(Line { message: None, .. }) => {}
-                Ok(Line { message: Some(json), timestamp }) => {
-                    let time_ms = timestamp.map(|time| time.timestamp_millis());
-                    return Some(Ok(Recorded { json: json.get().to_owned(), time_ms, place }));
-                }
-                Err(error) => return Some(Err(error.at(place))),
+    let mut on_path = vec![false; parents.len()];
+    std::iter::successors(Some(tree.tip), |&index| (index > 0).then(|| parents[index]))
+        .for_each(|index| on_path[index] = true);
+
+    Ok(Transcript::open(&source)?.filter_map(move |line| {
+        let entry = match line {
+            Ok(Line::Entry(entry)) => entry,
+            Ok(Line::Unusable(error)) | Err(error) => return Some(Err(error)),
+        };
+        let place = source.place(entry.number);
+        match entry.body {
+            Ok(Body::Message(json)) if on_path.get(entry.index as usize) == Some(&true) => {
+                Some(Ok(Recorded { json, time_ms: entry.time_ms, place }))
             }
+            Ok(_) => None,
+            Err(error) => Some(Err(error.at(place))),
         }
     }))
 }

@@ -1,14 +1,145 @@
 //! The commands for import and export.
 
-use crate::failure::Outcome;
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use turnstore::Durability;
+use turnstore::interop::{self, Imported, Mirror, Step};
+use turnstore::protocol::At;
+
+use crate::failure::{Failure, Outcome};
 use crate::global::Global;
-use crate::output::Output;
+use crate::output::{Output, count, harmless, number, progress_bar, warn};
+
+/// How long `--follow` waits between two looks at the log.
+const PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Bring in pi or OpenClaw history; run again, it adds only what is new
+    Import(Import),
+    /// Write sessions as JSONL that OpenClaw and pi read
+    Export(Export),
+}
+
+#[derive(Args)]
+pub struct Import {
+    /// JSONL transcripts or their zstd archives, OpenClaw's SQLite file, or folders such as ~/.openclaw
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// The session for a single transcript [default: its OpenClaw key, or else its id]
+    #[arg(long, value_name = "KEY")]
+    session: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Export {
+    /// The session to write to standard output
+    #[arg(required_unless_present = "all", conflicts_with_all = ["all", "to", "follow"])]
+    key: Option<String>,
+    /// As it was at this revision, or at a time such as 2026-04-11T19:53:00Z
+    #[arg(long, value_name = "REVISION|TIME", conflicts_with = "all")]
+    at: Option<At>,
+    /// Every session, each as DIR/<session>/transcript.jsonl
+    #[arg(long, requires = "to")]
+    all: bool,
+    /// The folder for --all
+    #[arg(long, value_name = "DIR")]
+    to: Option<PathBuf>,
+    /// With --all, keep the files current until stopped
+    #[arg(long)]
+    follow: bool,
+}
 
 impl Command {
-    pub fn run(self, _: &Global, _: &mut Output) -> Outcome {
-        match self {}
+    pub fn run(self, global: &Global, out: &mut Output) -> Outcome {
+        match self {
+            Self::Import(import) => import.run(global, out),
+            Self::Export(export) => export.run(global, out),
+        }
+    }
+}
+
+impl Import {
+    fn run(self, global: &Global, out: &mut Output) -> Outcome {
+        let options = global.options()?.durability(Durability::Unsynced);
+        let bar = progress_bar("Importing", "bytes");
+        let (mut done, mut failed) = (Vec::new(), Vec::new());
+        let mut show = |step: Step<'_>| match step {
+            Step::Warning(warning) => bar.suspend(|| warn(warning)),
+            Step::Failed(error) => failed.push(error.clone()),
+            Step::Imported(imported) => done.push(imported.clone()),
+            Step::Progress(bytes, total) => {
+                bar.set_length(total);
+                bar.set_position(bytes);
+            }
+            _ => {}
+        };
+        let mut import = interop::Import::find(&self.paths, &mut show);
+        if let Some(key) = &self.session {
+            let usage = |error| Failure::Usage(format!("--session: {error}"));
+            import = import.session(key).map_err(usage)?;
+        }
+        // A mistyped name should not leave an empty store behind.
+        let ran = match import.is_empty() {
+            true => Ok(()),
+            false => global.write(options, |store| Ok(import.run(store, &mut show)?)),
+        };
+        bar.finish_and_clear();
+        // Nothing is reported as imported unless it was synced.
+        let printed = ran.and_then(|()| report(out, &done));
+        let mut failures: Vec<_> = failed.into_iter().map(Failure::from).collect();
+        match printed {
+            Err(Failure::OutputClosed) | Ok(()) => {}
+            Err(failure) => failures.push(failure),
+        }
+        let last = failures.pop();
+        for failure in failures {
+            failure.report();
+        }
+        last.map_or(Ok(()), Err)
+    }
+}
+
+fn report(out: &mut Output, done: &[Imported]) -> Outcome {
+    if done.is_empty() {
+        return Ok(());
+    }
+    out.table(["session", ">new entries", ">already there", ">skipped", "from"], done, |it| {
+        let [added, known, skipped] = [it.added, it.known, it.skipped].map(number);
+        [it.session.to_string(), added, known, skipped, it.source.clone()]
+    })?;
+    out.flush()
+}
+
+impl Export {
+    fn run(self, global: &Global, out: &mut Output) -> Outcome {
+        let reader = global.reader()?;
+        let Some(folder) = self.to else {
+            let view = reader.session(self.key.unwrap_or_default())?;
+            let view = self.at.map_or(Ok(view.clone()), |at| at.view(&view))?;
+            // Past `out`, since these bytes must not change with or without --json.
+            let mut stdout = BufWriter::new(io::stdout().lock());
+            for line in interop::export(&view) {
+                stdout.write_all(line?.as_bytes())?;
+            }
+            return Ok(stdout.flush()?);
+        };
+        let mut mirror = Mirror::new(&reader, &folder);
+        let written = mirror.update()?;
+        written.iter().try_for_each(|file| out.json(file))?;
+        let (sessions, folder) =
+            (count(written.len() as u64, "session", "sessions"), folder.display());
+        out.line(format_args!("Exported {sessions} to {}", harmless(&folder.to_string())))?;
+        if !self.follow {
+            return Ok(());
+        }
+        loop {
+            out.flush()?;
+            std::thread::sleep(PAUSE);
+            mirror.update()?.iter().try_for_each(|file| out.json(file))?;
+        }
     }
 }

@@ -1,0 +1,252 @@
+//! The entries that stand for each event.
+//!
+//! An entry's id is its revision, and its parent follows from the log alone, so the lines for an
+//! event never depend on what was exported before. A branch is written as an entry whose parent is
+//! further back: pi knows no `leaf`, but every reader follows parents from the last line.
+
+use std::collections::HashMap;
+
+use chrono::SecondsFormat;
+
+use super::{name, response};
+use crate::error::Result;
+use crate::event::Event;
+use crate::event::fact::{Branched, Fact, PublicFact};
+use crate::event::snapshot::{Item, Snapshot};
+use crate::ids::Revision;
+use crate::interop::fields::{Fields, quote};
+use crate::interop::origin;
+use crate::interop::read::entry::{self, PLACING};
+use crate::projection::context::Slot;
+use crate::projection::{History, events};
+use crate::store::stored::Stored;
+use crate::view::{self, Content, entries};
+
+/// The revision of each imported entry. It is read only as far as some entry names another.
+#[derive(Default)]
+pub(super) struct Sources {
+    read_to: Revision,
+    revisions: HashMap<String, Revision>,
+}
+
+pub(super) struct Entries<'a> {
+    pub stored: &'a Stored<'a>,
+    pub sources: &'a mut Sources,
+    /// The last revision of the export.
+    pub last: Revision,
+    pub lines: Vec<String>,
+}
+
+/// An entry's id, or `None` for the root.
+type Parent = Option<String>;
+
+fn id(revision: Revision) -> String {
+    format!("{:08x}", revision.0)
+}
+
+fn timestamp(time_ms: i64) -> String {
+    view::time(time_ms).to_rfc3339_opts(SecondsFormat::Millis, true)
+}
+
+fn is_exported(event: &Event) -> bool {
+    match &event.fact {
+        Fact::Public(PublicFact::Imported(_) | PublicFact::Erased(_)) => false,
+        Fact::Public(PublicFact::Opaque) => origin::opened_by(event).is_none(),
+        Fact::Public(_) => true,
+        Fact::Private(..) | Fact::Store(_) => false,
+    }
+}
+
+/// The type and fields of an entry that only holds a place in the chain.
+fn placeholder(what: &str) -> (String, String) {
+    ("custom".to_owned(), format!(r#","customType":"turnstore.{what}""#))
+}
+
+impl Entries<'_> {
+    /// Writes the lines for `revision`, and returns the next revision that has none yet.
+    pub fn write(&mut self, revision: Revision) -> Result<Revision> {
+        if revision == Revision(0) {
+            self.header()?;
+        }
+        let Some(event) = self.stored.event(revision)?.filter(is_exported) else {
+            return Ok(revision.next());
+        };
+        let Fact::Public(fact) = &event.fact else { return Ok(revision.next()) };
+        let follows = match fact {
+            PublicFact::Rewound(it) => it.target.min(revision.previous()),
+            PublicFact::Popped(it) => it.target.min(revision).previous(),
+            // pi knows no `reset` either, but an entry without a parent starts afresh there too.
+            PublicFact::Reset(snapshot) if snapshot.items.is_empty() => Revision(0),
+            _ => revision.previous(),
+        };
+        let parent = self.tip(follows, &event)?;
+        let (kind, fields) = match fact {
+            PublicFact::Message(_) => {
+                let (_, last) = response::around(self.stored, revision, self.last)?;
+                self.messages((revision, last), &id(revision), parent, &event)?;
+                return Ok(last.next());
+            }
+            PublicFact::Compacted(it) => {
+                self.compaction(&it.snapshot, it.tokens_before, revision)?
+            }
+            PublicFact::Reset(snapshot) => reset(snapshot),
+            PublicFact::Popped(it) => self.pop(it, revision)?,
+            PublicFact::Rewound(_) => placeholder("rewind"),
+            _ => self.opaque(revision)?,
+        };
+        self.line(&kind, &id(revision), &parent, &event, &fields);
+        Ok(revision.next())
+    }
+
+    fn header(&mut self) -> Result<()> {
+        let first =
+            events(self.stored, Revision(1), self.stored.state.revision).next().transpose()?;
+        let imported = first.as_ref().filter(|event| origin::opened_by(event).is_some());
+        let imported = imported.map(|event| self.stored.first_part(event.common.revision));
+        let cwd =
+            imported.transpose()?.flatten().and_then(|it| Fields::parse(&it).ok()?.text("cwd"));
+        let key = self.stored.state.key.as_str();
+        self.lines.push(format!(
+            r#"{{"type":"session","version":3,"id":"{}","timestamp":"{}","cwd":{},"sessionKey":{}}}{}"#,
+            name::of(key),
+            timestamp(first.map_or(0, |event| event.time_ms())),
+            quote(cwd.as_deref().unwrap_or(".")),
+            quote(key),
+            '\n'
+        ));
+        Ok(())
+    }
+
+    /// `fields` has a comma before each field.
+    fn line(&mut self, kind: &str, id: &str, parent: &Parent, event: &Event, fields: &str) {
+        let (kind, time) = (quote(kind), timestamp(event.time_ms()));
+        let parent = parent.as_deref().map_or_else(|| "null".to_owned(), quote);
+        let mut line = format!(
+            r#"{{"type":{kind},"id":"{id}","parentId":{parent},"timestamp":"{time}"{fields}}}"#
+        );
+        // In valid JSON a line break is only ever spacing.
+        if memchr::memchr2(b'\n', b'\r', line.as_bytes()).is_some() {
+            line = line.replace(['\n', '\r'], " ");
+        }
+        self.lines.push(line + "\n");
+    }
+
+    /// The entry at which the conversation was what it was at `revision`. If that is in the middle
+    /// of a response, an entry for its first items is written on behalf of `event`.
+    fn tip(&mut self, revision: Revision, event: &Event) -> Result<Parent> {
+        let mut earlier = events(self.stored, Revision(1), revision).rev();
+        let found = earlier.find(|it| it.as_ref().map_or(true, is_exported)).transpose()?;
+        let Some(found) = found.map(|it| it.common.revision) else { return Ok(None) };
+        let (first, last) = response::around(self.stored, found, event.common.revision.previous())?;
+        if last == found {
+            return Ok(Some(id(first)));
+        }
+        let parent = self.tip(first.previous(), event)?;
+        let part = format!("{}-part", id(event.common.revision));
+        self.messages((first, found), &part, parent, event)?;
+        Ok(Some(part))
+    }
+
+    /// One message can be several in the pi shape. The last has the id, since it is the parent.
+    fn messages(
+        &mut self,
+        (first, last): (Revision, Revision),
+        id: &str,
+        mut parent: Parent,
+        event: &Event,
+    ) -> Result<()> {
+        let messages = response::messages(self.stored, first, last)?;
+        for (number, message) in (1..).zip(&messages) {
+            let id =
+                if number == messages.len() { id.to_owned() } else { format!("{id}-{number}") };
+            self.line("message", &id, &parent, event, &format!(r#","message":{message}"#));
+            parent = Some(id);
+        }
+        Ok(())
+    }
+
+    /// The format holds one summary and no trims.
+    fn compaction(
+        &self,
+        snapshot: &Snapshot,
+        tokens_before: u64,
+        revision: Revision,
+    ) -> Result<(String, String)> {
+        let summary = |item: &Item| match item {
+            Item::Summary(summary) => Some(Slot::Summary(*summary)),
+            _ => None,
+        };
+        let summaries: Vec<_> = snapshot.items.iter().filter_map(summary).collect();
+        if summaries.is_empty() {
+            return Ok(placeholder("trim"));
+        }
+        let summaries = entries::stored(self.stored, &summaries)?;
+        let summary = quote(&summaries.iter().map(|it| it.text()).collect::<Vec<_>>().join("\n\n"));
+        let first = id(first_kept(snapshot).unwrap_or(revision));
+        let fields = format!(
+            r#","summary":{summary},"firstKeptEntryId":"{first}","tokensBefore":{tokens_before}"#
+        );
+        Ok(("compaction".to_owned(), fields))
+    }
+
+    /// Going back before the message also goes back before any later boundary, so that is restated.
+    fn pop(&self, popped: &Branched, revision: Revision) -> Result<(String, String)> {
+        let Branched { snapshot, target, .. } = popped;
+        let has_summary = snapshot.items.iter().any(|item| matches!(item, Item::Summary(_)));
+        let boundary = self.stored.event(snapshot.standing.epoch)?;
+        match boundary.filter(|it| it.common.revision > *target).map(|it| it.fact) {
+            None => Ok(placeholder("pop")),
+            Some(Fact::Public(PublicFact::Compacted(it))) if has_summary => {
+                self.compaction(snapshot, it.tokens_before, revision)
+            }
+            // Only trims came since, unless a reset came before them.
+            Some(Fact::Public(PublicFact::Compacted(it)))
+                if it.snapshot.standing.branched < *target =>
+            {
+                Ok(placeholder("pop"))
+            }
+            Some(_) => Ok(reset(snapshot)),
+        }
+    }
+
+    fn opaque(&mut self, revision: Revision) -> Result<(String, String)> {
+        let json = self.stored.first_part(revision)?.unwrap_or_default();
+        let Ok(fields) = Fields::parse(&json) else { return Ok(placeholder("erased")) };
+        let kind = fields.text("type").unwrap_or_default();
+        if kind == "leaf" {
+            return Ok(placeholder("leaf"));
+        }
+        let target = entry::id(&fields, "targetId").map(|it| self.revision_of(&it, revision));
+        Ok(match target.transpose()?.flatten() {
+            None => (kind, fields.without(&PLACING)),
+            Some(target) => {
+                let others = fields.without(&[&PLACING[..], &["targetId"]].concat());
+                (kind, format!(r#","targetId":"{}"{others}"#, id(target)))
+            }
+        })
+    }
+
+    fn revision_of(&mut self, source: &str, before: Revision) -> Result<Option<Revision>> {
+        let Sources { read_to, revisions } = &mut *self.sources;
+        for event in events(self.stored, read_to.next(), before.previous()) {
+            let common = event?.common;
+            *read_to = common.revision;
+            revisions.extend(common.source.map(|source| (source, common.revision)));
+        }
+        Ok(revisions.get(source).copied())
+    }
+}
+
+/// The first message after the summaries.
+fn first_kept(snapshot: &Snapshot) -> Option<Revision> {
+    let kept = snapshot.items.iter().rev().map_while(|item| match item {
+        Item::Messages(first, _) | Item::Trimmed(first, _) => Some(*first),
+        Item::Summary(_) => None,
+    });
+    kept.last()
+}
+
+fn reset(snapshot: &Snapshot) -> (String, String) {
+    let kept = first_kept(snapshot).map(|first| format!(r#","firstKeptEntryId":"{}""#, id(first)));
+    ("reset".to_owned(), format!(r#","reason":"reset"{}"#, kept.unwrap_or_default()))
+}

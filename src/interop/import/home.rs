@@ -1,0 +1,171 @@
+//! Which session a transcript goes to.
+//!
+//! A transcript stays in the session that it first came into, whatever its file or its key is called
+//! later. That is what keeps a second copy, and with it erased content, out of the store.
+
+use std::collections::HashMap;
+
+use super::find::{Claim, Found};
+use super::{Show, Step};
+use crate::error::{Error, ErrorCode, Result};
+use crate::event::fact::{Fact, PublicFact};
+use crate::ids::Revision;
+use crate::interop::origin;
+use crate::projection::{History, events};
+use crate::store::{Session, Store};
+
+/// Where a transcript goes, and what is there.
+pub(super) struct Home {
+    pub session: Session,
+    /// The session's, when it was looked at.
+    pub revision: Revision,
+    /// The revision of the transcript's header, if it has come in before.
+    pub header: Option<Revision>,
+    /// The first event after that header which is not this transcript's, so that it cannot go on.
+    pub closed_by: Option<Revision>,
+}
+
+/// A transcript within a session.
+struct Held {
+    /// Empty if it has none.
+    id: String,
+    header: Revision,
+    started_ms: Option<i64>,
+    closed_by: Option<Revision>,
+}
+
+#[derive(Default)]
+struct Contents {
+    revision: Revision,
+    transcripts: Vec<Held>,
+    /// Something other than an import or an erasure has written to it.
+    is_in_use: bool,
+}
+
+pub(super) struct Homes<'a> {
+    store: &'a Store,
+    /// Each session is read once, however many transcripts ask about it.
+    sessions: HashMap<String, Contents>,
+    /// The session of each transcript id. It is gathered when first needed.
+    by_id: Option<HashMap<String, String>>,
+}
+
+impl<'a> Homes<'a> {
+    pub fn new(store: &'a Store) -> Self {
+        Self { store, sessions: HashMap::new(), by_id: None }
+    }
+
+    pub fn choose(&mut self, found: &Found, show: Show<'_>) -> Result<Home> {
+        let key = self.key(found, show).map_err(|error| error.at(found.source.name()))?;
+        let session = self.store.session(&key)?;
+        let contents = self.contents(&key)?;
+        let held = contents.holding(found);
+        let (header, closed_by) = (held.map(|it| it.header), held.and_then(|it| it.closed_by));
+        let revision = contents.revision;
+        if let (Some(by_id), Some(id)) = (&mut self.by_id, &found.id) {
+            by_id.insert(id.clone(), key);
+        }
+        Ok(Home { session, revision, header, closed_by })
+    }
+
+    fn key(&mut self, found: &Found, show: Show<'_>) -> Result<String> {
+        let aside = format!("{}@{}", found.key, found.id.as_deref().unwrap_or_default());
+        let wanted = if found.claim == Claim::Earlier { &aside } else { &found.key };
+        let mut tell = |what: String| {
+            show(Step::Warning(&Error::bad_request(what).at(found.source.name())));
+        };
+        if self.contents(wanted)?.holding(found).is_some() {
+            return Ok(wanted.clone());
+        }
+        if let Some(id) = found.id.as_ref().filter(|_| found.claim != Claim::Chosen)
+            && let Some(key) = self.by_id()?.get(id).cloned()
+            && self.contents(&key)?.holding(found).is_some()
+        {
+            if found.claim == Claim::Current {
+                tell(format!("it came in as {key:?} before, and stays there, not in {wanted:?}"));
+            }
+            return Ok(key);
+        }
+        let contents = self.contents(wanted)?;
+        if contents.revision == Revision(0) {
+            return Ok(wanted.clone());
+        }
+        if found.claim == Claim::Current {
+            let is_older = |held: &Held| held.started_ms <= found.started_ms.or(held.started_ms);
+            if !contents.is_in_use && contents.transcripts.last().is_some_and(is_older) {
+                tell(format!(
+                    "{wanted:?} has a new transcript, which follows the old after a reset"
+                ));
+                return Ok(wanted.clone());
+            }
+            if self.contents(&aside)?.revision == Revision(0) {
+                tell(format!("{wanted:?} holds other history, so this comes in as {aside:?}"));
+                return Ok(aside);
+            }
+        }
+        let cause = format!("the session {wanted:?} holds other history: choose another session");
+        Err(Error::new(ErrorCode::RevisionConflict, cause))
+    }
+
+    /// Reads the events that have come since it was last asked for.
+    fn contents(&mut self, key: &str) -> Result<&Contents> {
+        let contents = self.sessions.entry(key.to_owned()).or_default();
+        let read = self.store.session(key)?.read(|stored, last| contents.read(stored, last));
+        match read {
+            Err(error) if error.code() != ErrorCode::NoSuchSession => Err(error),
+            _ => Ok(contents),
+        }
+    }
+
+    fn by_id(&mut self) -> Result<&HashMap<String, String>> {
+        if self.by_id.is_none() {
+            let mut by_id = HashMap::new();
+            for state in self.store.engine.with(|live| live.states())? {
+                let first = self.store.session(&state.key)?.read(|it, _| it.event(Revision(1)))?;
+                let Some(id) = first.as_ref().and_then(origin::opened_by) else { continue };
+                let key = state.key.to_string();
+                // A further transcript follows a reset, and only ever under a key from a row.
+                if state.standing.branched > Revision(0) && id != key {
+                    let held = &self.contents(&key)?.transcripts;
+                    by_id.extend(held.iter().map(|held| (held.id.clone(), key.clone())));
+                }
+                by_id.insert(id.to_owned(), key);
+            }
+            self.by_id = Some(by_id);
+        }
+        Ok(self.by_id.get_or_insert_default())
+    }
+}
+
+impl Contents {
+    fn read(&mut self, history: &dyn History, last: Revision) -> Result<()> {
+        for event in events(history, self.revision.next(), last) {
+            let event = event?;
+            self.revision = event.common.revision;
+            let is_erasure = matches!(event.fact, Fact::Public(PublicFact::Erased(_)));
+            let is_use = event.common.source.is_none() && !is_erasure;
+            let opened = origin::opened_by(&event);
+            self.is_in_use |= is_use;
+            if let Some(open) = self.transcripts.last_mut().filter(|_| is_use || opened.is_some()) {
+                open.closed_by.get_or_insert(self.revision);
+            }
+            if let Some(id) = opened.filter(|_| event.fact == Fact::Public(PublicFact::Opaque)) {
+                let (id, started_ms) = (id.to_owned(), event.common.recorded_ms);
+                self.transcripts.push(Held {
+                    id,
+                    header: self.revision,
+                    started_ms,
+                    closed_by: None,
+                });
+            }
+        }
+        self.revision = last;
+        Ok(())
+    }
+
+    /// Where either has no id, it is for the entries to show whether they are the same.
+    fn holding(&self, found: &Found) -> Option<&Held> {
+        let same = self.transcripts.iter().rfind(|held| found.id.as_ref() == Some(&held.id));
+        same.or(self.transcripts.last().filter(|held| held.id.is_empty() || found.id.is_none()))
+    }
+}

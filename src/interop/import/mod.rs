@@ -1,0 +1,122 @@
+//! Bringing transcripts into a store.
+//!
+//! `find` looks at the sources and names each transcript's key, `home` chooses its session,
+//! `earlier` recognises what is already there, and `transcribe` writes the rest.
+
+mod earlier;
+mod find;
+mod home;
+mod outline;
+mod transcribe;
+mod walk;
+mod writer;
+
+use std::fmt;
+use std::path::Path;
+
+use serde::Serialize;
+
+use self::find::{Claim, Found};
+use self::home::Homes;
+use crate::error::{Error, ErrorCode, Result};
+use crate::ids::SessionKey;
+use crate::store::Store;
+
+/// Transcripts that have been found, and can be brought into a store. The sources are only read.
+pub struct Import {
+    found: Vec<Found>,
+}
+
+/// Something that happened during an import.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Step<'a> {
+    /// Something was passed over or mended, and the rest goes on. The error names the place.
+    Warning(&'a Error),
+    /// A file or a transcript did not come in, or not all of it. The others go on.
+    Failed(&'a Error),
+    /// A transcript is in the store.
+    Imported(&'a Imported),
+    /// About so many bytes have been read, of so many.
+    Progress(u64, u64),
+}
+
+/// What became of one transcript.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Imported {
+    /// The session that holds it.
+    pub session: SessionKey,
+    /// The file, and which of its transcripts if it has several.
+    pub source: String,
+    /// The entries that were new.
+    pub added: u64,
+    /// The entries that the session already held.
+    pub known: u64,
+    /// The lines that could not be used.
+    pub skipped: u64,
+}
+
+type Show<'a> = &'a mut dyn FnMut(Step<'_>);
+
+impl Import {
+    /// Looks at JSONL transcripts and their zstd archives, OpenClaw's SQLite files, and folders of
+    /// either, such as `~/.openclaw`. It reads only the start of each transcript.
+    pub fn find(
+        paths: impl IntoIterator<Item = impl AsRef<Path>>,
+        mut show: impl FnMut(Step<'_>),
+    ) -> Self {
+        let mut finder = find::Finder::new(&mut show);
+        paths.into_iter().for_each(|path| finder.add(path.as_ref()));
+        Self { found: finder.finish() }
+    }
+
+    /// Whether no transcript was found.
+    pub fn is_empty(&self) -> bool {
+        self.found.is_empty()
+    }
+
+    /// Chooses the session. It is refused if several different transcripts were found.
+    pub fn session(mut self, key: impl AsRef<str>) -> Result<Self> {
+        let key = SessionKey::new(key.as_ref())?;
+        if let Some([one, other]) = self.found.windows(2).find(|two| two[0].id != two[1].id) {
+            return Err(Error::bad_request(format!(
+                "one session holds one transcript, but there are several, such as {} and {}",
+                one.source.name(),
+                other.source.name()
+            )));
+        }
+        for found in &mut self.found {
+            (found.key, found.claim) = (key.to_string(), Claim::Chosen);
+        }
+        Ok(self)
+    }
+
+    /// Adds what the store does not hold yet, and syncs it. An import that is cut short can be run
+    /// again. It fails only if the store does: see [`Step::Failed`] for the rest.
+    pub fn run(&self, store: &Store, mut show: impl FnMut(Step<'_>)) -> Result<()> {
+        let total = self.found.iter().map(|found| found.source.bytes()).sum();
+        let (mut homes, mut done) = (Homes::new(store), 0);
+        for found in &self.found {
+            show(Step::Progress(done, total));
+            let mut show = |step: Step<'_>| match step {
+                Step::Progress(bytes, _) => show(Step::Progress(done + bytes, total)),
+                step => show(step),
+            };
+            let home = homes.choose(found, &mut show);
+            match home.and_then(|home| transcribe::run(found, &home, &mut show)) {
+                Ok(imported) => show(Step::Imported(&imported)),
+                Err(error) if error.code() == ErrorCode::MustReopen => return Err(error),
+                Err(error) => show(Step::Failed(&error)),
+            }
+            done += found.source.bytes();
+        }
+        store.sync()
+    }
+}
+
+impl fmt::Debug for Import {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.found.iter().map(|found| found.source.name())).finish()
+    }
+}
