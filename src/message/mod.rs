@@ -3,7 +3,7 @@
 pub(crate) mod build;
 pub(crate) mod edit;
 mod exchange;
-mod json;
+pub(crate) mod json;
 mod pi_shape;
 mod read;
 #[cfg(test)]

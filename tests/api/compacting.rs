@@ -28,7 +28,7 @@ fn kept_replies(session: &Session) -> usize {
 #[test]
 fn phase_2_trims_by_age_and_size_and_is_enough() {
     let it = Fixture::new();
-    it.session().append(&[user("Read them all.")]).unwrap();
+    it.session().append(&[user(&filler(100))]).unwrap();
     tool_rounds(&it.session(), 4, 2500);
     tool_rounds(&it.session(), 1, 2000);
     tool_rounds(&it.session(), 5, 2500);

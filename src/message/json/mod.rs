@@ -31,7 +31,7 @@ struct Span {
 }
 
 /// Valid JSON text, with the position of each key and value in the order they were written.
-pub(super) struct Document<'a> {
+pub(crate) struct Document<'a> {
     text: &'a str,
     spans: Vec<Span>,
     depth: usize,
@@ -114,7 +114,7 @@ impl<'a> Document<'a> {
 /// A value, or the lack of one. Asking for the wrong type gives nothing rather than an error,
 /// because in real messages any field may be missing or odd.
 #[derive(Clone, Copy)]
-pub(super) struct Node<'a> {
+pub(crate) struct Node<'a> {
     document: &'a Document<'a>,
     index: usize,
 }
