@@ -58,9 +58,10 @@ pub(crate) fn context(
 ) -> Result<Vec<Entry>> {
     let is_later =
         |slot: &Slot| slot.message().zip(select.before).is_some_and(|(m, b)| m.revision >= b);
-    let mut places = match select.raw {
-        true => (0..slots.len()).map(Place::Slot).collect(),
-        false => Pairing::of(slots).repair(slots),
+    let pairing = (!select.raw).then(|| Pairing::of(slots));
+    let mut places = match &pairing {
+        None => (0..slots.len()).map(Place::Slot).collect(),
+        Some(pairing) => pairing.repair(slots),
     };
     // Cutting after the repair lets pages add up to the whole.
     let end = places.iter().position(|place| is_later(&slots[place.slot()]));
@@ -74,7 +75,10 @@ pub(crate) fn context(
     for place in &places[first..] {
         let slot = &slots[place.slot()];
         let mut entry = match place {
-            Place::Slot(_) => loader.slot(slot)?,
+            Place::Slot(index) => {
+                let answered = pairing.as_ref().and_then(|it| *it.answers[*index].first()?);
+                loader.answer(slot, answered.map(|(asker, _)| &slots[asker]))?
+            }
             Place::SomeResults(_, kept) => {
                 let whole = loader.slot(slot)?;
                 let Some(json) = edit::keep_results(&whole.json, whole.dialect, kept)? else {
@@ -136,6 +140,21 @@ impl<'a> Loader<'a> {
             Slot::Message(message) => self.message(message),
             Slot::Summary(summary) => self.summary(summary),
         }
+    }
+
+    /// A Responses result must be of its call's type, and a placeholder is always a function's.
+    /// So when one of a pair is erased, the result is made again to fit the call.
+    fn answer(&mut self, slot: &Slot, asker: Option<&Slot>) -> Result<Entry> {
+        let entry = self.slot(slot)?;
+        let may_differ = entry.dialect.splits_responses()
+            && (entry.erased || !entry.json.contains("\"function_call_output\""));
+        let Some(asker) = asker.filter(|_| may_differ) else { return Ok(entry) };
+        let asker = self.slot(asker)?;
+        let Some(call) = asker.calls().first().filter(|_| asker.erased != entry.erased) else {
+            return Ok(entry);
+        };
+        let json = build::result(entry.dialect, call, Some(&asker.json), entry.text(), false);
+        Ok(Entry { json, parsed: Default::default(), ..entry })
     }
 
     fn message(&mut self, message: &MessageRef) -> Result<Entry> {
