@@ -17,7 +17,7 @@ use crate::ids::Revision;
 use crate::interop::fields::{Fields, quote};
 use crate::interop::origin;
 use crate::interop::read::entry::{self, PLACING};
-use crate::projection::context::Slot;
+use crate::projection::context::{Slot, standing_at};
 use crate::projection::{History, events};
 use crate::store::stored::Stored;
 use crate::view::{self, Content, entries};
@@ -193,20 +193,20 @@ impl Entries<'_> {
     fn pop(&self, popped: &Branched, revision: Revision) -> Result<(String, String)> {
         let Branched { snapshot, target, .. } = popped;
         let has_summary = snapshot.items.iter().any(|item| matches!(item, Item::Summary(_)));
-        let boundary = self.stored.event(snapshot.standing.epoch)?;
-        match boundary.filter(|it| it.common.revision > *target).map(|it| it.fact) {
-            None => Ok(placeholder("pop")),
-            Some(Fact::Public(PublicFact::Compacted(it))) if has_summary => {
-                self.compaction(snapshot, it.tokens_before, revision)
+        let mut epoch = snapshot.standing.epoch;
+        while epoch > *target {
+            match self.stored.event(epoch)?.map(|event| event.fact) {
+                Some(Fact::Public(PublicFact::Compacted(it))) if has_summary => {
+                    return self.compaction(snapshot, it.tokens_before, revision);
+                }
+                // It only trimmed, which is no boundary here.
+                Some(Fact::Public(PublicFact::Compacted(_))) => {
+                    epoch = standing_at(self.stored, epoch.previous())?.epoch.min(epoch.previous());
+                }
+                _ => return Ok(reset(snapshot)),
             }
-            // Only trims came since, unless a reset came before them.
-            Some(Fact::Public(PublicFact::Compacted(it)))
-                if it.snapshot.standing.branched < *target =>
-            {
-                Ok(placeholder("pop"))
-            }
-            Some(_) => Ok(reset(snapshot)),
         }
+        Ok(placeholder("pop"))
     }
 
     fn opaque(&mut self, revision: Revision) -> Result<(String, String)> {

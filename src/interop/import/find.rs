@@ -19,6 +19,8 @@ pub(super) struct Found {
     pub claim: Claim,
     /// For a key's current transcript.
     pub row: Option<Row>,
+    /// Its file is not named for its id.
+    pub is_misnamed: bool,
 }
 
 /// Why a transcript has its key.
@@ -176,7 +178,15 @@ impl<'a> Finder<'a> {
         let is_exported = header.key.is_some();
         let key = header.key.or_else(|| header.id.clone()).unwrap_or_else(|| name.clone());
         let (id, started_ms) = (header.id, header.time_ms);
-        let found = Found { source, id, started_ms, key, claim: Claim::Guessed, row: None };
+        let found = Found {
+            source,
+            id,
+            started_ms,
+            key,
+            claim: Claim::Guessed,
+            row: None,
+            is_misnamed: false,
+        };
         self.candidates.push(Candidate { found, name, is_exported });
         Ok(())
     }
@@ -197,10 +207,8 @@ impl<'a> Finder<'a> {
                 found.id.get_or_insert_with(|| id.clone());
                 filled.insert(id);
             }
-            if let Some(id) = found.id.as_ref().filter(|id| !name.contains(*id) && !is_exported) {
-                let cause = format!("the header's id {id:?} is not the file's name");
-                (self.show)(Step::Warning(&Error::bad_request(cause).at(found.source.name())));
-            }
+            found.is_misnamed =
+                !is_exported && found.id.as_ref().is_some_and(|id| !name.contains(id));
             all.push(found);
         }
         for (key, index) in self.expected {

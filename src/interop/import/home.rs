@@ -57,6 +57,13 @@ impl<'a> Homes<'a> {
 
     pub fn choose(&mut self, found: &Found, show: Show<'_>) -> Result<Home> {
         let key = self.key(found, show).map_err(|error| error.at(found.source.name()))?;
+        if let Some(id) =
+            found.id.as_ref().filter(|_| found.is_misnamed && found.claim != Claim::Chosen)
+        {
+            let cause =
+                format!("the header's id {id:?} is not the file's name; its session is {key:?}");
+            show(Step::Warning(&Error::bad_request(cause).at(found.source.name())));
+        }
         let session = self.store.session(&key)?;
         let contents = self.contents(&key)?;
         let held = contents.holding(found);

@@ -43,8 +43,6 @@ pub(super) fn refusal<'a>(opening: impl Iterator<Item = &'a [u8]>) -> Error {
         "a Claude Code session"
     } else if any(&["type", "payload"]) || any(&["record_type"]) {
         "a Codex session"
-    } else if any(&["traceSchema"]) {
-        "an OpenClaw trajectory"
     } else if any(&["op"]) {
         "a file of requests (give it to `exec`)"
     } else if any(&["role"]) {
