@@ -8,6 +8,8 @@ mod cache;
 mod catalog;
 mod commit;
 pub(crate) mod compacting;
+#[cfg(test)]
+mod costs;
 pub(crate) mod engine;
 mod erase;
 mod events;

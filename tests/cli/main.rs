@@ -8,3 +8,4 @@ mod interop;
 mod recovery;
 mod serve;
 mod support;
+mod views;
