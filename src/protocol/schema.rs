@@ -6,17 +6,29 @@ use serde_json::{Map, Value, json};
 
 use super::{Failure, operations};
 
+/// Fields that an operation needs, though the group that it shares with others leaves them optional.
+const ALSO_REQUIRED: [(&str, &str); 4] = [
+    ("check", "window"),
+    ("begin_flush", "window"),
+    ("plan_compaction", "window"),
+    ("remember", "key"),
+];
+
 /// The schemas by name, as an OpenAPI 3.1 document wants them under `components.schemas`.
 /// `Request` is any request and `Reply` any reply; `append` has `AppendRequest` and `AppendReply`,
 /// and so on.
 pub fn schemas() -> Map<String, Value> {
     let settings = SchemaSettings::draft2020_12()
         .with(|it| it.definitions_path = "/components/schemas".into());
-    let mut generator =
-        Generator { types: settings.into_generator(), named: Map::new(), operations: Vec::new() };
+    let mut generator = Generator {
+        read: settings.clone().for_deserialize().into_generator(),
+        written: settings.for_serialize().into_generator(),
+        named: Map::new(),
+        operations: Vec::new(),
+    };
     operations::describe(&mut generator);
-    let failure = object(vec![generator.group::<Failure>()], "ok", json!(false));
-    let Generator { mut types, mut named, operations } = generator;
+    let failure = generator.reply::<Failure>(false);
+    let Generator { mut read, mut written, mut named, operations } = generator;
     let reference = |name: String| json!({"$ref": format!("#/components/schemas/{name}")});
     let each = |suffix: &'static str| {
         operations.iter().map(move |name| reference(format!("{name}{suffix}")))
@@ -25,27 +37,37 @@ pub fn schemas() -> Map<String, Value> {
     named.insert("Request".into(), json!({"oneOf": each("Request").collect::<Value>()}));
     named.insert("Reply".into(), json!({"anyOf": replies}));
     named.insert("Failure".into(), failure);
-    named.extend(types.take_definitions(true));
+    // A type that goes both ways is described as it is read, which allows all that is written.
+    named.extend(written.take_definitions(true));
+    named.extend(read.take_definitions(true));
     named
 }
 
 pub(super) struct Generator {
-    types: SchemaGenerator,
+    read: SchemaGenerator,
+    /// In a reply, a field that may be null is still always there.
+    written: SchemaGenerator,
     named: Map<String, Value>,
     operations: Vec<String>,
 }
 
 impl Generator {
     pub(super) fn group<T: JsonSchema>(&mut self) -> Value {
-        T::json_schema(&mut self.types).to_value()
+        T::json_schema(&mut self.read).to_value()
     }
 
-    pub(super) fn operation<Reply: JsonSchema>(&mut self, op: &str, groups: Vec<Value>) {
+    fn reply<T: JsonSchema>(&mut self, ok: bool) -> Value {
+        object(vec![T::json_schema(&mut self.written).to_value()], "ok", json!(ok))
+    }
+
+    pub(super) fn operation<Reply: JsonSchema>(&mut self, op: &str, mut groups: Vec<Value>) {
+        let needed = ALSO_REQUIRED.iter().filter(|(name, _)| *name == op);
+        groups.extend(needed.map(|(_, field)| json!({"required": [field]})));
         let name: String =
             op.split('_').map(|word| word[..1].to_uppercase() + &word[1..]).collect();
         let mut request = object(groups, "op", json!(op));
         request["additionalProperties"] = json!(false);
-        let reply = object(vec![self.group::<Reply>()], "ok", json!(true));
+        let reply = self.reply::<Reply>(true);
         self.named.extend([(format!("{name}Request"), request), (format!("{name}Reply"), reply)]);
         self.operations.push(name);
     }
