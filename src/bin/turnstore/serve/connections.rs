@@ -63,6 +63,7 @@ async fn converse(server: Arc<Server>, router: Router, stream: TcpStream) {
         let connection = http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(IDLE)
+            .max_header_size(MAX_HEAD_BYTES)
             .max_buf_size(MAX_HEAD_BYTES)
             .serve_connection(TokioIo::new(&mut socket), TowerToHyperService::new(router));
         let mut connection = pin!(connection);

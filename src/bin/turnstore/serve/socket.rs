@@ -1,5 +1,6 @@
 //! A client's socket, which gives up on a client that has stopped reading.
 
+use std::future::poll_fn;
 use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
@@ -30,10 +31,8 @@ impl Socket {
     /// Discards what the client still sends. Closing with bytes unread resets the connection, and
     /// a client that sends its whole request before it reads would never learn why it was refused.
     pub async fn linger(&mut self) {
-        // A client that was given up on has had no end of stream to answer.
-        if self.stall.is_some() {
-            return;
-        }
+        // hyper leaves this out after a timeout, and a client must not take the connection for open.
+        let _ = poll_fn(|context| Pin::new(&mut self.stream).poll_shutdown(context)).await;
         let discard = async {
             let mut scrap = vec![0; 16 << 10];
             while self.stream.readable().await.is_ok() {
