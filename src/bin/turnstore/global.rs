@@ -17,6 +17,15 @@ pub struct Global {
     /// The store's folder
     #[arg(long, global = true, value_name = "DIR", env = "TURNSTORE_STORE", default_value = DEFAULT_STORE)]
     pub store: PathBuf,
+    /// Send exec, reset, rewind, erase or prune to a running `turnstore serve`
+    #[arg(
+        long,
+        global = true,
+        value_name = "URL",
+        env = "TURNSTORE_SERVER",
+        hide_env_values = true
+    )]
+    pub server: Option<String>,
     /// A JSON5 settings file, such as openclaw.json
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,

@@ -7,6 +7,7 @@ mod interop;
 mod operate;
 mod output;
 mod recovery;
+mod remote;
 mod serve;
 mod simulate;
 mod tables;
@@ -52,16 +53,17 @@ enum Command {
 
 /// clap keeps a repeated global flag from one side of the command only, so `--workspace` is
 /// declared on both sides, and gathered from both.
-fn parse() -> Cli {
+fn parse() -> Outcome<Cli> {
     let command = Cli::command()
         .arg(global::workspace_flag())
         .mut_subcommands(|it| it.arg(global::workspace_flag()));
     let matches = command.get_matches();
     let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    remote::check_usage(&matches)?;
     let sides = [Some(&matches), matches.subcommand().map(|(_, matches)| matches)];
     let given = sides.into_iter().flatten().filter_map(|side| side.get_many(global::WORKSPACE));
     cli.global.workspaces = given.flatten().cloned().collect();
-    cli
+    Ok(cli)
 }
 
 fn run(Cli { global, command }: Cli) -> Outcome {
@@ -84,5 +86,5 @@ fn main() -> ExitCode {
     // With a handler, a file size limit is an error that can be reported, like a full disk.
     let _ =
         signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::new(AtomicBool::new(false)));
-    run(parse()).map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
+    parse().and_then(run).map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
 }

@@ -2,19 +2,20 @@
 
 use std::io;
 
-use clap::{Args, Subcommand};
+use clap::Subcommand;
 use serde_json::{Value, json};
 use turnstore::protocol::{self, Access};
 use turnstore::{Prune, Revision, SessionKey};
 
 use crate::failure::{Failure, Outcome};
 use crate::global::Global;
-use crate::output::{NOTE, Output, count, harmless};
+use crate::output::{NOTE, Output, count, harmless, warn};
+use crate::remote::Remote;
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Answer JSON requests from standard input, one a line
-    Exec(Writer),
+    Exec,
     /// Start an empty transcript and context in a session; nothing is deleted
     Reset {
         /// The session's key
@@ -22,8 +23,6 @@ pub enum Command {
         /// Keep the messages from this revision on
         #[arg(long, value_name = "REVISION")]
         keep_from: Option<Revision>,
-        #[command(flatten)]
-        writer: Writer,
     },
     /// Make a session what it was at a revision; nothing is deleted
     Rewind {
@@ -31,8 +30,6 @@ pub enum Command {
         key: String,
         /// The revision to go back to
         revision: Revision,
-        #[command(flatten)]
-        writer: Writer,
     },
     /// Remove the content of events from every file of the store, for good
     Erase {
@@ -44,8 +41,6 @@ pub enum Command {
         /// Why; it is kept in the log
         #[arg(long, value_name = "TEXT")]
         reason: String,
-        #[command(flatten)]
-        writer: Writer,
     },
     /// Remove whole sessions, for good
     Prune {
@@ -58,23 +53,49 @@ pub enum Command {
         /// Only say which sessions would go
         #[arg(long)]
         dry_run: bool,
-        #[command(flatten)]
-        writer: Writer,
     },
 }
 
-/// Says which writer a request goes to.
-#[derive(Args)]
-pub struct Writer {}
+/// The writer that requests go to.
+enum Writer<'a> {
+    /// This process, which opens the store for as long as that takes.
+    Here(&'a Global),
+    Server(Box<Remote>),
+}
 
-impl Writer {
+impl<'a> Writer<'a> {
+    fn new(global: &'a Global) -> Outcome<Self> {
+        let Some(server) = &global.server else { return Ok(Self::Here(global)) };
+        if global.config.is_some() || !global.workspaces.is_empty() {
+            warn("the server's own --config and --workspace apply, not these");
+        }
+        Ok(Self::Server(Remote::new(server)?.into()))
+    }
+
+    fn exec(&self) -> Outcome {
+        let (requests, replies) = (io::stdin().lock(), io::stdout().lock());
+        let stopped =
+            |cause| Failure::Failed(format!("stopped before the end of the requests: {cause}"));
+        match self {
+            Self::Here(global) => global.write(global.options()?, |store| {
+                protocol::respond_to_lines(store, requests, replies).map_err(stopped)
+            }),
+            Self::Server(remote) => {
+                let ask = |request: &[u8]| remote.ask(request).map_err(io::Error::other);
+                protocol::relay_lines(requests, replies, ask).map_err(stopped)
+            }
+        }
+    }
+
     /// Sends one request, and returns its reply without the `ok`.
-    fn send(&self, global: &Global, request: &Value) -> Outcome<Value> {
+    fn send(&self, request: &Value) -> Outcome<Value> {
         let request = request.to_string();
-        let options = global.options()?.create(false);
-        let reply = global.write(options, |store| {
-            Ok(protocol::respond(store, request.as_bytes(), Access::Full).json)
-        })?;
+        let reply = match self {
+            Self::Here(global) => global.write(global.options()?.create(false), |store| {
+                Ok(protocol::respond(store, request.as_bytes(), Access::Full).json)
+            })?,
+            Self::Server(remote) => remote.ask(request.as_bytes()).map_err(Failure::Failed)?,
+        };
         let mut reply: Value = serde_json::from_str(&reply)
             .map_err(|cause| Failure::Failed(format!("the reply is not JSON: {cause}")))?;
         match reply.as_object_mut().and_then(|reply| reply.remove("ok")) {
@@ -97,44 +118,38 @@ fn items(value: &Value) -> &[Value] {
 
 impl Command {
     pub fn run(self, global: &Global, out: &mut Output) -> Outcome {
+        let writer = Writer::new(global)?;
         match self {
-            Self::Exec(_) => global.write(global.options()?, |store| {
-                protocol::respond_to_lines(store, io::stdin().lock(), io::stdout().lock()).map_err(
-                    |cause| {
-                        Failure::Failed(format!("stopped before the end of the requests: {cause}"))
-                    },
-                )
-            }),
-            Self::Reset { key, keep_from, writer } => {
-                let reply = writer.send(
-                    global,
-                    &json!({"op": "reset", "session": key, "keep_from": keep_from}),
-                )?;
+            Self::Exec => writer.exec(),
+            Self::Reset { key, keep_from } => {
+                let reply =
+                    writer.send(&json!({"op": "reset", "session": key, "keep_from": keep_from}))?;
                 branched(out, "Reset", &reply)
             }
-            Self::Rewind { key, revision, writer } => {
-                let reply = writer
-                    .send(global, &json!({"op": "rewind", "session": key, "to": revision}))?;
+            Self::Rewind { key, revision } => {
+                let reply =
+                    writer.send(&json!({"op": "rewind", "session": key, "to": revision}))?;
                 branched(out, &format!("Rewound to revision {revision}"), &reply)
             }
-            Self::Erase { key, revisions, reason, writer } => {
+            Self::Erase { key, revisions, reason } => {
                 let request = json!({"op": "erase", "session": key, "revisions": revisions, "reason": reason});
-                erased(out, &writer.send(global, &request)?)
+                erased(out, &writer.send(&request)?)
             }
-            Self::Prune { keys, older_than, dry_run: true, .. } => {
+            // As a reader, this works beside any writer.
+            Self::Prune { keys, older_than, dry_run: true } if global.server.is_none() => {
                 let keys = keys.iter().map(|key| SessionKey::new(key)).collect::<Result<_, _>>()?;
                 let which = Prune::default().sessions(keys);
                 let which = older_than.map_or(which.clone(), |age| which.older_than(age.into()));
                 pruned(out, "Would prune", &json!(global.reader()?.prunable(&which)?))
             }
-            Self::Prune { keys, older_than, writer, .. } => {
+            Self::Prune { keys, older_than, dry_run } => {
                 let (keys, age) = (
                     Some(keys).filter(|keys| !keys.is_empty()),
                     older_than.map(|age| age.to_string()),
                 );
                 let reply = writer
-                    .send(global, &json!({"op": "prune", "sessions": keys, "older_than": age}))?;
-                pruned(out, "Pruned", &reply["pruned"])
+                    .send(&json!({"op": "prune", "sessions": keys, "older_than": age, "dry_run": dry_run}))?;
+                pruned(out, if dry_run { "Would prune" } else { "Pruned" }, &reply["pruned"])
             }
         }
     }
