@@ -1,1 +1,10 @@
-//! serve
+//! `turnstore serve`, and `--server`. Each test starts its own server on 127.0.0.1.
+
+mod events;
+mod guards;
+mod http;
+mod lifecycle;
+mod limits;
+mod remote;
+mod requests;
+mod server;
