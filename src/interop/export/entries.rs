@@ -182,10 +182,20 @@ impl Entries<'_> {
         }
         let summaries = entries::stored(self.stored, &summaries)?;
         let summary = quote(&summaries.iter().map(|it| it.text()).collect::<Vec<_>>().join("\n\n"));
-        let first = id(first_kept(snapshot).unwrap_or(revision));
-        let fields = format!(
+        let kept = first_kept(snapshot);
+        let first = id(kept.unwrap_or(revision));
+        let mut fields = format!(
             r#","summary":{summary},"firstKeptEntryId":"{first}","tokensBefore":{tokens_before}"#
         );
+        // Other readers drop the system messages that stay from before the cut. Ours does not.
+        let system = snapshot.items.iter().flat_map(|item| match *item {
+            Item::Messages(from, to) if kept.is_none_or(|kept| from < kept) => from.0..to.next().0,
+            _ => 0..0,
+        });
+        let system: Vec<_> = system.map(|revision| id(Revision(revision))).collect();
+        if !system.is_empty() {
+            fields += &format!(r#","keptSystemEntryIds":{}"#, serde_json::json!(system));
+        }
         Ok(("compaction".to_owned(), fields))
     }
 

@@ -1,7 +1,7 @@
-//! A rewind that looks at no message of the context that it restores.
+//! Contexts as ranges of revisions, found without reading the messages that a snapshot keeps.
 //!
-//! `policy::branch::rewind` reads that whole context. That suits one command, but a transcript can
-//! branch thousands of times, and its context can be larger than memory.
+//! `Context::at` reads them all. That suits one command, but a transcript can branch thousands of
+//! times, and its context can be larger than memory.
 
 use std::collections::BTreeMap;
 
@@ -35,7 +35,8 @@ impl Outlines {
         Ok(Fact::Public(PublicFact::Rewound(Branched { snapshot, target, previous }.into())))
     }
 
-    fn at(&mut self, history: &dyn History, target: Revision) -> Result<Snapshot> {
+    /// The context at `target`.
+    pub fn at(&mut self, history: &dyn History, target: Revision) -> Result<Snapshot> {
         let (base, mut snapshot) = self.latest(history, target)?;
         let mut since = 0;
         for event in events(history, base.next(), target) {

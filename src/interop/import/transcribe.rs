@@ -1,6 +1,8 @@
 //! One transcript into its session: a tree of entries becomes a line of events, with a rewind
 //! wherever an entry does not follow the conversation as it stands.
 
+use std::collections::BTreeSet;
+
 use super::earlier::{Earlier, Likeness};
 use super::find::Found;
 use super::home::Home;
@@ -166,7 +168,11 @@ impl Transcriber<'_> {
         let counter = &self.home.session.engine.options.counter;
         Ok(match body {
             Body::Message(json) => Change::Message(Incoming::read(json, Dialect::Pi, counter)?),
-            Body::Compaction(summary) => Change::Compaction(summary, first_kept),
+            Body::Compaction(summary) => {
+                let system = entry.kept_system.iter().filter_map(|id| self.tree.find(id));
+                let system: BTreeSet<_> = system.map(|node| node.revision).collect();
+                Change::Compaction(system.into_iter().collect(), summary, first_kept)
+            }
             Body::Reset => Change::Reset(first_kept),
             Body::Opaque(json) => Change::Opaque(json),
         })

@@ -19,7 +19,8 @@ use crate::store::retry::Identity;
 pub(super) enum Change<'a> {
     Message(Incoming<'a>),
     Opaque(&'a str),
-    Compaction(&'a str, Option<Revision>),
+    /// The system messages that stay, the summary, and the first entry that is kept.
+    Compaction(Vec<Revision>, &'a str, Option<Revision>),
     Reset(Option<Revision>),
     Rewind(Revision),
     /// No event if the session already agrees with it.
@@ -96,9 +97,10 @@ impl<'s> Writer<'s> {
             Change::Opaque(json) => {
                 decision.push(Fact::Public(PublicFact::Opaque), vec![(*json).into()]);
             }
-            Change::Compaction(summary, first) => {
+            Change::Compaction(system, summary, first) => {
+                let before = self.outlines.borrow_mut().at(history, decision.state.revision)?;
                 let rules = self.session.engine.options.rules();
-                cut::imported(decision, history, &rules, summary, kept(first)?)?;
+                cut::imported(decision, history, &rules, &before, system, summary, kept(first)?)?;
             }
             Change::Reset(first) => branch::reset(decision, history, kept(first)?)?,
             Change::Rewind(to) => {

@@ -32,6 +32,8 @@ pub(in crate::interop) struct Entry {
     pub moves_tip: bool,
     /// The first entry that a compaction or a reset keeps.
     pub first_kept: Option<String>,
+    /// The system messages that one of our own compactions keeps from before that.
+    pub kept_system: Vec<String>,
     pub time_ms: Option<i64>,
     /// An entry that cannot be used still keeps its place in the chain.
     pub body: Result<Body>,
@@ -99,6 +101,10 @@ impl Entry {
             },
             moves_tip: is_leaf || fields.text("appendMode").as_deref() != Some("side"),
             first_kept: id(fields, "firstKeptEntryId").or_else(by_index),
+            kept_system: fields
+                .raw("keptSystemEntryIds")
+                .and_then(|ids| serde_json::from_str(ids).ok())
+                .unwrap_or_default(),
             time_ms,
             body: body(json, fields, kind.as_deref(), version, time_ms.unwrap_or(0)),
         }

@@ -32,7 +32,9 @@ impl<N: Copy> Tree<N> {
             {
                 named.insert(id, None);
             }
-            named.extend(entry.first_kept.map(|name| (name, None)));
+            named.extend(
+                entry.first_kept.into_iter().chain(entry.kept_system).map(|name| (name, None)),
+            );
             (last, entries) = (entry.id, entry.index);
         }
         let names_indexes = named.keys().any(|name| !origin::is_id(name));

@@ -6,14 +6,14 @@ use super::layout::is_system;
 use super::plan::Rules;
 use crate::error::{Error, ErrorCode, Result};
 use crate::event::fact::CompactionTrigger;
-use crate::event::snapshot::SummaryKind;
+use crate::event::snapshot::{Item, Snapshot, SummaryKind};
 use crate::ids::{FlushId, Revision};
 use crate::message::Role;
 use crate::policy::branch;
 use crate::policy::check::Check;
 use crate::policy::decision::Decision;
 use crate::policy::flush::check_text;
-use crate::projection::context::{Context, Slot};
+use crate::projection::context::{Context, MessageRef, Slot};
 use crate::projection::pairing::{Pairing, Place};
 use crate::projection::{History, transcript};
 
@@ -110,19 +110,32 @@ fn awaits_results(slots: &[Slot], pairing: &Pairing) -> bool {
     places.iter().rev().take_while(is_answer).any(|place| matches!(place, Place::Unanswered(_)))
 }
 
-/// Another program's compaction, taken as it is: the summary, then the transcript from `keep_from`.
+/// Another program's compaction, taken as it is: the messages at `system`, the summary, then the
+/// transcript from `keep_from`. `before` is the context as it stands, which can be too large to read.
 pub(crate) fn imported<'a>(
     decision: &mut Decision<'a>,
     history: &dyn History,
     rules: &Rules<'_>,
+    before: &Snapshot,
+    system: &[Revision],
     summary: &'a str,
     keep_from: Option<Revision>,
 ) -> Result<()> {
-    let view = Context::at(history, decision.state.revision)?;
+    let view = Context { standing: before.standing, ..Context::default() };
     let keep_from = keep_from.unwrap_or(decision.next());
     let kept = transcript::tail(history, branch::tip(&decision.state), keep_from)?;
-    let (first, last) = span(view.slots.iter().filter(|slot| slot.covers().0 < keep_from));
+    let covers = before.items.iter().map(|item| match *item {
+        Item::Messages(first, last) => (first, last),
+        Item::Trimmed(revision, _) => (revision, revision),
+        Item::Summary(summary) => summary.covers,
+    });
+    let covers = covers.filter(|(first, _)| *first < keep_from);
+    let (first, last) = covers.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default();
     let mut assembly = Assembly::new(decision, rules, &[summary]);
+    for &revision in system.iter().filter(|revision| **revision < keep_from) {
+        let message = history.event(revision)?.and_then(MessageRef::public);
+        assembly.slots.extend(message.map(Slot::Message).filter(is_system));
+    }
     assembly.add_summary(0, SummaryKind::Account, (first, last.min(keep_from.previous())));
     assembly
         .slots
