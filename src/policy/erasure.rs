@@ -11,6 +11,7 @@ use crate::event::fact::{Erasure, Fact, PrivateFact, PublicFact};
 use crate::event::flush::FlushOutcome;
 use crate::event::snapshot::{Item, Snapshot};
 use crate::ids::{FlushId, Revision};
+use crate::projection::context::Slot;
 use crate::projection::flush_view::flush_view;
 use crate::projection::{History, events};
 
@@ -78,67 +79,126 @@ pub(crate) fn decide<'a>(
     Ok(())
 }
 
-/// `erased` is sorted.
+/// `erased` is sorted. What has been erased by `until` is no copy, so following the lists ends.
 pub(crate) fn copies(
     history: &dyn History,
     erased: &[Revision],
     until: Revision,
 ) -> Result<Copies> {
-    let holds = |(first, last): (Revision, Revision)| {
-        erased
-            .get(erased.partition_point(|revision| *revision < first))
-            .is_some_and(|revision| *revision <= last)
-    };
-    let (mut copies, mut files, mut calls) = (Copies::default(), BTreeSet::new(), HashSet::new());
-    let mut answers = BTreeSet::new();
-    for event in events(history, erased.first().copied().unwrap_or(until), until) {
+    let source = Source::of(history, erased)?;
+    let mut flushes = source.flushes.clone();
+    // A note repeats the call that made it, so a flush counts from its beginning.
+    let first = erased.first().copied().into_iter().chain(flushes.first().map(|it| it.revision()));
+    let (mut copies, mut files) = (Copies::default(), BTreeSet::new());
+    let (mut answers, mut gone) = (HashSet::new(), HashSet::new());
+    for event in events(history, first.min().unwrap_or(until), until) {
         let event = event?;
         let revision = event.common.revision;
-        let is_erased = holds((revision, revision));
-        if let Fact::Public(PublicFact::Message(facts)) = &event.fact {
-            if is_erased && facts.reply.is_some() {
-                calls.extend(facts.call_ids.iter().cloned());
-            } else if facts.call_ids.iter().any(|id| calls.contains(id)) {
-                answers.insert(revision);
+        let own = || written(&event.fact, revision);
+        match &event.fact {
+            Fact::Public(PublicFact::Erased(it)) => gone.extend(it.events.iter().copied()),
+            Fact::Public(PublicFact::Message(it)) => {
+                if it.call_ids.iter().any(|id| source.calls.contains(id)) {
+                    answers.insert(revision);
+                }
             }
-        }
-        let repeats = |item: &Item| match item {
-            Item::Summary(it) => it.piece.part.revision == revision && holds(it.covers),
-            Item::Trimmed(result, it) => {
-                it.piece.part.revision == revision
-                    && answers.contains(result)
-                    && !holds((*result, *result))
+            Fact::Public(_) => {
+                let repeats = |item: &Item| match item {
+                    Item::Summary(it) => source.is_within(it.covers),
+                    Item::Trimmed(result, _) => {
+                        answers.contains(result) && erased.binary_search(result).is_err()
+                    }
+                    Item::Messages(..) => false,
+                };
+                copies.summaries.extend(own().any(repeats).then_some(revision));
             }
-            Item::Messages(..) => false,
-        };
-        if !is_erased
-            && compacted(&event.fact).is_some_and(|snapshot| snapshot.items.iter().any(repeats))
-        {
-            copies.summaries.push(revision);
-        }
-        let Fact::Private(flush, fact) = &event.fact else { continue };
-        let sees = || -> Result<bool> {
-            Ok(flush_view(history, *flush, revision)?.slots.iter().any(|slot| holds(slot.covers())))
-        };
-        if copies.flushes.last() != Some(flush)
-            && (is_erased || (matches!(fact, PrivateFact::Began(_)) && sees()?))
-        {
-            copies.flushes.push(*flush);
-        }
-        if copies.flushes.last() == Some(flush) {
-            if let PrivateFact::Note(note) = fact {
-                files.insert(MemoryFileName {
-                    workspace: note.memory.workspace.clone(),
-                    path: note.memory.path(),
-                });
+            Fact::Private(flush, PrivateFact::Began(_)) => {
+                let view = flush_view(history, *flush, revision)?;
+                flushes.extend(view.slots.iter().any(|slot| source.is_in(slot)).then_some(*flush));
             }
-            let has_text = match fact {
-                PrivateFact::Message(_) | PrivateFact::Note(_) => true,
-                PrivateFact::Ended(ended) => ended.outcome != FlushOutcome::Completed,
-                _ => false,
-            };
-            copies.flush_events.extend((has_text && !is_erased).then_some(revision));
+            Fact::Private(flush, fact) if flushes.contains(flush) => match fact {
+                PrivateFact::Compacted(_) => copies.summaries.push(revision),
+                PrivateFact::Note(note) => {
+                    let (workspace, path) = (note.memory.workspace.clone(), note.memory.path());
+                    files.insert(MemoryFileName { workspace, path });
+                    copies.flush_events.push(revision);
+                }
+                PrivateFact::Ended(it) if it.outcome == FlushOutcome::Completed => {}
+                PrivateFact::Message(_) | PrivateFact::Ended(_) => {
+                    copies.flush_events.push(revision);
+                }
+                PrivateFact::Began(_) | PrivateFact::NoteSaved(_) => {}
+            },
+            Fact::Private(..) | Fact::Store(_) => {}
         }
     }
-    Ok(Copies { memory_files: files.into_iter().collect(), ..copies })
+    copies.summaries.retain(|revision| !gone.contains(revision));
+    copies.flush_events.retain(|revision| !gone.contains(revision));
+    Ok(Copies {
+        flushes: flushes.into_iter().collect(),
+        memory_files: files.into_iter().collect(),
+        ..copies
+    })
+}
+
+/// The summaries and trims that the event at `revision` wrote, and did not just carry over.
+fn written(fact: &Fact, revision: Revision) -> impl Iterator<Item = &Item> {
+    let items = compacted(fact).into_iter().flat_map(|snapshot| &snapshot.items);
+    items.filter(move |item| match item {
+        Item::Summary(it) => it.piece.part.revision == revision,
+        Item::Trimmed(_, it) => it.piece.part.revision == revision,
+        Item::Messages(..) => false,
+    })
+}
+
+/// The erased events, by the ways in which their content can spread.
+#[derive(Default)]
+struct Source {
+    /// The public messages.
+    messages: BTreeSet<Revision>,
+    /// The calls that those made.
+    calls: HashSet<String>,
+    /// Where each public summary starts. A summary that it is merged into covers that too.
+    summaries: BTreeSet<Revision>,
+    /// The flushes of the private ones.
+    flushes: BTreeSet<FlushId>,
+}
+
+impl Source {
+    fn of(history: &dyn History, erased: &[Revision]) -> Result<Self> {
+        let mut source = Self::default();
+        for &revision in erased {
+            match history.event(revision)?.map(|event| event.fact) {
+                Some(Fact::Public(PublicFact::Message(facts))) => {
+                    source.messages.insert(revision);
+                    if facts.reply.is_some() {
+                        source.calls.extend(facts.call_ids);
+                    }
+                }
+                Some(Fact::Private(flush, _)) => drop(source.flushes.insert(flush)),
+                Some(fact) => {
+                    for item in written(&fact, revision) {
+                        if let Item::Summary(summary) = item {
+                            source.summaries.insert(summary.covers.0);
+                        }
+                    }
+                }
+                None => {}
+            }
+        }
+        Ok(source)
+    }
+
+    /// Whether a summary of this range may repeat it.
+    fn is_within(&self, (first, last): (Revision, Revision)) -> bool {
+        let holds = |set: &BTreeSet<_>| set.range(first..).next().is_some_and(|it| *it <= last);
+        holds(&self.messages) || holds(&self.summaries)
+    }
+
+    fn is_in(&self, slot: &Slot) -> bool {
+        match slot {
+            Slot::Message(message) => self.messages.contains(&message.revision),
+            Slot::Summary(summary) => self.is_within(summary.covers),
+        }
+    }
 }
