@@ -115,7 +115,8 @@ impl Store {
                 return Ok(sessions);
             }
             let sessions = which.choose(live)?;
-            if !sessions.is_empty() {
+            // Under a key even an empty choice is recorded, or a retry could choose more.
+            if !sessions.is_empty() || mark.is_some() {
                 live.record(StoreFact::Pruned(sessions.clone()), mark)?;
             }
             Ok(sessions)
