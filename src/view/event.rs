@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 use super::records::{Compaction, Flush};
 use super::{Verbatim, time};
 use crate::event::fact::{Fact, MessageFacts, PrivateFact, PublicFact, StoreFact};
+use crate::event::snapshot::Item;
 use crate::event::{Event, Hash};
 use crate::ids::{FlushId, Revision, Sequence, SessionKey};
-use crate::message::Role;
+use crate::message::{Dialect, Role};
 
 /// One event of the log, with its content.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -50,6 +51,12 @@ pub struct EventRecord {
     /// Any other content, part by part. An erased part is `None`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub content: Vec<Option<String>>,
+    /// The shape of `message`.
+    #[serde(skip)]
+    pub(crate) dialect: Dialect,
+    /// The parts of `content` that are JSON and not prose. Sorted.
+    #[serde(skip)]
+    pub(crate) json_parts: Vec<usize>,
 }
 
 pub(crate) fn verbatim<S: Serializer>(
@@ -81,6 +88,7 @@ impl EventRecord {
             _ => None,
         };
         let message = content.pop_if(|part| kind == "message" && part.is_some()).flatten();
+        let (dialect, json_parts) = shapes(&event);
         Self {
             sequence: event.sequence,
             revision: session.is_some().then_some(event.common.revision),
@@ -95,8 +103,32 @@ impl EventRecord {
             facts,
             message,
             content,
+            dialect,
+            json_parts,
         }
     }
+}
+
+fn shapes(event: &Event) -> (Dialect, Vec<usize>) {
+    let mut json_parts = match &event.fact {
+        Fact::Public(PublicFact::Message(it)) | Fact::Private(_, PrivateFact::Message(it)) => {
+            return (it.dialect, Vec::new());
+        }
+        Fact::Public(PublicFact::Compacted(it)) | Fact::Private(_, PrivateFact::Compacted(it)) => {
+            let trims = it.snapshot.items.iter().filter_map(|item| match item {
+                Item::Trimmed(_, trim) => Some(trim.piece.part),
+                _ => None,
+            });
+            let own = trims.filter(|part| part.revision == event.common.revision);
+            own.map(|part| part.index).collect()
+        }
+        Fact::Public(PublicFact::Opaque) => vec![0],
+        // The tools, after the two prompts.
+        Fact::Private(_, PrivateFact::Began(_)) => vec![2],
+        _ => Vec::new(),
+    };
+    json_parts.sort_unstable();
+    (Dialect::default(), json_parts)
 }
 
 fn describe(event: &Event) -> (&'static str, Value) {

@@ -1,0 +1,158 @@
+//! What the model had before and after a compaction.
+//!
+//! This works on ranges, as snapshots do, so that it costs what the compaction's own event does
+//! and not what the context does.
+
+use super::words::{count, number};
+use crate::event::Event;
+use crate::event::fact::{Fact, MessageFacts, PrivateFact, PublicFact};
+use crate::event::snapshot::{Item, PartRef, Summary, SummaryKind};
+use crate::ids::Revision;
+
+/// The messages of a session, with running totals of their tokens.
+pub(super) struct Weights<'a>(Vec<(Revision, &'a MessageFacts, u64)>);
+
+impl<'a> Weights<'a> {
+    pub(super) fn of(events: &'a [Event]) -> Self {
+        let mut total = 0u64;
+        let messages = events.iter().filter_map(|event| match &event.fact {
+            Fact::Public(PublicFact::Message(it)) | Fact::Private(_, PrivateFact::Message(it)) => {
+                total = total.saturating_add(it.tokens);
+                Some((event.common.revision, it, total))
+            }
+            _ => None,
+        });
+        Self(messages.collect())
+    }
+
+    pub(super) fn facts(&self, revision: Revision) -> Option<&'a MessageFacts> {
+        self.0.binary_search_by_key(&revision, |it| it.0).ok().map(|index| self.0[index].1)
+    }
+
+    /// The count and the tokens of the messages from `first` to `last`.
+    fn between(&self, first: Revision, last: Revision) -> (u64, u64) {
+        let [from, to] = [first, last.next()].map(|end| self.0.partition_point(|it| it.0 < end));
+        let before = |index: usize| index.checked_sub(1).map_or(0, |index| self.0[index].2);
+        (to.saturating_sub(from) as u64, before(to).saturating_sub(before(from)))
+    }
+}
+
+pub(super) struct Change {
+    pub sides: [Side; 2],
+}
+
+pub(super) struct Side {
+    pub title: &'static str,
+    pub tokens: String,
+    pub rows: Vec<Row>,
+}
+
+pub(super) struct Row {
+    pub class: &'static str,
+    pub link: Option<String>,
+    pub text: String,
+    pub note: String,
+    pub tokens: String,
+    /// Its piece of the bar, in per cent of the larger side.
+    pub left: f64,
+    pub width: f64,
+}
+
+/// A summary, or the messages between two.
+enum Stretch {
+    Summary(Summary),
+    Messages { first: Revision, last: Revision, messages: u64, trimmed: u64, tokens: u64 },
+    Overhead(u64),
+}
+
+impl Change {
+    /// `overhead` is what the provider counted beyond the estimate of `before`.
+    pub(super) fn of(
+        weights: &Weights,
+        revision: Revision,
+        [before, after]: [&[Item]; 2],
+        overhead: u64,
+    ) -> Self {
+        let [mut before, after] = [before, after].map(|items| stretches(weights, items));
+        before.extend((overhead > 0).then_some(Stretch::Overhead(overhead)));
+        let total =
+            |side: &[Stretch]| side.iter().map(Stretch::tokens).fold(0, u64::saturating_add);
+        let scale = 100.0 / total(&before).max(total(&after)).max(1) as f64;
+        let side = |title, stretches: &[Stretch]| {
+            let mut left = 0.0;
+            let rows = stretches.iter().map(|stretch| {
+                let width = stretch.tokens() as f64 * scale;
+                left += width;
+                Row { left: left - width, width, ..stretch.row(revision) }
+            });
+            Side { title, rows: rows.collect(), tokens: count(total(stretches), "token") }
+        };
+        Self { sides: [side("Before", &before), side("After", &after)] }
+    }
+}
+
+fn stretches(weights: &Weights, items: &[Item]) -> Vec<Stretch> {
+    let mut all = Vec::new();
+    for item in items {
+        let (from, to, (more, weight), cut) = match *item {
+            Item::Summary(summary) => {
+                all.push(Stretch::Summary(summary));
+                continue;
+            }
+            Item::Messages(first, last) => (first, last, weights.between(first, last), 0),
+            Item::Trimmed(result, trim) => (result, result, (1, trim.piece.tokens), 1),
+        };
+        if let Some(Stretch::Messages { last, messages, trimmed, tokens, .. }) = all.last_mut() {
+            (*last, *messages, *trimmed) = (to, *messages + more, *trimmed + cut);
+            *tokens = tokens.saturating_add(weight);
+        } else {
+            let (first, last, messages, trimmed, tokens) = (from, to, more, cut, weight);
+            all.push(Stretch::Messages { first, last, messages, trimmed, tokens });
+        }
+    }
+    all
+}
+
+impl Stretch {
+    fn tokens(&self) -> u64 {
+        match *self {
+            Self::Summary(summary) => summary.piece.tokens,
+            Self::Messages { tokens, .. } | Self::Overhead(tokens) => tokens,
+        }
+    }
+
+    fn row(&self, compaction: Revision) -> Row {
+        let (class, link, text, note) = match self {
+            Self::Summary(summary) => {
+                let part = summary.piece.part;
+                let note = if part.revision == compaction { "new" } else { "" };
+                ("summary", Some(part_id(part)), summary_title(summary), note.to_owned())
+            }
+            Self::Messages { first, last, messages, trimmed, .. } => {
+                let text = format!("{}, {}", count(*messages, "message"), range(*first, *last));
+                let note = (*trimmed > 0).then(|| format!("{} trimmed", number(*trimmed)));
+                ("kept", Some(format!("r{first}")), text, note.unwrap_or_default())
+            }
+            Self::Overhead(_) => {
+                ("overhead", None, "Overhead".to_owned(), "system prompt, tools".to_owned())
+            }
+        };
+        Row { class, link, text, note, tokens: number(self.tokens()), left: 0.0, width: 0.0 }
+    }
+}
+
+pub(super) fn part_id(part: PartRef) -> String {
+    format!("r{}-{}", part.revision, part.index)
+}
+
+pub(super) fn summary_title(summary: &Summary) -> String {
+    match summary.kind {
+        SummaryKind::Account => format!("Summary of {}", range(summary.covers.0, summary.covers.1)),
+        SummaryKind::Files => "Files modified".to_owned(),
+        SummaryKind::Request => "Request in progress".to_owned(),
+    }
+}
+
+fn range(first: Revision, last: Revision) -> String {
+    if first == last { format!("#{first}") } else { format!("#{first}–{last}") }
+}

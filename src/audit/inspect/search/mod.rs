@@ -1,0 +1,122 @@
+//! Finding text in all of history.
+//!
+//! There is no search index: it would be a second copy of the content, which erase would have to
+//! reach too.
+
+mod needle;
+mod texts;
+
+use std::ops::Range;
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+
+use self::needle::Needle;
+use crate::error::Result;
+use crate::ids::{FlushId, Revision, Sequence, SessionKey};
+use crate::message;
+use crate::store::{Events, Reader};
+use crate::view::event::EventRecord;
+
+/// Says where [`search`] looks. The default is the public events of every session.
+#[derive(Clone, Debug, Default)]
+pub struct Search {
+    private: bool,
+    session: Option<SessionKey>,
+}
+
+impl Search {
+    setters! {
+        /// Also the events of flushes: their prompts, messages, notes and errors.
+        private: bool,
+        /// Only this session, which must exist.
+        session: SessionKey,
+    }
+}
+
+/// An event that holds the text, once or more.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Hit {
+    /// Its session.
+    pub session: SessionKey,
+    /// Its revision, which is what an erase takes.
+    pub revision: Revision,
+    /// Its [kind](EventRecord::kind).
+    pub kind: &'static str,
+    /// The [role](crate::Entry::role), if it is a message.
+    pub role: Option<String>,
+    /// When it happened. An imported or simulated event has its recorded time.
+    pub time: DateTime<Utc>,
+    /// Whether it belongs to a flush.
+    pub private: bool,
+    /// The flush that it belongs to.
+    pub flush: Option<FlushId>,
+    /// The first match with a little of what surrounds it. It can hold control characters.
+    pub excerpt: String,
+    /// The bytes of `excerpt` that match.
+    #[serde(skip)]
+    pub matched: Range<usize>,
+}
+
+/// The hits of a [`search`], in the order of the log. They are read as they are asked for.
+#[derive(Debug)]
+pub struct Hits {
+    events: Events,
+    needle: Needle,
+}
+
+/// Finds the events that hold `text`, whether or not a view still shows them.
+///
+/// It reads decoded text: messages, thinking, tool arguments, shell output, a result's `details`,
+/// summaries, trimmed results, imported entries and the reasons for erasures. It passes over field
+/// names, ids, signatures and encoded attachments. Case does not count, and any run of white space
+/// matches any other.
+///
+/// ```
+/// use turnstore::audit::{Search, search};
+///
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let store = turnstore::Store::open(&folder)?;
+/// store.session("chat")?.append(&[r#"{"role":"user","content":"Meet at the caf\u00e9"}"#])?;
+///
+/// let hit = search(&store.reader(), "CAFÉ", &Search::default())?.next().unwrap()?;
+/// assert_eq!((hit.revision.0, &*hit.excerpt), (1, "Meet at the café"));
+/// # Ok::<(), turnstore::Error>(())
+/// ```
+pub fn search(reader: &Reader, text: &str, scope: &Search) -> Result<Hits> {
+    let needle = Needle::new(text)?;
+    let events = match &scope.session {
+        Some(key) => {
+            let view = reader.session(key)?;
+            view.at(view.row()?.revision).events(Revision(1))
+        }
+        None => reader.events(Sequence(1)),
+    };
+    Ok(Hits { events: events.private(scope.private), needle })
+}
+
+impl Iterator for Hits {
+    type Item = Result<Hit>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let Self { events, needle } = self;
+        events.find_map(|event| event.map(|event| hit(event, needle)).transpose())
+    }
+}
+
+fn hit(event: EventRecord, needle: &mut Needle) -> Option<Hit> {
+    let (excerpt, matched) = texts::find(&event, &mut |text| needle.excerpt(text))?;
+    let parsed = event.message.as_ref().and_then(|json| message::parse(json, event.dialect).ok());
+    Some(Hit {
+        session: event.session?,
+        revision: event.revision?,
+        kind: event.kind,
+        role: parsed.map(|parsed| parsed.role_name.into_owned()),
+        time: event.recorded.unwrap_or(event.time),
+        private: event.private,
+        flush: event.flush,
+        excerpt,
+        matched,
+    })
+}
