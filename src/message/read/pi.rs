@@ -15,12 +15,10 @@ pub(super) fn read(message: Node) -> Result<Parsed> {
         "custom" | "hookMessage" => Parsed::of(Role::Other),
         other => Parsed { role_name: other.to_owned().into(), ..Parsed::of(Role::Other) },
     };
+    parsed.excluded = message.get("excludeFromContext").is_true();
     let content = message.get("content");
     match &*role {
-        "bashExecution" => {
-            parsed.shell = Some(shell(message));
-            parsed.excluded = message.get("excludeFromContext").is_true();
-        }
+        "bashExecution" => parsed.shell = Some(shell(message)),
         "compactionSummary" | "branchSummary" => parsed.push_text(message.get("summary")),
         _ => parsed.push_content(content, push_block),
     }
