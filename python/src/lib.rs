@@ -1,0 +1,94 @@
+//! Opens a store, answers JSON requests and closes it, each without the GIL.
+//! All else is in the crate or in the Python beside this.
+
+mod warnings;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use pyo3::exceptions::PyException;
+use pyo3::prelude::*;
+use turnstore::protocol::{Access, respond};
+use turnstore::{Error, ErrorCode, Options, Settings};
+
+pyo3::create_exception!(_native, Failure, PyException, "Its arguments are a code and a message.");
+
+fn failure(error: Error) -> PyErr {
+    Failure::new_err((error.code().as_str(), error.to_string()))
+}
+
+#[pyclass(frozen, module = "turnstore._native")]
+struct Store {
+    store: turnstore::Store,
+    /// A forked child has the parent's files and lock, but none of its threads.
+    process: u32,
+}
+
+impl Store {
+    fn is_inherited(&self) -> bool {
+        self.process != std::process::id()
+    }
+}
+
+#[pymethods]
+impl Store {
+    #[new]
+    fn open(
+        py: Python<'_>,
+        folder: PathBuf,
+        config: Option<PathBuf>,
+        workspace: Option<PathBuf>,
+        workspaces: BTreeMap<String, PathBuf>,
+    ) -> PyResult<Self> {
+        let open = || {
+            let settings = config.map(Settings::load).transpose()?.unwrap_or_default();
+            let mut options = Options::default().settings(settings);
+            if let Some(folder) = workspace {
+                options = options.workspace(folder);
+            }
+            for (name, folder) in workspaces {
+                options = options.named_workspace(name, folder);
+            }
+            turnstore::Store::open_with(folder, options)
+        };
+        Ok(Self { store: py.detach(open).map_err(failure)?, process: std::process::id() })
+    }
+
+    fn respond(&self, py: Python<'_>, request: &[u8]) -> PyResult<String> {
+        if self.is_inherited() {
+            let message = format!(
+                "the store was opened by process {}, and cannot be used after a fork; \
+                 run `turnstore serve` and give each process its URL",
+                self.process
+            );
+            return Err(failure(Error::new(ErrorCode::MustReopen, message)));
+        }
+        Ok(py.detach(|| respond(&self.store, request, Access::Full).json))
+    }
+
+    fn close(&self, py: Python<'_>) -> PyResult<()> {
+        if self.is_inherited() {
+            return Ok(());
+        }
+        py.detach(|| self.store.close()).map_err(failure)
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        // Dropping the last clone would write to the parent's log and release the parent's lock.
+        if self.is_inherited() {
+            std::mem::forget(self.store.clone());
+        }
+    }
+}
+
+#[pymodule]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    warnings::collect();
+    module.add_class::<Store>()?;
+    module.add_function(wrap_pyfunction!(warnings::take_warnings, module)?)?;
+    module.add("Failure", module.py().get_type::<Failure>())?;
+    module.add("MAX_REQUEST_BYTES", turnstore::limits::MAX_REQUEST_BYTES)?;
+    module.add("__version__", env!("CARGO_PKG_VERSION"))
+}

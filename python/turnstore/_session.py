@@ -1,0 +1,192 @@
+"""The requests about one session, as methods."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
+
+from . import types
+from .types import Circumstances, Compaction, CompactionPlan, Entry, Row
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+At = int | datetime | None
+
+
+def _at(at: At) -> object:
+    return at.isoformat() if isinstance(at, datetime) else at
+
+
+class Session:
+    """One conversation, from `Store.session`. `at` is a revision, or a time with its zone."""
+
+    def __init__(self, call: Callable[..., dict[str, Any]], key: str) -> None:
+        self.key = key
+        self._read = partial(call, session=key)
+        self._write = self._read
+
+    def __repr__(self) -> str:
+        return f"Session({self.key!r})"
+
+    def expecting(self, revision: int) -> Session:
+        """A handle whose writes fail with `RevisionConflict` if the conversation has moved on."""
+        return self._guarded(expected_revision=revision)
+
+    def keyed(self, key: str) -> Session:
+        """A handle for one write under an idempotency key: repeating it writes nothing."""
+        return self._guarded(key=key)
+
+    def _guarded(self, **guard: object) -> Session:
+        session = Session(self._read, self.key)
+        session._write = partial(self._write, **guard)
+        return session
+
+    def append(
+        self,
+        messages: Sequence[Mapping[str, Any]],
+        *,
+        dialect: types.Dialect | None = None,
+        usage: Mapping[str, Any] | None = None,
+        tokens: Sequence[int] | None = None,
+        expects: types.Expects | None = None,
+        background: bool = False,
+        flush: int | None = None,
+    ) -> types.Appended:
+        """Commits the messages together; with `flush`, privately."""
+        reply = self._write(
+            "append",
+            messages=messages,
+            dialect=dialect,
+            usage=usage,
+            tokens=tokens,
+            expects=expects,
+            background=background,
+            flush=flush,
+        )
+        return cast(types.Appended, reply)
+
+    def pop(self) -> types.Message | None:
+        """Withdraws the last message, and returns it."""
+        return cast("types.Message | None", self._write("pop")["message"])
+
+    def reset(self, *, keep_from: int | None = None) -> int:
+        """Starts an empty context and transcript, and returns the new revision."""
+        return int(self._write("reset", keep_from=keep_from)["revision"])
+
+    def rewind(self, to: int) -> int:
+        """Makes the conversation what it was at a revision, and returns the new revision."""
+        return int(self._write("rewind", to=to)["revision"])
+
+    def erase(self, revisions: Sequence[int], *, reason: str) -> types.Erased:
+        """Removes the content of these events for good."""
+        return cast(types.Erased, self._write("erase", revisions=revisions, reason=reason))
+
+    def row(self, *, at: At = None) -> Row:
+        """The session at a glance."""
+        return cast(Row, self._read("row", at=_at(at))["row"])
+
+    def transcript(
+        self,
+        *,
+        at: At = None,
+        limit: int | None = None,
+        before: int | None = None,
+        silent: bool = False,
+    ) -> list[Entry]:
+        """What the user sees, oldest first. `limit` takes the newest entries."""
+        reply = self._read("transcript", at=_at(at), limit=limit, before=before, silent=silent)
+        return cast("list[Entry]", reply["entries"])
+
+    def context(
+        self,
+        *,
+        at: At = None,
+        limit: int | None = None,
+        before: int | None = None,
+        raw: bool = False,
+        flush: int | None = None,
+    ) -> list[Entry]:
+        """What the model gets, or a flush's private view. `raw` skips the pairing repair."""
+        reply = self._read("context", at=_at(at), limit=limit, before=before, raw=raw, flush=flush)
+        return cast("list[Entry]", reply["entries"])
+
+    def flushes(self, *, at: At = None) -> list[types.Flush]:
+        """Its flushes, oldest first."""
+        return cast("list[types.Flush]", self._read("flushes", at=_at(at))["flushes"])
+
+    def notes(self, flush: int) -> types.FlushNotes:
+        """What a flush saved."""
+        return cast(types.FlushNotes, self._read("notes", flush=flush))
+
+    def compactions(self, *, at: At = None) -> list[Compaction]:
+        """Its public compactions, oldest first."""
+        return cast("list[Compaction]", self._read("compactions", at=_at(at))["compactions"])
+
+    def check(self, window: int, **circumstances: Unpack[Circumstances]) -> types.Verdict:
+        """Whether a flush or a compaction is due, for a window of this many tokens."""
+        return cast(types.Verdict, self._read("check", window=window, **circumstances))
+
+    def begin_flush(
+        self,
+        window: int,
+        phase: types.Phase,
+        *,
+        force: bool = False,
+        workspace: str | None = None,
+        timeout_seconds: float | None = None,
+        **circumstances: Unpack[Circumstances],
+    ) -> types.Begun:
+        """Claims this cycle's flush. `workspace` is a name."""
+        reply = self._write(
+            "begin_flush",
+            window=window,
+            phase=phase,
+            force=force,
+            workspace=workspace,
+            timeout_seconds=timeout_seconds,
+            **circumstances,
+        )
+        return cast(types.Begun, reply)
+
+    def remember(self, flush: int, key: str, text: str) -> str:
+        """Adds a note to the flush's memory file, once for each key, and returns that path."""
+        return str(self._write("remember", flush=flush, key=key, text=text)["path"])
+
+    def end_flush(self, flush: int, outcome: types.Outcome, *, error: str | None = None) -> Row:
+        """Ends an open flush. `error` is kept privately."""
+        return cast(Row, self._write("end_flush", flush=flush, outcome=outcome, error=error)["row"])
+
+    def compact(
+        self, window: int, *, automatic: bool = False, **circumstances: Unpack[Circumstances]
+    ) -> Compaction:
+        """Compacts with summaries chosen by rule; if `automatic`, only when due and worthwhile."""
+        reply = self._write("compact", window=window, automatic=automatic, **circumstances)
+        return cast(Compaction, reply)
+
+    def plan_compaction(
+        self, window: int, *, automatic: bool = False, **circumstances: Unpack[Circumstances]
+    ) -> CompactionPlan:
+        """Says what your own model is to summarise. It writes nothing."""
+        reply = self._read("plan_compaction", window=window, automatic=automatic, **circumstances)
+        return cast(CompactionPlan, reply)
+
+    def commit_compaction(
+        self, plan: CompactionPlan, summaries: Sequence[str], *, summarised_by: str | None = None
+    ) -> Compaction:
+        """Commits a plan, with one summary for each of its segments."""
+        reply = self._write(
+            "compact", plan=plan["plan"], summaries=summaries, summarised_by=summarised_by
+        )
+        return cast(Compaction, reply)
+
+    def cut(
+        self, summary: str, keep_from: int, *, automatic: bool = False, flush: int | None = None
+    ) -> Compaction:
+        """Compacts with your own summary of all that comes before a revision."""
+        reply = self._write(
+            "compact", summary=summary, keep_from=keep_from, automatic=automatic, flush=flush
+        )
+        return cast(Compaction, reply)

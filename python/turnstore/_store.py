@@ -1,0 +1,138 @@
+"""A store, in this process or behind a URL."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import timedelta
+from math import ceil
+from typing import Any, cast
+
+from ._embedded import Embedded, Options
+from ._remote import Remote, is_url
+from ._session import Session
+from .errors import BadSettings, MustReopen
+from .types import Event, Filtered, Pruned, Row
+
+Path = str | os.PathLike[str]
+
+_EVENTS_A_PAGE = 1000
+
+
+def resolved(path: Path) -> str:
+    """One name for a place, whatever the working directory becomes."""
+    text = os.fspath(path)
+    if text in ("", ":memory:") or "\0" in text:
+        raise BadSettings(f"{text!r} is not a path; a store and its files are always on disk")
+    return os.path.realpath(os.path.expanduser(text))
+
+
+class Store:
+    """The store in a folder, which is created if need be, or the one that a URL serves.
+
+    Threads may share it. Handles on one folder share one open store, which closes with the last
+    of them, or when the interpreter exits.
+
+    For a folder, `config` is a JSON5 settings file, `workspace` the folder for memory files, and
+    `workspaces` further ones by name. For a URL, `token` takes the place of `TURNSTORE_TOKEN` and
+    `TURNSTORE_ADMIN_TOKEN`, and a request that gets no reply within `timeout` seconds is sent
+    again, at most `retries` times.
+    """
+
+    def __init__(
+        self,
+        location: Path,
+        *,
+        config: Path | None = None,
+        workspace: Path | None = None,
+        workspaces: Mapping[str, Path] | None = None,
+        token: str | None = None,
+        timeout: float = 60.0,
+        retries: int = 6,
+    ) -> None:
+        options = Options(
+            None if config is None else resolved(config),
+            None if workspace is None else resolved(workspace),
+            {name: resolved(folder) for name, folder in (workspaces or {}).items()},
+        )
+        self._location = os.fspath(location)
+        # A list, since taking its one item is atomic: of threads that close at once, one does.
+        self._open: list[Embedded | Remote]
+        if not is_url(location):
+            self._open = [Embedded(resolved(location), options)]
+        elif options == Options():
+            self._open = [Remote(self._location, token, timeout, retries)]
+        else:
+            raise BadSettings("with a URL, give the config and workspaces to `turnstore serve`")
+
+    def __repr__(self) -> str:
+        return f"Store({self._location!r})"
+
+    def __enter__(self) -> Store:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Gives up this handle. Closing it again does nothing."""
+        try:
+            transport = self._open.pop()
+        except IndexError:
+            return
+        transport.close()
+
+    def session(self, key: str) -> Session:
+        """The session with this key. Its first append creates it."""
+        return Session(self._call, key)
+
+    def sessions(self) -> list[Row]:
+        """Every session's row, in the order of their keys."""
+        return cast("list[Row]", self._call("sessions")["sessions"])
+
+    def events(
+        self, session: str | None = None, *, start: int = 1, private: bool = False
+    ) -> Iterator[Event]:
+        """The log from a sequence number, or one session's events from a revision."""
+        position: int | None = start
+        while position is not None:
+            stretch = {"from": position, "limit": _EVENTS_A_PAGE}
+            page = self._call("events", session=session, private=private, **stretch)
+            yield from page["events"]
+            position = page["next"]
+
+    def filter(self, chunk: str, *, held: str = "", final: bool = False) -> Filtered:
+        """Keeps `NO_REPLY` out of a streamed reply. Pass each result's `held` to the next call."""
+        return cast(Filtered, self._call("filter", chunk=chunk, held=held, final=final))
+
+    def prune(
+        self,
+        sessions: Sequence[str] | None = None,
+        *,
+        older_than: timedelta | str | None = None,
+        dry_run: bool = False,
+    ) -> list[Pruned]:
+        """Removes sessions for good, chosen by key, by an age such as "90d", or by both."""
+        age = ceil(older_than.total_seconds()) if isinstance(older_than, timedelta) else older_than
+        reply = self._call("prune", sessions=sessions, older_than=age, dry_run=dry_run)
+        return cast("list[Pruned]", reply["pruned"])
+
+    def request(self, request: Mapping[str, Any]) -> dict[str, Any]:
+        """Makes any request, and returns its reply without `ok`. A refusal is raised."""
+        return self._transport().request(request)
+
+    def respond(self, request: str | bytes) -> str:
+        """Answers JSON with JSON, as `turnstore exec` does. It is sent once, byte for byte."""
+        if isinstance(request, str):
+            request = request.encode(errors="backslashreplace")
+        return self._transport().respond(request)
+
+    def _call(self, op: str, /, **fields: object) -> dict[str, Any]:
+        given = {name: value for name, value in fields.items() if value is not None}
+        return self.request({**given, "op": op})
+
+    def _transport(self) -> Embedded | Remote:
+        try:
+            return self._open[0]
+        except IndexError:
+            raise MustReopen("the store is closed") from None

@@ -1,0 +1,35 @@
+"""Requests as bytes, and replies as results or exceptions."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .errors import BadRequest, TooLarge, _from_reply
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Sequence) and not isinstance(value, bytes | bytearray):
+        return list(value)
+    raise TypeError(f"it holds a value of type {type(value).__name__}")
+
+
+def encode(value: object) -> bytes:
+    try:
+        text = json.dumps(
+            value, ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_plain
+        )
+    except RecursionError:
+        raise TooLarge("the request is nested too deeply") from None
+    except (TypeError, ValueError) as cause:
+        raise BadRequest(f"the request cannot be written as JSON: {cause}") from None
+    # Python's escape for a lone surrogate is also JSON's.
+    return text.encode(errors="backslashreplace")
+
+
+def result(reply: str) -> dict[str, Any]:
+    fields: dict[str, Any] = json.loads(reply)
+    if not fields.pop("ok"):
+        raise _from_reply(fields["error"])
+    return fields

@@ -1,0 +1,5 @@
+"""A session for the OpenAI Agents SDK. It needs the extra `turnstore[openai-agents]`."""
+
+from ._session import TurnstoreSession
+
+__all__ = ["TurnstoreSession"]

@@ -1,0 +1,107 @@
+"""Applies the store's compactions to the input that the runner has built.
+
+The runner reads a session once, and then adds to its own copy. That copy may hold items that are
+not saved yet, and may lack some on purpose, after a limit or a handoff's filter. So it is never
+swapped for the context: only the items that a compaction has summarised or trimmed are replaced.
+"""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+
+from .._session import Session
+from ..types import Entry, Message
+from ._calls import without_sdk_fields
+
+# The runner may drop these between reading an item and sending it.
+_UNSTABLE = ("id", "status", "created_by")
+
+
+def fingerprint(item: Message) -> bytes:
+    """The same for an item as stored, as trimmed and as sent."""
+    call = item.get("call_id") or item.get("approval_request_id")
+    fields = without_sdk_fields(item)
+    stable = {name: value for name, value in fields.items() if name not in _UNSTABLE}
+    text = json.dumps([item.get("type"), call] if call else stable, sort_keys=True, default=repr)
+    return hashlib.blake2b(text.encode(), digest_size=16).digest()
+
+
+def _saved_count(sent: Sequence[bytes], stored: Sequence[bytes]) -> int:
+    """How many of `sent` come before those that are not saved yet."""
+    present = set(sent)
+    shared = [mark for mark in stored if mark in present]
+    if not shared:
+        return 0
+
+    def agreement(end: int) -> int:
+        most = min(end, len(shared))
+        return next((n for n in range(most) if sent[end - 1 - n] != shared[-1 - n]), most)
+
+    # A new message can repeat the last saved one. What precedes each tells them apart.
+    ends = [index + 1 for index, mark in enumerate(sent) if mark == shared[-1]]
+    return max(reversed(ends), key=agreement)
+
+
+class Alignment:
+    """The runner's items, each beside its entry in the raw context if it has one."""
+
+    def __init__(self, items: Sequence[Message], context: Sequence[Entry]) -> None:
+        self.context = context
+        self.marks = [fingerprint(item) for item in items]
+        stored = [fingerprint(entry["message"]) for entry in context]
+        count = _saved_count(self.marks, stored)
+        self.saved, self.unsaved = items[:count], items[count:]
+        candidates: defaultdict[bytes, list[Entry]] = defaultdict(list)
+        for mark, entry in zip(stored, context, strict=True):
+            candidates[mark].append(entry)
+        # Of equal items, the context has kept the newest.
+        self.entries = [
+            candidates[mark].pop() if candidates[mark] else None
+            for mark in reversed(self.marks[:count])
+        ][::-1]
+
+
+class Compactions:
+    """Knows what the session's compactions took away, from the context just before each."""
+
+    def __init__(self) -> None:
+        self._before: dict[tuple[int, str], dict[bytes, int]] = {}
+
+    def apply(self, session: Session, aligned: Alignment) -> list[Message]:
+        summaries = [entry for entry in aligned.context if entry["kind"] == "summary"]
+        gone = self._summarised(session, aligned, summaries) if summaries else set()
+        due = [summary["message"] for summary in summaries]
+        items: list[Message] = []
+        for item, mark, entry in zip(aligned.saved, aligned.marks, aligned.entries, strict=False):
+            if gone and (entry["kind"] == "summary" if entry else mark in gone):
+                items += due
+                due = []
+            elif entry and entry["kind"] == "trimmed":
+                items.append({name: it for name, it in entry["message"].items() if name in item})
+            else:
+                items.append(item)
+        return [*items, *aligned.unsaved]
+
+    def _summarised(
+        self, session: Session, aligned: Alignment, summaries: Sequence[Entry]
+    ) -> set[bytes]:
+        """The fingerprints of the runner's items for which a summary now stands."""
+        pairs = zip(aligned.marks, aligned.entries, strict=False)
+        missing = {mark for mark, entry in pairs if entry is None}
+        gone: set[bytes] = set()
+        known, self._before = self._before, {}
+        for compaction in reversed(session.compactions() if missing else []):
+            # With its time, since a session that is pruned uses its revisions again.
+            name = (compaction["revision"], compaction["time"])
+            before = self._before[name] = known.get(name) or {
+                fingerprint(entry["message"]): entry.get("covers", [entry["revision"]])[0]
+                for entry in session.context(at=compaction["revision"] - 1, raw=True)
+            }
+            for mark in missing & before.keys():
+                if any(it["covers"][0] <= before[mark] <= it["covers"][1] for it in summaries):
+                    gone.add(mark)
+            missing -= gone
+            if not missing or before.keys().isdisjoint(aligned.marks):
+                break
+        return gone

@@ -1,0 +1,200 @@
+"""The SDK's `Session` protocol, its hooks and its model input filter."""
+
+import asyncio
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, cast
+
+from agents import Agent, Model, ModelResponse, ModelSettings, RunContextWrapper, RunHooks
+from agents.items import TResponseInputItem
+from agents.memory import (
+    SessionABC,
+    SessionSettings,
+    coerce_session_settings,
+    resolve_session_limit,
+)
+from agents.run_config import CallModelData, ModelInputData
+
+from .._remote import is_url
+from .._session import Session
+from .._store import Path, Store, resolved
+from ..errors import BadSettings, MustReopen, NoSuchSession
+from ..types import Message, Outcome
+from ._calls import DIALECT, usage_of, written
+from ._flush import Flusher
+from ._housekeeper import Housekeeper
+from ._model_input import fingerprint
+from ._summaries import Summariser
+
+
+class _UsageHooks(RunHooks[Any]):
+    """The SDK keeps usage out of its items, so it waits here until they are appended."""
+
+    def __init__(self) -> None:
+        self.waiting: list[ModelResponse] = []
+
+    async def on_llm_end(
+        self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse
+    ) -> None:
+        self.waiting.append(response)
+
+    def forget(self) -> None:
+        """A report from before a compaction must not be appended after it."""
+        self.waiting = []
+
+
+def _usage(responses: list[ModelResponse], items: list[Message]) -> dict[str, int] | None:
+    """That of the response which gave these items; not of a failed run's, or a nested agent's."""
+    marks = {fingerprint(item) for item in items} if responses else set()
+    for response in reversed(responses):
+        if any(fingerprint(cast(Message, item)) in marks for item in response.to_input_items()):
+            return usage_of(response)
+    return None
+
+
+class TurnstoreSession(SessionABC):
+    """A session in the store at `path`: a folder, the URL of `turnstore serve`, or a `Store`.
+
+    The store is opened on first use, and off the event loop like all other work on it.
+
+    With `window`, pass `hooks` and `input_filter` to the runner, and the context is kept within
+    that many tokens. `model` writes the notes and summaries; without one there is no flush, and
+    summaries are chosen by rule. When the settings name a `memoryFlush.model`, only the model of
+    that name in `named_models` runs flushes. `flush_window` is that model's window, if it is
+    another. `workspace` names one of the store's workspaces.
+    """
+
+    def __init__(
+        self,
+        session_id: str,
+        path: Path | Store,
+        *,
+        session_settings: SessionSettings | dict[str, Any] | None = None,
+        config: Path | None = None,
+        window: int | None = None,
+        model: Model | None = None,
+        model_settings: ModelSettings | None = None,
+        named_models: Mapping[str, Model] | None = None,
+        flush_window: int | None = None,
+        workspace: str | None = None,
+    ) -> None:
+        for name, tokens in (("window", window), ("flush_window", flush_window)):
+            if tokens is not None and (not isinstance(tokens, int) or tokens < 1):
+                raise BadSettings(f"{name}: {tokens!r} is not a number of tokens")
+        if model is not None and not isinstance(model, Model):
+            raise BadSettings("model: it must be a Model, as from MultiProvider().get_model(name)")
+        if model is not None and window is None:
+            raise BadSettings("a model is only used with a window")
+        if model is None and (named_models or model_settings or flush_window or workspace):
+            raise BadSettings(
+                "named_models, model_settings, flush_window and workspace need a model"
+            )
+        if config is not None and isinstance(path, Store):
+            raise BadSettings("config: give it to the Store, which is already open")
+
+        self.session_id = session_id
+        self.session_settings = coerce_session_settings(session_settings or SessionSettings())
+        self._path = path if isinstance(path, Store) or is_url(path) else resolved(path)
+        self._config = None if config is None else resolved(config)
+        self._store: Store | None = None
+        self._is_closed = False
+        self._opening = threading.Lock()
+        self._hooks = _UsageHooks()
+        self._housekeeper: Housekeeper | None = None
+        if window is not None:
+            flusher = summariser = None
+            if model is not None:
+                settings = model_settings or ModelSettings()
+                named = dict(named_models or {})
+                flusher = Flusher(model, named, settings, flush_window or window, workspace)
+                summariser = Summariser(model, settings, window)
+            self._housekeeper = Housekeeper(window, flusher, summariser)
+
+    async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
+        """With a limit, the last items as they were stored. With none, the unrepaired context."""
+        limit = resolve_session_limit(limit, self.session_settings)
+
+        def read() -> list[Message]:
+            session = self._session()
+            try:
+                if limit is None:
+                    entries = session.context(raw=True)
+                else:
+                    # The runner compares such a tail with what it wrote, and then pops it. In
+                    # the context, a trim or a summary may have taken an item's place.
+                    entries = session.transcript(limit=max(limit, 0), silent=True)
+            except NoSuchSession:
+                return []
+            return [entry["message"] for entry in entries]
+
+        return cast("list[TResponseInputItem]", await asyncio.to_thread(read))
+
+    async def add_items(self, items: list[TResponseInputItem]) -> None:
+        """Appends the items in one commit, with the usage of the call that made them."""
+        if not items:
+            return
+        messages = cast("list[Message]", items)
+        responses, self._hooks.waiting = self._hooks.waiting, []
+        await written(
+            lambda: self._session().append(
+                messages, dialect=DIALECT, usage=_usage(responses, messages)
+            )
+        )
+
+    async def pop_item(self) -> TResponseInputItem | None:
+        """Withdraws the last item and returns it. The log keeps it."""
+        try:
+            return cast("TResponseInputItem | None", await written(lambda: self._session().pop()))
+        except NoSuchSession:
+            return None
+
+    async def clear_session(self) -> None:
+        """Starts an empty conversation. The log keeps the old one."""
+        with suppress(NoSuchSession):
+            await written(lambda: self._session().reset())
+
+    @property
+    def hooks(self) -> RunHooks[Any]:
+        """For the runner's `hooks`. They let the store count by the provider's reported usage."""
+        return self._hooks
+
+    async def input_filter(self, data: CallModelData[Any]) -> ModelInputData:
+        """For `RunConfig.call_model_input_filter`. It flushes and compacts when that is due."""
+        housekeeper = self._with_window("input_filter")
+        items = await housekeeper.before_model_call(
+            await asyncio.to_thread(self._session),
+            cast("list[Message]", data.model_data.input),
+            self._hooks.forget,
+        )
+        return ModelInputData(cast("list[TResponseInputItem]", items), data.model_data.instructions)
+
+    async def after_reply(self) -> Outcome | None:
+        """Runs a flush if one is due, and returns its outcome. Call it once the user has the reply.
+
+        It may run as a task beside the next run, whose user message interrupts it.
+        """
+        housekeeper = self._with_window("after_reply")
+        return await housekeeper.after_reply(await asyncio.to_thread(self._session))
+
+    def close(self) -> None:
+        """Lets go of the store. One that was passed in stays open."""
+        with self._opening:
+            self._is_closed = True
+            if self._store is not None:
+                self._store.close()
+
+    def _with_window(self, wanted: str) -> Housekeeper:
+        if self._housekeeper is None:
+            raise BadSettings(f"{wanted} needs a session with a window")
+        return self._housekeeper
+
+    def _session(self) -> Session:
+        if self._store is None or self._is_closed:
+            with self._opening:
+                if self._is_closed:
+                    raise MustReopen("the session is closed")
+                if isinstance(self._path, Store):
+                    return self._path.session(self.session_id)
+                self._store = self._store or Store(self._path, config=self._config)
+        return self._store.session(self.session_id)

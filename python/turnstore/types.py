@@ -1,0 +1,251 @@
+"""The shapes of arguments and results. They are plain dictionaries, named as in the requests."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypedDict
+
+Message = dict[str, Any]
+Dialect = Literal["pi", "openai-chat", "openai-responses", "anthropic"]
+Disposition = Literal["visible", "silent", "empty", "failed"]
+Expects = Literal["optional", "required", "result"]
+Phase = Literal["preflight", "post_reply"]
+Outcome = Literal["completed", "failed", "interrupted"]
+Backend = Literal["embedded", "cli"]
+WorkspaceAccess = Literal["rw", "ro", "none"]
+
+
+class Tool(TypedDict):
+    """A tool that a flush offers to its model."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+class FlushPlan(TypedDict, total=False):
+    """A memory provider's plan. What it leaves out comes from the settings."""
+
+    persists: Literal["file", "tools", "none"]
+    prompt: str
+    system_prompt: str
+    tools: Sequence[Tool]
+    reserve_tokens: int
+    soft_threshold_tokens: int
+    force_flush_transcript_bytes: int
+    model: str
+
+
+class Circumstances(TypedDict, total=False):
+    """What a check may be told besides the window."""
+
+    server_threshold: int
+    backend: Backend
+    heartbeat: bool
+    workspace_access: WorkspaceAccess
+    plan: FlushPlan
+    flush: int
+
+
+class FlushMarker(TypedDict):
+    """The latest cycle that has had its flush."""
+
+    cycle: int
+    outcome: Literal["completed", "exhausted"]
+
+
+class Row(TypedDict):
+    """A session at a glance."""
+
+    session: str
+    revision: int
+    cycle: int
+    messages: int
+    compactions: int
+    projected_tokens: int
+    reported_tokens: int
+    estimated_tokens: int
+    active_bytes: int
+    flush_marker: FlushMarker | None
+    flush_failures: int
+    open_flush: int | None
+
+
+class _EntryExtras(TypedDict, total=False):
+    silent: bool
+    erased: bool
+    covers: list[int]
+
+
+class Entry(_EntryExtras):
+    """One entry of a transcript, a context or a flush view."""
+
+    revision: int
+    kind: Literal["message", "trimmed", "summary", "repair"]
+    role: str
+    text: str
+    tokens: int
+    disposition: Disposition | None
+    message: Message
+
+
+class Appended(TypedDict):
+    """What an append did."""
+
+    revision: int
+    dispositions: list[Disposition | None]
+    texts: list[str | None]
+    missing_reply: bool
+
+
+class Filtered(TypedDict):
+    """What may be shown of a stream so far."""
+
+    release: str
+    held: str
+    typing: bool
+
+
+class Verdict(TypedDict):
+    """Whether a flush or a compaction is due, and why."""
+
+    flush: bool
+    compact: bool
+    overflowing: bool
+    projected_tokens: int
+    flush_at: int
+    compact_at: int
+    overflow_at: int
+    active_bytes: int
+    byte_guard: int
+    flush_trigger: str | None
+    flush_skipped: str | None
+    reasons: list[str]
+
+
+class Begun(TypedDict):
+    """A flush that has begun, and all that is needed to run it."""
+
+    flush: int
+    cycle: int
+    prompt: str
+    system_prompt: str
+    tools: list[Tool]
+    model: str | None
+    fallbacks_allowed: bool
+    deadline: str
+    path: str | None
+
+
+class Flush(TypedDict):
+    """The facts of a flush, without its content."""
+
+    flush: int
+    cycle: int
+    phase: Phase
+    outcome: Outcome | None
+    ended_by: str | None
+    trigger: str
+    time: str
+    boundary: int
+    window: int
+    projected_tokens: int
+    flush_at: int
+    compact_at: int
+    model: str | None
+    workspace: str | None
+    path: str | None
+    notes: int
+
+
+class FlushNotes(TypedDict):
+    """What a flush saved, and why it failed if it did."""
+
+    notes: list[str]
+    error: str | None
+
+
+class Segment(TypedDict):
+    """A stretch of the context that is to be summarised."""
+
+    text: str
+    prompt: str
+    target_tokens: int
+    covers: list[int]
+
+
+class CompactionPlan(TypedDict):
+    """A compaction that waits for its summaries."""
+
+    plan: str
+    segments: list[Segment]
+    tokens_before: int
+    tokens_after: int
+    last_resort: bool
+
+
+class Compaction(TypedDict):
+    """A compaction that was committed."""
+
+    revision: int
+    cycle: int
+    tokens_before: int
+    tokens_after: int
+    overhead: int
+    trigger: str
+    time: str
+    window: int | None
+    flush_at: int | None
+    compact_at: int | None
+    target: int | None
+    trimmed: list[int]
+    emptied: list[int]
+    summarised: list[list[int]]
+    summarised_by: str
+    last_resort: bool
+    flush: int | None
+    flush_skipped: str | None
+
+
+class _EventExtras(TypedDict, total=False):
+    recorded: str
+    source: str
+    flush: int
+    message: Message
+    content: list[str | None]
+
+
+class Event(_EventExtras):
+    """One event of the log."""
+
+    sequence: int
+    session: str | None
+    revision: int | None
+    kind: str
+    time: str
+    private: bool
+    hash: str
+    facts: dict[str, Any]
+
+
+class Copies(TypedDict):
+    """What may still hold copies of erased content."""
+
+    summaries: list[int]
+    flushes: list[int]
+    flush_events: list[int]
+    memory_files: list[Mapping[str, str]]
+
+
+class Erased(TypedDict):
+    """What an erasure did."""
+
+    revision: int
+    erased: list[int]
+    copies: Copies
+
+
+class Pruned(TypedDict):
+    """A session that was removed."""
+
+    session: str
+    revision: int
+    hash: str
