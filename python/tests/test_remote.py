@@ -1,44 +1,11 @@
 """What the client does when the network or the server misbehaves."""
 
-import json
 import os
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from support import user
 
 from turnstore import Store, TurnstoreError, errors
-
-
-@pytest.fixture
-def mock():
-    """Starts a server whose `answer(body)` gives a status and a body, or None to hang up."""
-    servers = []
-
-    def start(answer):
-        received = []
-
-        class Handler(BaseHTTPRequestHandler):
-            def do_POST(self):
-                body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-                received.append(json.loads(body or "null"))
-                if answered := answer(body):
-                    self.send_response(answered[0])
-                    self.send_header("Location", "/elsewhere")
-                    self.end_headers()
-                    self.wfile.write(answered[1].encode())
-
-            do_GET = do_POST
-
-        servers.append(HTTPServer(("127.0.0.1", 0), Handler))
-        threading.Thread(target=servers[-1].serve_forever, args=[0.01]).start()
-        return f"http://127.0.0.1:{servers[-1].server_port}", received
-
-    yield start
-    for server in servers:
-        server.shutdown()
-        server.server_close()
 
 
 def test_a_write_whose_reply_is_lost_is_made_once(mock, embedded):
@@ -90,7 +57,7 @@ def test_loopback_is_never_reached_through_a_proxy(mock, serve, monkeypatch):
 
 def test_only_the_administrators_token_prunes(serve):
     url = serve()
-    runtime = Store(url, token=os.environ["TURNSTORE_TOKEN"])
+    runtime = Store(url, token=os.environ["TURNSTORE_TOKEN"] + "\r\n")
     runtime.session("chat").append([user("Hi")])
     with pytest.raises(errors.Forbidden):
         runtime.prune(["chat"])
@@ -105,7 +72,7 @@ def test_wrong_options_are_refused_without_quoting_secrets(mock, tmp_path):
         (url.replace("http", "ftp"), {}),
         (url.replace("//", "//me:secret@"), {}),
         (url + "port", {}),
-        (url, {"token": "secret\n"}),
+        (url, {"token": "secret\nOther: header"}),
         (url, {"config": tmp_path}),
         (url, {"retries": -1}),
     ]:

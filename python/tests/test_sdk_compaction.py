@@ -35,6 +35,10 @@ def saying(text):
     return responding(lambda call: [assistant_message(text)])
 
 
+def without_notes(item):
+    return {name: value for name, value in item.items() if not name.startswith("_agents")}
+
+
 def context(store):
     return [entry["message"] for entry in store.session("chat").context(raw=True)]
 
@@ -45,11 +49,7 @@ async def test_200_rounds_flush_compact_and_fit_the_window(store, streamed, tmp_
     rounds = itertools.count(1)
 
     def work(call):
-        # The store's context is what the model should have, once the first input is saved.
-        assert len(call.input) == len(context(store))
-        assert [it.get("output") for it in call.input] == [
-            it.get("output") for it in context(store)
-        ]
+        assert call.input == [without_notes(it) for it in context(store)]
         if (number := next(rounds)) == 200:
             return [assistant_message("Done.")]
         thought = assistant_message(f"Step {number}. " + "Thinking aloud. " * 20)
@@ -121,12 +121,14 @@ async def test_room_is_made_for_a_long_input(embedded, streamed):
 @asynchronous
 async def test_what_a_handoff_filters_out_stays_out(embedded):
     session, model = TurnstoreSession("chat", embedded, window=WINDOW), saying("Yes.")
-    await session.add_items(turns(28))
+    call = {"type": "function_call", "call_id": "a", "name": "read", "arguments": "{}"}
+    result = {"type": "function_call_output", "call_id": "a", "output": "For the first alone."}
+    await session.add_items([*turns(32), call, result])
     second = handoff(Agent(name="second", model=model), input_filter=remove_all_tools)
-    calls = [function_call("read", {"part": n}, call_id=f"call_{n}") for n in range(3)]
-    first = ScriptedModel([[*calls, function_call(second.tool_name, {}, call_id="over")]])
-    await run_kept(Agent(name="first", model=first, tools=[read], handoffs=[second]), "Go", session)
+    first = ScriptedModel([[function_call(second.tool_name, {}, call_id="over")]])
+    await run_kept(Agent(name="first", model=first, handoffs=[second]), "Go", session)
     assert embedded.session("chat").row()["compactions"] == 1
+    assert result in first.calls[0].input
     assert model.calls[0].input == [it for it in context(embedded)[:-1] if "call_id" not in it]
 
 

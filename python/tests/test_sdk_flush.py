@@ -1,12 +1,20 @@
 """Each way in which a flush under the runner can end."""
 
 import asyncio
+import json
 import threading
 from unittest.mock import Mock
 
 import pytest
-from agents import Agent, TracingProcessor, set_trace_processors, set_tracing_disabled
+from agents import (
+    Agent,
+    OpenAIChatCompletionsModel,
+    TracingProcessor,
+    set_trace_processors,
+    set_tracing_disabled,
+)
 from agents.testing import ScriptedModel, assistant_message, function_call
+from openai import AsyncOpenAI
 from support import (
     NOTE,
     WINDOW,
@@ -194,3 +202,24 @@ async def test_housekeeping_leaves_no_span_in_the_runs_trace(embedded):
     assert NOTE not in str(spans)
     assert outcomes(embedded) == ["completed"]
     assert all(call.tracing.is_disabled() for call in keeper.calls)
+
+
+@asynchronous
+async def test_the_sdks_chat_model_can_flush_and_summarise(embedded, mock):
+    def complete(body):
+        request, message = json.loads(body), {"role": "assistant", "content": "A summary."}
+        if request.get("tools") and request["messages"][-1]["role"] == "user":
+            name = request["tools"][0]["function"]["name"]
+            function = {"name": name, "arguments": json.dumps({"text": NOTE})}
+            message["tool_calls"] = [{"id": "a", "type": "function", "function": function}]
+        choice = {"index": 0, "message": message, "finish_reason": "stop"}
+        return 200, json.dumps({"id": "1", "created": 0, "model": "small", "choices": [choice]})
+
+    url, received = mock(complete)
+    async with AsyncOpenAI(base_url=url, api_key="unused") as client:
+        await answer(await full_session(embedded, OpenAIChatCompletionsModel("small", client)))
+    chat = embedded.session("chat")
+    assert outcomes(embedded) == ["completed"]
+    assert chat.notes(chat.flushes()[0]["flush"])["notes"] == [NOTE]
+    assert received[1]["messages"][-1]["content"].startswith("Saved to memory/")
+    assert "A summary." in chat.context()[0]["text"]

@@ -53,6 +53,8 @@ def _tokens(given: str | None) -> list[str]:
     """The least powerful first."""
     names = ("TURNSTORE_TOKEN", "TURNSTORE_ADMIN_TOKEN")
     found = {"token": given} if given is not None else {it: os.getenv(it, "") for it in names}
+    # As the server does, since a file of secrets leaves a line ending.
+    found = {name: token.strip() for name, token in found.items()}
     for name, token in found.items():
         if token and not _VISIBLE_ASCII.fullmatch(token):
             raise BadSettings(f"{name}: it must be visible ASCII characters, with no spaces")

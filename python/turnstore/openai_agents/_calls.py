@@ -31,7 +31,8 @@ def without_sdk_fields(item: Message) -> Message:
 
 def usage_of(response: ModelResponse) -> dict[str, int]:
     # After retries the totals add up every attempt, and only the last tells the context's size.
-    last = (response.usage.request_usage_entries or [response.usage])[-1]
+    attempts = response.usage.request_usage_entries
+    last = attempts[-1] if attempts else response.usage
     return {"input_tokens": last.input_tokens, "output_tokens": last.output_tokens}
 
 

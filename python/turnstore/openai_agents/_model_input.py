@@ -18,12 +18,19 @@ from ._calls import without_sdk_fields
 _UNSTABLE = ("id", "status", "created_by")
 
 
+def _identity(item: Message) -> object:
+    if call := item.get("call_id") or item.get("approval_request_id"):
+        return item.get("type"), call
+    if "role" in item and isinstance(content := item.get("content"), str | list):
+        # A run that is saved and resumed has an assistant's plain text turned into a part.
+        parts = [content] if isinstance(content, str) else content
+        return item["role"], [it.get("text", it) if isinstance(it, dict) else it for it in parts]
+    return {name: it for name, it in without_sdk_fields(item).items() if name not in _UNSTABLE}
+
+
 def fingerprint(item: Message) -> bytes:
     """The same for an item as stored, as trimmed and as sent."""
-    call = item.get("call_id") or item.get("approval_request_id")
-    fields = without_sdk_fields(item)
-    stable = {name: value for name, value in fields.items() if name not in _UNSTABLE}
-    text = json.dumps([item.get("type"), call] if call else stable, sort_keys=True, default=repr)
+    text = json.dumps(_identity(item), sort_keys=True, default=repr)
     return hashlib.blake2b(text.encode(), digest_size=16).digest()
 
 
@@ -50,7 +57,9 @@ class Alignment:
         self.context = context
         self.marks = [fingerprint(item) for item in items]
         stored = [fingerprint(entry["message"]) for entry in context]
-        count = _saved_count(self.marks, stored)
+        # Only after the last summary is the context an unbroken run of the runner's items.
+        start = max((n + 1 for n, it in enumerate(context) if it["kind"] == "summary"), default=0)
+        count = _saved_count(self.marks, stored[start:]) or _saved_count(self.marks, stored)
         self.saved, self.unsaved = items[:count], items[count:]
         candidates: defaultdict[bytes, list[Entry]] = defaultdict(list)
         for mark, entry in zip(stored, context, strict=True):
@@ -96,7 +105,8 @@ class Compactions:
             name = (compaction["revision"], compaction["time"])
             before = self._before[name] = known.get(name) or {
                 fingerprint(entry["message"]): entry.get("covers", [entry["revision"]])[0]
-                for entry in session.context(at=compaction["revision"] - 1, raw=True)
+                # Of equal items, the oldest is the first to be summarised.
+                for entry in reversed(session.context(at=compaction["revision"] - 1, raw=True))
             }
             for mark in missing & before.keys():
                 if any(it["covers"][0] <= before[mark] <= it["covers"][1] for it in summaries):
