@@ -93,6 +93,8 @@ pub(crate) fn list(disk: &dyn Disk) -> Result<Vec<Sequence>> {
     };
     let mut firsts: Vec<_> = names.iter().filter_map(first_of).collect();
     firsts.sort_unstable();
+    // A file that is replaced during the listing can appear twice.
+    firsts.dedup();
     Ok(firsts)
 }
 
@@ -104,9 +106,12 @@ pub(crate) fn install(
 ) -> Result<Arc<dyn DiskFile>> {
     let path = disk.path().join(TEMPORARY);
     let file = disk.open(TEMPORARY, Access::Create).or_cannot("create", &path)?;
-    file.write(0, &header.encode()).or_cannot("write", &path)?;
-    fill(&*file)?;
-    file.sync().or_cannot("sync", &path)?;
+    file.write(0, &header.encode())
+        .or_cannot("write", &path)
+        .and_then(|()| fill(&*file))
+        .and_then(|()| file.sync().or_cannot("sync", &path))
+        // The copy may be what has filled the disk.
+        .inspect_err(|_| drop(disk.remove(TEMPORARY)))?;
     disk.rename(TEMPORARY, &name(header.first)).or_cannot("rename", &path)?;
     disk.sync().or_cannot("sync", disk.path())?;
     Ok(file)
@@ -189,6 +194,11 @@ impl Segments {
     pub(crate) fn path(&self, segment: usize) -> PathBuf {
         let file = self.header(segment).map(|header| name(header.first));
         self.disk.path().join(file.unwrap_or_default())
+    }
+
+    pub(super) fn open_for_writing(&self, segment: usize) -> Result<Arc<dyn DiskFile>> {
+        let file = self.header(segment).map(|header| name(header.first)).unwrap_or_default();
+        self.disk.open(&file, Access::Write).or_cannot("open", &self.path(segment))
     }
 
     /// Whether every location in `earlier` still holds.

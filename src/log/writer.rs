@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use super::disk::{Access, Disk, DiskFile};
+use super::disk::{Disk, DiskFile};
 use super::frame::{Payload, Stamp};
 use super::recovery::Tail;
+use super::scan::Scan;
 use super::segment::{self, HEADER_BYTES, Header, Segments, StoreId};
 use super::window::SEQUENTIAL;
 use super::{Location, Position};
@@ -69,10 +70,11 @@ impl Writer {
     pub(crate) fn resume(segments: Arc<Segments>, tail: Tail, segment_bytes: u64) -> Result<Self> {
         let Location { segment, offset: end } = tail.end.location;
         let path = segments.path(segment);
-        let disk = segments.disk();
-        segment::tidy(&**disk)?;
-        let name = segment::name(segments.start_before(Sequence(u64::MAX)).next);
-        let file = disk.open(&name, Access::Write).or_cannot("open", &path)?;
+        segment::tidy(&**segments.disk())?;
+        if segment > 0 && end == HEADER_BYTES as u64 {
+            finish_roll(&segments, tail.end)?;
+        }
+        let file = segments.open_for_writing(segment)?;
 
         // After a failed sync the kernel can show bytes that it will never write to the disk.
         let mut window = segments.window(segment, SEQUENTIAL)?;
@@ -176,13 +178,16 @@ impl Writer {
         let mut bytes = std::mem::replace(&mut state.queue, spare);
         let (file, queued) = (state.file.clone(), state.queued);
         let Location { segment, offset: end } = queued.location;
-        let grows = end > state.file_bytes;
-        let fill = if grows && stage == Stage::Synced { fill_bytes(queued.location) } else { 0 };
+        let fills = end > state.file_bytes && stage == Stage::Synced;
+        // The seal would only cut off what lay past the segment's size.
+        let room = self.segment_bytes.saturating_sub(end);
+        let fill = if fills { fill_bytes(queued.location).min(room) } else { 0 };
         state.leading = true;
         let outcome = MutexGuard::unlocked(state, || {
             file.write(end - bytes.len() as u64, &bytes).map_err(|cause| ("write", cause))?;
             for offset in (end..end + fill).step_by(ZEROS.len()) {
-                file.write(offset, &ZEROS).map_err(|cause| ("write", cause))?;
+                let zeros = &ZEROS[..ZEROS.len().min((end + fill - offset) as usize)];
+                file.write(offset, zeros).map_err(|cause| ("write", cause))?;
             }
             match stage {
                 Stage::Synced => file.sync().map_err(|cause| ("sync", cause)),
@@ -209,25 +214,34 @@ impl Writer {
     /// The seal is written last: a seal with no segment after it always means a lost file.
     fn roll(&self, state: &mut MutexGuard<'_, State>) -> Result<()> {
         self.drain(state)?;
-        let Position { location: Location { segment, offset }, next } = state.queued;
-        let header = Header { store: self.segments.store(), first: next, generation: 0 };
-        let mut seal = Vec::new();
-        Payload::seal().encode(Stamp::alone(next), &mut seal);
-        let old = state.file.clone();
-        let rolled =
-            segment::install(&**self.segments.disk(), header, |_| Ok(())).and_then(|new| {
-                old.write(offset, &seal)
-                    .and_then(|()| old.truncate(offset + seal.len() as u64))
-                    .and_then(|()| old.sync())
-                    .or_cannot("seal", &self.segments.path(segment))?;
-                Ok(new)
-            });
+        let end = state.queued;
+        let header = Header { store: self.segments.store(), first: end.next, generation: 0 };
+        let rolled = segment::install(&**self.segments.disk(), header, |_| Ok(()))
+            .and_then(|new| write_seal(&self.segments, &*state.file, end).map(|()| new));
         state.file = rolled.map_err(|error| state.fail(error))?;
         self.segments.push(header);
-        state.queued = Position::first_in(segment + 1, next);
+        state.queued = Position::first_in(end.location.segment + 1, end.next);
         state.file_bytes = state.queued.location.offset;
         Ok(())
     }
+}
+
+fn write_seal(segments: &Segments, file: &dyn DiskFile, end: Position) -> Result<()> {
+    let Location { segment, offset } = end.location;
+    let mut seal = Vec::new();
+    Payload::seal().encode(Stamp::alone(end.next), &mut seal);
+    file.write(offset, &seal)
+        .and_then(|()| file.truncate(offset + seal.len() as u64))
+        .and_then(|()| file.sync())
+        .or_cannot("seal", &segments.path(segment))
+}
+
+/// While the last segment is empty, a crash may have kept the seal before it from the disk.
+fn finish_roll(segments: &Segments, start: Position) -> Result<()> {
+    let mut scan = Scan::new(segments, segments.start_before(start.last()), start.next)?;
+    while scan.next()?.is_some() {}
+    let end = scan.position();
+    write_seal(segments, &*segments.open_for_writing(end.location.segment)?, end)
 }
 
 fn fill_bytes(end: Location) -> u64 {
