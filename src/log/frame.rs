@@ -239,8 +239,12 @@ impl Frame {
         }
     }
 
+    pub(super) fn unchecked_body<'w>(&self, window: &'w mut Window) -> io::Result<&'w [u8]> {
+        window.get(self.body_offset, self.body_bytes)
+    }
+
     pub(crate) fn body<'w>(&self, window: &'w mut Window) -> Read<&'w [u8]> {
-        Ok(match window.get(self.body_offset, self.body_bytes)? {
+        Ok(match self.unchecked_body(window)? {
             body if body.len() < self.body_bytes => Err(Fault::CutShort),
             body if crc32fast::hash(body) != self.body_checksum => Err(Fault::BadBody),
             body => Ok(body),

@@ -10,7 +10,7 @@ use crate::ids::Sequence;
 /// Says which frames change, and how.
 pub(crate) trait Editor {
     fn fate(&self, frame: &Frame) -> Result<Fate>;
-    /// Asked of each frame whose fate is [`Fate::Edit`].
+    /// Asked of each frame whose fate is [`Fate::Edit`] or [`Fate::Empty`].
     fn edit(&self, frame: &Frame, body: &[u8]) -> Result<Payload>;
 }
 
@@ -18,6 +18,8 @@ pub(crate) trait Editor {
 pub(crate) enum Fate {
     Keep,
     Edit,
+    /// An edit that keeps nothing of the body, and so may be made to a damaged one.
+    Empty,
     Remove,
 }
 
@@ -63,6 +65,9 @@ fn copy(
             next = frame.end().next;
             if fate == Fate::Edit {
                 editor.edit(&frame, scan.body(&frame)?)?.encode(frame.stamp, &mut out);
+            } else if fate == Fate::Empty {
+                let body = frame.unchecked_body(scan.window()).or_cannot("read", &path)?;
+                editor.edit(&frame, body)?.encode(frame.stamp, &mut out);
             } else {
                 // Copied unchecked: damage to other content stays as it is, and stays visible.
                 let length = (frame.end().location.offset - frame.location.offset) as usize;

@@ -69,9 +69,12 @@ impl Editor for Intents<'_> {
             return Ok(Fate::Remove);
         }
         let parts = Record::of(frame)?.parts;
-        let changes =
-            parts.iter().enumerate().any(|(index, part)| !part.is_erased() && is_doomed(index));
-        Ok(if changes { Fate::Edit } else { Fate::Keep })
+        let left = || (0..parts.len()).filter(|index| !parts[*index].is_erased());
+        Ok(match (left().any(&is_doomed), left().all(&is_doomed)) {
+            (false, _) => Fate::Keep,
+            (true, false) => Fate::Edit,
+            (true, true) => Fate::Empty,
+        })
     }
 
     fn edit(&self, frame: &Frame, body: &[u8]) -> Result<Payload> {
