@@ -8,18 +8,17 @@ use std::collections::{HashMap, hash_map};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::cache::{Batch, Cache};
+use super::cache::{Batch, Cache, Checkpoint};
 use super::ledger::Ledger;
 use super::run::{self, Run};
 use crate::error::{Error, Result};
 use crate::event::Event;
 use crate::event::codec::{from_bytes, to_bytes};
-use crate::event::fact::{Fact, StoreFact};
+use crate::event::fact::{Fact, PublicFact, StoreFact};
 use crate::ids::{Revision, SessionId, SessionKey};
-use crate::log::frame::Frame;
-use crate::log::segment::{Segments, StoreId};
+use crate::log::segment::Segments;
 use crate::log::{Location, Position};
-use crate::projection::{self, session::SessionState};
+use crate::projection::session::SessionState;
 
 const CHECKPOINT: &[u8] = b"c";
 const NAME: u8 = b'n';
@@ -32,23 +31,14 @@ const MAX_WAITING_ENTRIES: usize = 16 << 10;
 /// A batch rewrites each changed row, so it waits until the rows have this many events each.
 const EVENTS_PER_ROW: u64 = 8;
 
+/// Each lost revision costs memory and time, so a few forged bytes may not claim more than this.
+const MAX_LOST_REVISIONS: u64 = 1 << 26;
+
 /// A session's state, and the locations of its newest events.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Indexed {
     pub state: SessionState,
     pub run: Run,
-}
-
-/// Says which log the cache was derived from, and how far.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Checkpoint {
-    projection: u32,
-    store: StoreId,
-    generations: u64,
-    /// The last frame, which tells this log from a copy that has gone another way.
-    last: Location,
-    last_checksum: u32,
-    ledger: Ledger,
 }
 
 pub(super) struct Catalog {
@@ -58,7 +48,9 @@ pub(super) struct Catalog {
     rows: HashMap<SessionId, Indexed>,
     waiting: Batch,
     waiting_events: u64,
+    lost_revisions: u64,
     last: Option<Location>,
+    last_message: Option<Location>,
     /// How far the log has been folded.
     pub position: Position,
     pub ledger: Ledger,
@@ -84,7 +76,9 @@ impl Catalog {
             rows: HashMap::new(),
             waiting: Batch::new(),
             waiting_events: 0,
+            lost_revisions: 0,
             last: None,
+            last_message: None,
             position: Position::START,
             ledger: Ledger::default(),
         }
@@ -94,21 +88,11 @@ impl Catalog {
     pub(super) fn resume(cache: Cache, segments: &Segments) -> Result<Self> {
         let Some(saved) = cache.get(CHECKPOINT)? else { return Ok(Self::empty(Some(cache), true)) };
         let saved: Checkpoint = decode(&saved)?;
-        if (saved.projection, saved.store, saved.generations)
-            != (projection::VERSION, segments.store(), segments.generations())
-        {
-            return Err(Error::stale_index("the index is of another store or version"));
-        }
-        let matches = |frame: &Frame| frame.head_checksum == saved.last_checksum;
-        let last = segments.frame(saved.last).ok().and_then(|(frame, mut window)| {
-            matches!(frame.body(&mut window), Ok(Ok(_))).then_some(frame).filter(matches)
-        });
-        let last = last.ok_or_else(|| {
-            Error::stale_index("the index knows events that the log does not hold")
-        })?;
+        let position = saved.position_in(segments)?;
         Ok(Self {
-            last: Some(saved.last),
-            position: last.end(),
+            last: Some(saved.last.location),
+            last_message: saved.last_message.map(|witness| witness.location),
+            position,
             ledger: saved.ledger,
             ..Self::empty(Some(cache), true)
         })
@@ -194,6 +178,9 @@ impl Catalog {
         }
         self.ledger.apply(event);
         self.last = Some(location);
+        if matches!(event.fact, Fact::Public(PublicFact::Message(_))) {
+            self.last_message = Some(location);
+        }
         self.waiting_events += 1;
         Ok(())
     }
@@ -213,7 +200,8 @@ impl Catalog {
                 false,
             ),
         };
-        if revision <= row.state.revision {
+        self.lost_revisions += revision.0.saturating_sub(row.state.revision.next().0);
+        if revision <= row.state.revision || self.lost_revisions > MAX_LOST_REVISIONS {
             let (sequence, last) = (event.sequence, row.state.revision);
             return Err(Error::damaged(format!(
                 "event {sequence}: its revision {revision} follows {last}"
@@ -249,14 +237,7 @@ impl Catalog {
         let (Some(cache), Some(last), 1..) = (&self.cache, self.last, self.waiting_events) else {
             return Ok(());
         };
-        let checkpoint = Checkpoint {
-            projection: projection::VERSION,
-            store: segments.store(),
-            generations: segments.generations(),
-            last,
-            last_checksum: segments.frame(last)?.0.head_checksum,
-            ledger: self.ledger.clone(),
-        };
+        let checkpoint = Checkpoint::new(segments, last, self.last_message, self.ledger.clone())?;
         let mut batch = std::mem::take(&mut self.waiting);
         for (id, row) in std::mem::take(&mut self.rows) {
             batch.insert(key(ROW, id, &[]), Some(to_bytes(&row)?));

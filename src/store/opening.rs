@@ -10,11 +10,11 @@ use super::options::Options;
 use crate::error::{IoContext, Result};
 use crate::event::codec;
 use crate::event::fact::StoreFact;
-use crate::log::Position;
 use crate::log::recovery::{Tail, survey};
 use crate::log::scan::Scan;
 use crate::log::segment::Segments;
 use crate::log::writer::Writer;
+use crate::log::{Location, Position};
 
 /// Is told the events done and the events in all.
 pub(crate) type Progress<'a> = &'a mut dyn FnMut(u64, u64);
@@ -28,14 +28,15 @@ pub(super) enum Index {
     Without,
 }
 
-/// Folds the log from where the catalog stands to `end`.
+/// Folds the log from where the catalog stands to its end.
 fn fold(
     catalog: &mut Catalog,
     segments: &Segments,
-    end: Position,
+    tail: Tail,
     options: &Options,
     progress: Progress<'_>,
 ) -> Result<()> {
+    let end = tail.end;
     if catalog.position.next >= end.next {
         return Ok(());
     }
@@ -57,8 +58,10 @@ fn fold(
             codec::decode(&frame).map_err(|error| error.at(segments.place(frame.location)))?;
         catalog.apply(&event, frame.location)?;
         catalog.position = frame.end();
-        if event.ends_commit && catalog.wants_saving(options.tuning.batch_events.saturating_mul(16))
-        {
+        // The next opening trusts all that the index covers, and the rest is yet to be written again.
+        let is_proven = frame.location < Location { segment: last, offset: tail.unproven_from };
+        let least_events = options.tuning.batch_events.saturating_mul(16);
+        if event.ends_commit && is_proven && catalog.wants_saving(least_events) {
             catalog.save(segments)?;
         }
         if event.sequence.0 % 1024 == 0 {
@@ -100,7 +103,7 @@ impl Live {
             })?;
             let mut catalog =
                 earlier.take().map_or_else(|| Catalog::empty(None, false), |(_, catalog)| catalog);
-            match fold(&mut catalog, &segments, tail.end, options, &mut |_, _| {}) {
+            match fold(&mut catalog, &segments, tail, options, &mut |_, _| {}) {
                 // The writer has rewritten a segment under us.
                 Err(error) if error.is_stale_index() => {}
                 folded => {
@@ -169,6 +172,6 @@ fn derive(
         Index::Without => Catalog::empty(None, true),
     };
     let (segments, tail) = survey(&disk, |_| catalog.position)?;
-    fold(&mut catalog, &segments, tail.end, options, progress)?;
+    fold(&mut catalog, &segments, tail, options, progress)?;
     Ok((segments, tail, catalog))
 }

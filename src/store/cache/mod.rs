@@ -1,12 +1,14 @@
 //! sled, held at arm's length. It keeps only what can be derived again, and is trusted only as far
 //! as it can be checked: on damaged files it may fail, panic, or quietly forget keys.
 
+mod checkpoint;
 mod files;
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
+pub(super) use self::checkpoint::Checkpoint;
 use self::files::Left;
 use crate::error::{Error, Result};
 
