@@ -15,7 +15,7 @@ use super::options::Options;
 use crate::error::{Error, ErrorCode, IoContext, Result};
 use crate::event::content::random;
 use crate::ids::SessionKey;
-use crate::log::disk::create_folder;
+use crate::log::disk::{create_folder, sync_folder};
 use crate::log::segment::{self, Segments};
 use crate::log::writer;
 
@@ -94,6 +94,9 @@ impl Engine {
         }
         let lock = lock(folder)?;
         if segment::list(&*disk)?.is_empty() {
+            // Whoever made the folders may not have synced them. The parent may be unreadable.
+            sync_folder(folder).or_cannot("sync", folder)?;
+            let _ = sync_folder(&folder.join(".."));
             writer::create(&*disk, random()?)?;
         }
         let (live, tail) = Live::for_writing(folder, &options, index, progress)?;
@@ -160,6 +163,10 @@ impl Engine {
             if done.as_ref().is_err_and(Error::is_stale_index) {
                 live = self.reindex(live, Index::Rebuild)?;
                 done = work(&live);
+            }
+            // No session is left to wait on a prune, so one that is not durable must close the store.
+            if done.is_err() {
+                live.writer()?.sync()?;
             }
             Ok(live)
         })?;

@@ -18,7 +18,7 @@ use super::session_view::SessionView;
 use crate::error::{Error, IoContext, Result};
 use crate::event::fact::{Fact, PrivateFact};
 use crate::event::flush::MemoryFile;
-use crate::ids::{FlushId, Revision};
+use crate::ids::{FlushId, Revision, SessionKey};
 use crate::log::disk::{create_folder, sync_folder};
 use crate::policy::flush::{self, DEFAULT_WORKSPACE};
 use crate::projection::History;
@@ -35,8 +35,15 @@ impl Engine {
         }
     }
 
-    /// A note that still cannot be saved waits for the next opening.
+    /// A note that still cannot be saved waits for the next note, or the next opening.
     pub(super) fn save_logged_notes(self: &Arc<Self>) -> Result<()> {
+        self.finish_notes(|key, revision, cause| {
+            let key = key.as_str();
+            tracing::warn!("the note at revision {revision} of {key:?} is not saved: {cause}");
+        })
+    }
+
+    fn finish_notes(self: &Arc<Self>, report: fn(&SessionKey, Revision, Error)) -> Result<()> {
         for (id, revision) in self.with(|live| Ok(live.catalog()?.ledger.unsaved_notes.clone()))? {
             let Some(key) = self.with(|live| Ok(live.session_by_id(id)?.map(|it| it.state.key)))?
             else {
@@ -44,10 +51,7 @@ impl Engine {
             };
             let session = Session::new(SessionView::new(self.clone(), key));
             if let Err(cause) = session.save_note(revision, Attempt::Again) {
-                tracing::warn!(
-                    "the note at revision {revision} of {:?} is not saved: {cause}",
-                    session.key.as_str()
-                );
+                report(&session.key, revision, cause);
             }
         }
         Ok(())
@@ -70,6 +74,8 @@ impl Session {
         let mut keyed = self.clone();
         keyed.request = request;
         let _turn = self.engine.notes.lock();
+        // Half a note can be finished only while it ends its file. Its failure has been reported.
+        self.engine.finish_notes(|_, _, _| {})?;
         let logged = keyed.write(
             || Identity::new(json!(["remember"]), [text]),
             |decision, stored| flush::note(decision, stored, flush, text),
@@ -96,6 +102,8 @@ impl Session {
             .with(|live| Ok(live.catalog()?.ledger.unsaved_notes.contains(&(id, revision))))?
         {
             if let Some(text) = text {
+                // In the unsynced mode too, or a power loss could leave a note that no key guards.
+                self.engine.with(|live| live.writer()?.sync())?;
                 let path = self.engine.workspace(&note.memory.workspace)?.join(note.memory.path());
                 append(&path, &entry(&note.memory, &text), attempt)
                     .or_cannot("append to", &path)?;
@@ -152,7 +160,7 @@ fn written_already(file: &[u8], entry: &[u8]) -> Option<usize> {
     let after_blank = |at: &usize| *at > 0 && file[at - 1] == b'\n';
     let paragraphs = memchr::memchr_iter(b'\n', file).filter(after_blank).map(|at| at + 1);
     std::iter::once(0).chain(paragraphs).find_map(|start| match &file[start..] {
-        rest if rest.starts_with(entry) => Some(entry.len()),
+        rest if matches!(rest.strip_prefix(entry), Some([] | [b'\n', ..])) => Some(entry.len()),
         rest => (!rest.is_empty() && entry.starts_with(rest)).then_some(rest.len()),
     })
 }
