@@ -1,0 +1,168 @@
+//! Writes the frozen store of this format, when `TURNSTORE_FREEZE` is set. `tests/api` reads it.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::disk::timeless;
+use super::model::user;
+use crate::event::content;
+use crate::event::fact::{Fact, Gap, ImportedState, LostRevisions, PublicFact, StoreFact};
+use crate::log::disk::Folder;
+use crate::log::scan::Scan;
+use crate::log::segment::{FORMAT, Segments};
+use crate::log::{Position, recovery};
+use crate::policy::decision::Origin;
+use crate::protocol::{Access, respond};
+use crate::store::live::Ready;
+use crate::{Cycle, FlushMarker, MarkerOutcome, SessionKey, Store};
+
+/// Each request that was sent, with its reply.
+struct Script(Store, Vec<Value>);
+
+impl Script {
+    fn ask(&mut self, request: Value) -> Value {
+        let reply = respond(&self.0, request.to_string().as_bytes(), Access::Full);
+        assert_eq!(reply.error, None, "{request}: {}", reply.json);
+        let reply: Value = serde_json::from_str(&reply.json).unwrap();
+        self.1.push(json!({"request": request, "reply": reply}));
+        reply
+    }
+
+    /// Sends it under a key of its own, so that every operation's retry is frozen too.
+    fn write(&mut self, op: &str, session: &str, mut fields: Value) -> Value {
+        (fields["op"], fields["session"]) = (op.into(), session.into());
+        fields["key"] = format!("key-{}", self.1.len()).into();
+        self.ask(fields)
+    }
+
+    fn say(&mut self, session: &str, text: &str) -> Value {
+        self.write("append", session, json!({"messages": [{"role": "user", "content": text}]}))
+    }
+}
+
+fn converse(script: &mut Script) {
+    let call = json!({"type": "toolCall", "id": "c1", "name": "edit", "arguments": {"path": "a"}});
+    let lines = "The bell is cracked.\n".repeat(420);
+    let messages = json!([
+        {"role": "system", "content": "Be brief."},
+        {"role": "user", "content": "Fix the clock. 時計"},
+        {"role": "assistant", "content": [call], "usage": {"input": 300, "output": 20}},
+        {"role": "toolResult", "toolCallId": "c1", "content": [{"type": "text", "text": lines}]},
+    ]);
+    script.write("append", "chat", json!({"messages": messages}));
+    script.write("compact", "chat", json!({"window": 2048}));
+    let silent = json!([{"role": "assistant", "content": "NO_REPLY"}]);
+    script.write("append", "chat", json!({"messages": silent}));
+
+    let how = json!({"window": 32768, "phase": "post_reply", "force": true});
+    let flush = script.write("begin_flush", "chat", how.clone())["flush"].clone();
+    let private = script.write("append", "chat", json!({"flush": flush, "messages": silent}));
+    let keep_from = &private["revision"];
+    let cut = json!({"flush": flush, "summary": "A clock.", "keep_from": keep_from});
+    script.write("compact", "chat", cut);
+    script.write("remember", "chat", json!({"flush": flush, "text": "The bell is cracked."}));
+    script.write("end_flush", "chat", json!({"flush": flush, "outcome": "completed"}));
+
+    let door = script.say("chat", "And the door.")["revision"].clone();
+    let cut = json!({"summary": "The clock works.", "keep_from": door});
+    let compacted = script.write("compact", "chat", cut)["revision"].clone();
+    let flush = script.write("begin_flush", "chat", how)["flush"].clone();
+    script.write(
+        "end_flush",
+        "chat",
+        json!({"flush": flush, "outcome": "failed", "error": "Down"}),
+    );
+    script.write("reset", "chat", json!({}));
+    script.write("rewind", "chat", json!({"to": compacted}));
+    script.say("chat", "Never mind.");
+    script.write("pop", "chat", json!({}));
+    let secret = script.say("chat", "My token is abc.")["revision"].clone();
+    script.write("erase", "chat", json!({"revisions": [secret], "reason": "a secret"}));
+
+    for dialect in ["openai-chat", "openai-responses", "anthropic"] {
+        let messages = json!([{"role": "assistant", "content": dialect}]);
+        let how = json!({"dialect": dialect, "background": true, "messages": messages});
+        script.write("append", "other", how);
+    }
+}
+
+/// The kinds that only an import or a salvage writes.
+fn add_rare_kinds(store: &Store) {
+    let key = SessionKey::new("other").unwrap();
+    let added = store.engine.with(|live| {
+        let ready = |fact, parts: &[&str]| {
+            let origin = Origin { recorded_ms: Some(-1000), source: Some("e1".into()) };
+            let origin = if matches!(fact, Fact::Store(_)) { Origin::default() } else { origin };
+            Ready { fact, content: content::pack(parts).unwrap(), origin }
+        };
+        let mut state = live.session(&key)?.state;
+        state.revision = state.revision.next();
+        let lost = LostRevisions { session: state.id, first: state.revision, last: state.revision };
+        let gap = Gap { last: live.end()?.next, lost: vec![lost] };
+        live.enqueue(None, vec![ready(Fact::Store(StoreFact::Gap(gap)), &[])], None)?;
+
+        let marker = Some(FlushMarker { cycle: Cycle(3), outcome: MarkerOutcome::Exhausted });
+        let imported = ImportedState { cycle: Cycle(3), marker, failures: 3 };
+        let commit = vec![
+            ready(Fact::Public(PublicFact::Opaque), &[r#"{"type":"label"}"#]),
+            ready(Fact::Public(PublicFact::Imported(imported)), &[]),
+        ];
+        live.enqueue(Some(&state), commit, None)?;
+        live.writer()?.sync()
+    });
+    added.unwrap();
+}
+
+fn build(folder: &Path) -> Vec<Value> {
+    let open = || Store::open_with(folder, timeless()).unwrap();
+    let crashed = open();
+    crashed.session("old").unwrap().append(&[user("Goodbye.")]).unwrap();
+    crashed.engine.abandon();
+    drop(crashed);
+
+    let mut script = Script(open(), Vec::new());
+    converse(&mut script);
+    add_rare_kinds(&script.0);
+    script.write("prune", "old", json!({}));
+    script.ask(json!({"op": "sessions"}));
+    for session in ["chat", "other"] {
+        for op in ["transcript", "context", "flushes", "compactions"] {
+            script.ask(json!({"op": op, "session": session}));
+        }
+        script.ask(json!({"op": "events", "session": session, "private": true}));
+    }
+    script.ask(json!({"op": "context", "session": "chat", "at": 5}));
+    script.ask(json!({"op": "context", "session": "chat", "flush": 7}));
+    script.0.close().unwrap();
+    script.1
+}
+
+fn kinds(log: &Path) -> BTreeSet<u8> {
+    let disk = std::sync::Arc::new(Folder(log.to_owned())) as _;
+    let (segments, tail): (Segments, _) = recovery::survey(&disk, |_| Position::START).unwrap();
+    let mut scan = Scan::new(&segments, Position::START, tail.end.next).unwrap();
+    std::iter::from_fn(|| scan.next().unwrap()).map(|frame| frame.envelope.kind).collect()
+}
+
+#[test]
+fn the_frozen_store_holds_every_kind() {
+    let folder = tempfile::tempdir().unwrap();
+    let exchanges = build(folder.path());
+    let frozen = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("migrations/format-{FORMAT}"));
+    let log = frozen.join("store/log");
+    if std::env::var_os("TURNSTORE_FREEZE").is_some() {
+        let _ = fs::remove_dir_all(&log);
+        fs::create_dir_all(&log).unwrap();
+        for entry in fs::read_dir(folder.path().join("log")).unwrap().map(Result::unwrap) {
+            fs::copy(entry.path(), log.join(entry.file_name())).unwrap();
+        }
+        let lines: String = exchanges.iter().map(|exchange| format!("{exchange}\n")).collect();
+        fs::write(frozen.join("expected.jsonl"), lines).unwrap();
+    }
+    let every: BTreeSet<u8> = (1..=8).chain(32..=37).chain(64..=68).collect();
+    assert_eq!(kinds(&folder.path().join("log")), every);
+    assert_eq!(kinds(&log), every);
+}
