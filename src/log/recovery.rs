@@ -109,11 +109,11 @@ fn run(window: &mut Window, from: Position) -> io::Result<Run> {
     // Only bodies that were never known to be synced can be torn, so only those are read.
     let mut end = proven;
     for frame in unproven {
-        if let Err(fault) = frame.body(window)? {
-            if !matches!(stop, Stop::Seal) {
-                stop = Stop::Fault(frame.location, fault);
-                break;
-            }
+        if let Err(fault) = frame.body(window)?
+            && !matches!(stop, Stop::Seal)
+        {
+            stop = Stop::Fault(frame.location, fault);
+            break;
         }
         if frame.stamp.ends_commit {
             end = frame.end();

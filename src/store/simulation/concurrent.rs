@@ -102,7 +102,7 @@ fn a_power_loss_takes_back_nothing_that_any_thread_was_shown() {
         for (index, shown) in shown.map(AtomicU64::into_inner).into_iter().enumerate() {
             let row = store.session(index.to_string()).unwrap().row();
             let kept = row.map_or(0, |row| row.revision.0);
-            assert!(kept >= shown && kept % 2 == 0, "seed {seed}: {kept} kept, {shown} shown");
+            assert!(kept >= shown && kept.is_multiple_of(2), "seed {seed}: {kept} of {shown}");
         }
     }
 }

@@ -205,8 +205,7 @@ pub(super) const MEMORY_FILE: &str = "workspace/memory/2026-04-11.md";
 /// With a clock that stands still, in UTC.
 pub(super) fn timeless() -> Options {
     let noon = DateTime::from_timestamp(1_775_908_800, 0).unwrap();
-    let mut settings = Settings::default();
-    settings.timezone = Some(chrono_tz::UTC);
+    let settings = Settings { timezone: Some(chrono_tz::UTC), ..Settings::default() };
     Options::default().settings(settings).clock(move || noon)
 }
 
