@@ -90,3 +90,9 @@ pub use view::entry::{Entry, EntryKind};
 pub use view::event::EventRecord;
 pub use view::records::{Compaction, Flush, FlushNotes};
 pub use view::row::Row;
+
+/// Compiles the Rust examples in the manual.
+#[cfg(all(doctest, feature = "openai"))]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/integrating.md")]
+struct Manual;
