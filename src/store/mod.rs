@@ -14,6 +14,7 @@ pub(crate) mod engine;
 mod erase;
 mod events;
 mod flushing;
+pub(crate) mod inspection;
 mod ledger;
 pub(crate) mod live;
 mod notes;

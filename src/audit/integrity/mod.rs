@@ -1,1 +1,31 @@
 //! Verifying, anchoring, rebuilding, salvaging and backing up.
+//!
+//! All but `rebuild` and `backup` rest on one pass. `walk` finds the frames on both sides of any
+//! damage, `examine` sorts them into sound commits and `losses`, and `history` folds the sound ones.
+//! So what `verify` calls damaged is exactly what `salvage` leaves out.
+
+mod anchor;
+mod backup;
+mod destination;
+mod examine;
+mod files;
+mod history;
+mod losses;
+mod new_log;
+mod proof;
+mod rebuild;
+mod report;
+mod salvage;
+#[cfg(test)]
+mod tests;
+mod verify;
+mod walk;
+
+pub use self::anchor::{Anchor, anchor};
+pub use self::backup::backup;
+pub use self::rebuild::{Rebuilt, rebuild};
+pub use self::report::{
+    Affected, Finding, FindingKind, FlushLeftOpen, LogPlace, Progress, Stage, Verified,
+};
+pub use self::salvage::{Salvaged, salvage};
+pub use self::verify::verify;

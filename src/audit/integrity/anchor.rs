@@ -1,0 +1,158 @@
+//! An anchor: where every session stood, as text to be kept out of the store's reach.
+
+use std::fmt::{self, Write};
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::str::FromStr;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::history::Trail;
+use super::report::Progress;
+use super::verify::{log_of, verify_log};
+use crate::error::{Error, ErrorCode, IoContext, Result};
+use crate::event::Hash;
+use crate::ids::{Revision, SessionId, SessionKey};
+use crate::lines::{self, Lines};
+use crate::view::event::hex;
+
+/// The whole anchor of a store with no sessions. An empty file is more likely a failed command.
+const NO_SESSIONS: &str = r#"{"sessions":0}"#;
+
+/// Every session's key, id, revision and chain head at one moment.
+///
+/// `Display` writes it as JSON Lines, and [`Anchor::load`] or `parse` reads that back. Each line
+/// stands alone, so anchors may be joined, or cut down to some of their sessions.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Anchor {
+    pub(super) heads: Vec<Head>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Head {
+    pub session: SessionKey,
+    pub session_id: SessionId,
+    pub revision: Revision,
+    pub hash: Hex,
+    /// A chain head proves nothing across a hole, so this fixes what is on both sides of each.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gaps: Option<Hex>,
+    /// Revisions with erased content whose record went with a gap. Sorted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub erased: Vec<Revision>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Hex(pub Hash);
+
+impl Serialize for Hex {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        hex(&self.0).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Hex {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let hash = blake3::Hash::from_hex(String::deserialize(deserializer)?);
+        hash.map(|hash| Self(hash.into()))
+            .map_err(|_| serde::de::Error::custom("a hash must be 64 hexadecimal digits"))
+    }
+}
+
+impl Head {
+    pub(super) fn of(trail: &Trail) -> Self {
+        Self {
+            session: trail.state.key.clone(),
+            session_id: trail.state.id,
+            revision: trail.state.revision,
+            hash: Hex(trail.state.chain),
+            gaps: trail.pin.map(Hex),
+            erased: Vec::new(),
+        }
+    }
+
+    fn parse(line: &[u8]) -> Result<Option<Self>> {
+        let line = lines::text(line)?;
+        let json = |text| serde_json::from_str::<serde_json::Value>(text).ok();
+        match serde_json::from_str::<Self>(line) {
+            Ok(mut head) => {
+                head.erased.sort_unstable();
+                Ok(Some(head))
+            }
+            Err(_) if json(line) == json(NO_SESSIONS) => Ok(None),
+            Err(cause) => {
+                // Each line is parsed alone, so serde's own line number would mislead.
+                let cause = cause.to_string().replace(" at line 1 column", " at column");
+                Err(Error::bad_request(format!("it is not a line of an anchor: {cause}")))
+            }
+        }
+    }
+}
+
+/// Takes an anchor of the store in `folder`, beside any writer. It checks the log as it goes, and
+/// fails with [`ErrorCode::Damaged`] rather than vouch for one that does not verify.
+pub fn anchor(folder: impl AsRef<Path>, mut progress: impl FnMut(Progress)) -> Result<Anchor> {
+    let (report, history) = verify_log(&log_of(folder.as_ref()), None, &mut progress)?;
+    report.or_refuse("no anchor was taken")?;
+    let head = |trail: &Trail| {
+        let mut erased: Vec<_> = trail.unrecorded().map(|(revision, _)| revision).collect();
+        erased.dedup();
+        Head { erased, ..Head::of(trail) }
+    };
+    let mut heads: Vec<_> = history.live().map(head).collect();
+    heads.sort_by(|a, b| a.session.cmp(&b.session));
+    Ok(Anchor { heads })
+}
+
+impl Anchor {
+    /// Reads a file that holds an anchor. An error names the line.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let file = File::open(path).or_cannot("read", path)?;
+        Self::read(BufReader::new(file)).map_err(|error| error.at(path.display()))
+    }
+
+    fn read(input: impl BufRead) -> Result<Self> {
+        let (mut lines, mut heads) = (Lines::new(input), None);
+        let unreadable = |cause| Error::new(ErrorCode::Io, format!("cannot read it: {cause}"));
+        while let Some(line) = lines.next().map_err(unreadable)? {
+            let head = line.bytes.and_then(Head::parse);
+            let head = head.map_err(|error| error.at(format_args!("line {}", line.number)))?;
+            heads.get_or_insert_with(Vec::new).extend(head);
+        }
+        let empty = "line 1: the anchor is empty; `turnstore anchor` prints at least one line";
+        heads.map(|heads| Self { heads }).ok_or_else(|| Error::bad_request(empty))
+    }
+}
+
+impl FromStr for Anchor {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Self::read(text.as_bytes())
+    }
+}
+
+impl fmt::Display for Anchor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.heads.is_empty() {
+            return writeln!(f, "{NO_SESSIONS}");
+        }
+        for head in &self.heads {
+            for c in serde_json::to_string(head).map_err(|_| fmt::Error)?.chars() {
+                // JSON allows characters in a key that a terminal would act on.
+                if c <= '~' || c.is_alphanumeric() {
+                    f.write_char(c)?;
+                } else {
+                    let mut units = [0; 2];
+                    c.encode_utf16(&mut units)
+                        .iter()
+                        .try_for_each(|it| write!(f, "\\u{it:04x}"))?;
+                }
+            }
+            f.write_char('\n')?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,90 @@
+//! Copying a sound store, byte for byte, as it was at one moment.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::destination::Destination;
+use super::files;
+use super::report::{Progress, Stage, Verified, Watcher};
+use super::verify::{log_of, verify_log};
+use crate::error::{IoContext, Result};
+use crate::log::Position;
+use crate::log::disk::{Access, Disk};
+use crate::log::recovery::survey;
+use crate::log::segment::{self, Header, Segments};
+use crate::log::window::SEQUENTIAL;
+
+/// Copies the log of the store in `folder`, and its own workspace, to the new or empty folder `to`.
+///
+/// It works beside a writer, and the copy holds every write that had returned before the call.
+/// When it returns, the copy is durable and has been verified; the report is of the copy. A damaged
+/// store fails with [`Damaged`](crate::ErrorCode::Damaged), and needs [`salvage`](super::salvage).
+pub fn backup(
+    folder: impl AsRef<Path>,
+    to: impl AsRef<Path>,
+    mut progress: impl FnMut(Progress),
+) -> Result<Verified> {
+    let source = log_of(folder.as_ref());
+    Segments::open(source.clone())?;
+    let destination = Destination::claim(folder.as_ref(), to.as_ref())?;
+    let log = destination.log();
+    copy_log(&source, &*log, &mut progress)?;
+    let (mut report, _) = verify_log(&log, None, &mut progress)?;
+    if !report.ok {
+        // The source's own damage has a place that outlasts the copy.
+        verify_log(&source, None, &mut progress)?.0.or_refuse("no backup was made")?;
+        return report.or_refuse("no backup was made, since the copy does not read back");
+    }
+    destination.copy_workspace(&mut Err)?;
+    destination.finish()?;
+    report.notes.iter_mut().for_each(|note| note.place = None);
+    Ok(report)
+}
+
+/// An erase or a prune replaces segments meanwhile. Each round copies what has changed, until one
+/// ends with every segment still as it was copied.
+fn copy_log(source: &Arc<dyn Disk>, log: &dyn Disk, watcher: Watcher<'_>) -> Result<()> {
+    let mut sealed: Vec<Option<Header>> = Vec::new();
+    let mut progress = Stage::Copying.told_to(watcher);
+    loop {
+        let (segments, tail) = survey(source, |_| Position::START)?;
+        let last = tail.end.location.segment;
+        sealed.resize(last + 1, None);
+        let headers = (0..).map_while(|index| Some((index, segments.header(index)?)));
+        let changed: Vec<_> = headers.filter(|(index, it)| sealed[*index] != Some(*it)).collect();
+        let total = changed.iter().filter_map(|(_, it)| files::length(&**source, it.first)).sum();
+        let mut done = 0;
+        let copied = changed.into_iter().try_for_each(|(index, header)| {
+            let (name, mut window) = (segment::name(header.first), segments.window(index, 0)?);
+            let path = log.path().join(&name);
+            let copy = log.open(&name, Access::Create).or_cannot("create", &path)?;
+            let (mut offset, mut end) = (0, u64::MAX);
+            if index == last {
+                files::settle(&**source, window.file());
+                end = tail.end.location.offset;
+            }
+            loop {
+                let bytes = window.get(offset, (end - offset).min(SEQUENTIAL as u64) as usize);
+                let bytes = bytes.or_cannot("read", &segments.path(index))?;
+                if bytes.is_empty() {
+                    break;
+                }
+                copy.write(offset, bytes).or_cannot("write", &path)?;
+                (offset, done) = (offset + bytes.len() as u64, done + bytes.len() as u64);
+                progress(done, total);
+            }
+            sealed[index] = (index < last).then_some(header);
+            Result::<()>::Ok(())
+        });
+        match copied {
+            Ok(()) if Segments::open(source.clone())?.extends(&segments) => break,
+            Err(error) if !error.is_stale_index() => return Err(error),
+            _ => {}
+        }
+    }
+    // Syncing comes last, to keep short the time in which a rewrite means another round.
+    segment::list(log)?.into_iter().map(segment::name).try_for_each(|name| {
+        let synced = log.open(&name, Access::Write).and_then(|file| file.sync());
+        synced.or_cannot("sync", &log.path().join(name))
+    })
+}

@@ -1,0 +1,246 @@
+//! The fold over sound commits: a little for each session, and all that must be accounted for.
+//!
+//! A removal is logged after what it removes, so a hole, a filler or an erased part stays
+//! unexplained until its record turns up, or a gap that may have taken the record.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use super::losses::{self, Loss, Stretch, joined, without};
+use super::report::{Affected, LogPlace};
+use crate::event::fact::{Erasure, Fact, Gap, PrunedSession, PublicFact, StoreFact};
+use crate::event::snapshot::PartRef;
+use crate::event::{Event, Hash};
+use crate::ids::{Revision, Sequence, SessionId, SessionKey};
+use crate::projection::session::SessionState;
+use crate::store::inspection::Ledger;
+
+/// A sound event.
+pub(super) struct Sound {
+    pub event: Event,
+    pub place: LogPlace,
+    /// Whether each of its parts is erased.
+    pub erased: Vec<bool>,
+    /// After a hole, a hash of the event alone: its chain hash can then be checked against nothing.
+    pub alone: Option<Hash>,
+}
+
+pub(super) struct Trail {
+    pub state: SessionState,
+    /// A hash over both sides of each hole. With the chain head, it fixes all that is left.
+    pub pin: Option<Hash>,
+    /// A later session has its key. The record of its prune must have been lost.
+    pub is_displaced: bool,
+    pub blanks: BTreeMap<PartRef, Blank>,
+    pub unexplained: Vec<(Stretch, LogPlace)>,
+    is_named: bool,
+    events: u64,
+}
+
+/// An erased part.
+pub(super) struct Blank {
+    /// Where it is, until an erasure that covers it is found.
+    pub unrecorded: Option<LogPlace>,
+    is_whole_event: bool,
+}
+
+/// What should be gone from the log, and was not seen to be.
+#[derive(Default)]
+pub(super) struct Doomed {
+    pub sessions: BTreeSet<SessionId>,
+    events: BTreeSet<(SessionId, Revision)>,
+    parts: BTreeSet<(SessionId, PartRef)>,
+}
+
+impl Doomed {
+    pub(super) fn is_empty(&self) -> bool {
+        self.sessions.is_empty() && self.events.is_empty() && self.parts.is_empty()
+    }
+
+    pub(super) fn covers(&self, event: &Event, index: usize) -> bool {
+        let (session, revision) = (event.common.session, event.common.revision);
+        self.events.contains(&(session, revision))
+            || self.parts.contains(&(session, PartRef { revision, index }))
+    }
+}
+
+#[derive(Default)]
+pub(super) struct History {
+    pub sessions: BTreeMap<SessionId, Trail>,
+    pub names: HashMap<SessionKey, SessionId>,
+    pub pruned: HashMap<SessionId, PrunedSession>,
+    /// The keys that were read in lost commits.
+    pub lost_names: HashMap<SessionId, SessionKey>,
+    pub ledger: Ledger,
+    pub events: u64,
+    pub losses: Vec<Loss>,
+    pub gaps: Vec<(LogPlace, Gap)>,
+    /// The end of the last gap or loss, or 0.
+    pub last_gap: Sequence,
+    /// The first filler that no prune has yet accounted for, and how many events all such stand for.
+    pub fillers: Option<(LogPlace, u64)>,
+    /// Of removals that are logged as finished.
+    pub overdue: Doomed,
+    doomed: Doomed,
+    /// The revisions listed as lost since each session's last event.
+    pub excused: HashMap<SessionId, Vec<Stretch>>,
+}
+
+impl History {
+    /// The sessions that can be reached by their keys.
+    pub(super) fn live(&self) -> impl Iterator<Item = &Trail> {
+        self.sessions.values().filter(|trail| !trail.is_displaced)
+    }
+
+    /// The key that the session has had so far, if any event has named it.
+    pub(super) fn name(&self, id: SessionId) -> Option<&SessionKey> {
+        self.sessions.get(&id).filter(|trail| trail.is_named).map(|trail| &trail.state.key)
+    }
+
+    pub(super) fn affected(
+        &self,
+        id: SessionId,
+        revisions: impl IntoIterator<Item = Stretch>,
+    ) -> Affected {
+        let key = self.name(id).or(self.pruned.get(&id).map(|it| &it.key));
+        let key = key.or(self.lost_names.get(&id)).cloned();
+        let session = key.unwrap_or_else(|| SessionKey::lost(id));
+        Affected { session, session_id: id, revisions: joined(revisions) }
+    }
+
+    /// The same for revisions of many sessions, in any order.
+    pub(super) fn all_affected(
+        &self,
+        revisions: impl IntoIterator<Item = (SessionId, Stretch)>,
+    ) -> Vec<Affected> {
+        let mut sessions: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        revisions.into_iter().for_each(|(id, it)| sessions.entry(id).or_default().push(it));
+        sessions.into_iter().map(|(id, stretches)| self.affected(id, stretches)).collect()
+    }
+
+    /// Anything before `last` may have had its record among the events that end there.
+    pub(super) fn pass_gap(&mut self, last: Sequence) {
+        (self.last_gap, self.fillers) = (self.last_gap.max(last), None);
+    }
+
+    pub(super) fn filler(&mut self, place: LogPlace, until: Sequence) {
+        // A rewrite joins a gap's own filler to those beside it.
+        let count = until.0.saturating_sub(place.sequence.0.max(self.last_gap.0.saturating_add(1)));
+        if count > 0 {
+            self.fillers.get_or_insert((place, 0)).1 += count;
+        }
+    }
+
+    pub(super) fn apply(&mut self, sound: Sound) {
+        self.events += 1;
+        self.ledger.follow(&sound.event);
+        match sound.event.fact {
+            Fact::Store(StoreFact::Gap(gap)) => self.gap(sound.place, gap),
+            Fact::Store(StoreFact::Pruned(records)) => {
+                records.into_iter().for_each(|record| self.prune(record));
+            }
+            Fact::Store(StoreFact::Rewritten) => {
+                let Doomed { sessions, events, parts } = std::mem::take(&mut self.doomed);
+                self.overdue.sessions.extend(sessions);
+                self.overdue.events.extend(events);
+                self.overdue.parts.extend(parts);
+            }
+            Fact::Store(_) => {}
+            _ => self.extend(sound),
+        }
+    }
+
+    fn gap(&mut self, place: LogPlace, gap: Gap) {
+        self.pass_gap(gap.last.max(place.sequence));
+        for lost in &gap.lost {
+            let stretch = (lost.first, lost.last);
+            self.excused.entry(lost.session).or_default().push(stretch);
+            if let Some(trail) = self.sessions.get_mut(&lost.session) {
+                let left = |(hole, place): (Stretch, LogPlace)| {
+                    without(hole, &[stretch]).into_iter().map(move |hole| (hole, place.clone()))
+                };
+                trail.unexplained = trail.unexplained.drain(..).flat_map(left).collect();
+            }
+        }
+        self.gaps.push((place, gap));
+    }
+
+    fn prune(&mut self, record: PrunedSession) {
+        let trail = self.sessions.remove(&record.id);
+        if self.names.get(&record.key) == Some(&record.id) {
+            self.names.remove(&record.key);
+        }
+        self.doomed.sessions.extend(trail.is_some().then_some(record.id));
+        let gone = record.revision.0.saturating_sub(trail.map_or(0, |trail| trail.events));
+        self.fillers.take_if(|(_, count)| {
+            *count = count.saturating_sub(gone);
+            *count == 0
+        });
+        self.pruned.insert(record.id, record);
+    }
+
+    fn extend(&mut self, Sound { event, place, erased, alone }: Sound) {
+        let (id, revision) = (event.common.session, event.common.revision);
+        if let Some(key) = &event.common.key
+            && let Some(earlier) = self.names.insert(key.clone(), id).filter(|it| *it != id)
+            && let Some(trail) = self.sessions.get_mut(&earlier)
+        {
+            trail.is_displaced = true;
+        }
+        let trail = self.sessions.entry(id).or_insert_with(|| Trail {
+            state: SessionState::new(SessionKey::lost(id)),
+            pin: None,
+            is_displaced: false,
+            blanks: BTreeMap::new(),
+            unexplained: Vec::new(),
+            is_named: false,
+            events: 0,
+        });
+        let excused = self.excused.remove(&id);
+        if let Some(alone) = alone {
+            let sides = [trail.pin.unwrap_or_default(), trail.state.chain, alone, event.chain];
+            trail.pin = Some(blake3::hash(sides.as_flattened()).into());
+            let since = trail.state.sequence.max(id);
+            let first_since = self.losses.partition_point(|loss| loss.until <= since);
+            let hole = (trail.state.revision.next(), revision.previous());
+            for hole in without(hole, &joined(excused.unwrap_or_default())) {
+                let left = losses::blame(&mut self.losses[first_since..], id, hole);
+                trail.unexplained.extend(left.map(|hole| (hole, place.clone())));
+            }
+        }
+        let is_whole_event = !erased.contains(&false);
+        for (index, _) in erased.iter().enumerate().filter(|(_, is_erased)| **is_erased) {
+            let blank = Blank { unrecorded: Some(place.clone()), is_whole_event };
+            trail.blanks.insert(PartRef { revision, index }, blank);
+        }
+        if let Fact::Public(PublicFact::Erased(erasure)) = &event.fact {
+            trail.record(id, erasure, &mut self.doomed);
+        }
+        trail.is_named |= event.common.key.is_some();
+        trail.events += 1;
+        trail.state.apply(&event);
+    }
+}
+
+impl Trail {
+    fn record(&mut self, id: SessionId, erasure: &Erasure, doomed: &mut Doomed) {
+        for &revision in &erasure.events {
+            let parts = PartRef { revision, index: 0 }..=PartRef { revision, index: usize::MAX };
+            let mut is_gone = false;
+            for (_, blank) in self.blanks.range_mut(parts) {
+                (blank.unrecorded, is_gone) = (None, blank.is_whole_event);
+            }
+            doomed.events.extend((!is_gone).then_some((id, revision)));
+        }
+        for part in &erasure.parts {
+            match self.blanks.get_mut(part) {
+                Some(blank) => blank.unrecorded = None,
+                None => drop(doomed.parts.insert((id, *part))),
+            }
+        }
+    }
+
+    /// The revisions with an erased part that no erasure covers, and where each is.
+    pub(super) fn unrecorded(&self) -> impl Iterator<Item = (Revision, &LogPlace)> {
+        self.blanks.iter().filter_map(|(part, it)| Some((part.revision, it.unrecorded.as_ref()?)))
+    }
+}

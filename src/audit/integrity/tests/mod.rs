@@ -1,0 +1,1 @@
+//! Tests that forge a log with the crate's own codec.

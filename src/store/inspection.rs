@@ -1,0 +1,166 @@
+//! What verification needs of the store's private parts: the ledger, and the index set against a
+//! fresh fold. Opening sled writes to its files, so only a copy is ever opened.
+
+use std::collections::BTreeMap;
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::cache::Cache;
+use super::catalog::Catalog;
+pub(crate) use super::ledger::Ledger;
+use super::opening::Progress;
+use crate::error::{IoContext, Result};
+use crate::event::content::random;
+use crate::event::{Event, codec};
+use crate::ids::{SessionId, SessionKey};
+use crate::log::Position;
+use crate::log::disk::Folder;
+use crate::log::scan::Scan;
+use crate::log::segment::Segments;
+
+const BATCH_EVENTS: u64 = 64 << 10;
+
+impl Ledger {
+    /// For a fold that is kept outside any catalog.
+    pub(crate) fn follow(&mut self, event: &Event) {
+        self.apply(event);
+    }
+}
+
+/// How the index stands to the log.
+#[derive(Debug)]
+pub(crate) enum IndexState {
+    Agrees,
+    /// A writer would trust it, and be misled. These are the sessions whose rows are wrong.
+    Differs(Vec<(SessionId, SessionKey)>),
+    Missing,
+    InUse,
+    /// A writer would throw it away, for this reason.
+    Discarded(String),
+}
+
+/// A temporary folder that only its owner can enter.
+struct Scratch(PathBuf);
+
+impl Scratch {
+    fn new() -> Result<Self> {
+        let name = format!("turnstore-{:016x}", u64::from_le_bytes(random()?));
+        let path = std::env::temp_dir().join(name);
+        DirBuilder::new().mode(0o700).create(&path).or_cannot("create", &path)?;
+        Ok(Self(path))
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(&self.0);
+    }
+}
+
+fn state(folder: &Path) -> Option<Vec<u8>> {
+    fs::read(folder.join("index/state")).ok()
+}
+
+/// Whether a writer has the index open.
+///
+/// Trying the store's own lock, however briefly, could turn a starting writer away. sled's lock is
+/// tried instead, and only when the index is not marked as closed.
+pub(crate) fn index_is_in_use(folder: &Path) -> bool {
+    let is_locked = |db: File| match db.try_lock_shared() {
+        Ok(()) => db.unlock().is_err(),
+        Err(cause) => matches!(cause, TryLockError::WouldBlock),
+    };
+    state(folder).is_some_and(|state| state.is_empty())
+        && File::open(folder.join("index/db")).is_ok_and(is_locked)
+}
+
+/// Fails if the comparison could not be made. The log must be sound.
+pub(crate) fn compare_index(folder: &Path, progress: Progress<'_>) -> Result<IndexState> {
+    let (index, before) = (folder.join("index"), state(folder));
+    if index_is_in_use(folder) {
+        return Ok(IndexState::InUse);
+    }
+    if !index.join("db").exists() {
+        return Ok(IndexState::Missing);
+    }
+    let scratch = Scratch::new()?;
+    let (copy, fresh) = (scratch.0.join("copy"), scratch.0.join("fresh"));
+    let copied = [Path::new(""), Path::new("blobs")]
+        .into_iter()
+        .try_for_each(|part| copy_files(&index.join(part), &copy.join(part)));
+    if state(folder) != before || index_is_in_use(folder) {
+        return Ok(IndexState::InUse);
+    }
+    copied.or_cannot("make a temporary copy of", &index)?;
+
+    let segments = Segments::open(Arc::new(Folder(folder.join("log"))))?;
+    let cached = match Cache::open(&copy).and_then(|cache| Catalog::resume(cache, &segments)) {
+        Ok(cached) => cached,
+        Err(cause) => return Ok(IndexState::Discarded(cause.to_string())),
+    };
+    let folded = fold(Cache::open(&fresh)?, &segments, cached.position, progress)?;
+    let wrong = wrong_rows(&cached, &folded)?;
+    cached.close();
+    folded.close();
+    Ok(match entries(&Cache::open(&copy)?)? == entries(&Cache::open(&fresh)?)? {
+        true => IndexState::Agrees,
+        false => IndexState::Differs(wrong),
+    })
+}
+
+fn copy_files(from: &Path, to: &Path) -> io::Result<()> {
+    fs::create_dir_all(to)?;
+    for entry in from.is_dir().then(|| fs::read_dir(from)).transpose()?.into_iter().flatten() {
+        let entry = entry?;
+        if entry.path().is_file() {
+            // Unlike `fs::copy`, this gives a file that can be written even if its source cannot.
+            let mut copy = File::create(to.join(entry.file_name()))?;
+            io::copy(&mut File::open(entry.path())?, &mut copy)?;
+        }
+    }
+    Ok(())
+}
+
+/// It goes to a sled of its own, since a catalog in memory grows with the log.
+fn fold(
+    cache: Cache,
+    segments: &Segments,
+    end: Position,
+    progress: Progress<'_>,
+) -> Result<Catalog> {
+    let mut catalog = Catalog::empty(Some(cache), true);
+    let mut scan = Scan::new(segments, Position::START, end.next)?;
+    while let Some(frame) = scan.next()? {
+        catalog.apply(&codec::decode(&frame)?, frame.location)?;
+        if catalog.wants_saving(BATCH_EVENTS) {
+            catalog.save(segments)?;
+            progress(frame.stamp.sequence.0, end.last().0);
+        }
+    }
+    catalog.save(segments)?;
+    progress(end.last().0, end.last().0);
+    Ok(catalog)
+}
+
+fn wrong_rows(cached: &Catalog, folded: &Catalog) -> Result<Vec<(SessionId, SessionKey)>> {
+    let mut wrong = BTreeMap::new();
+    // Rows that cannot even be listed differ, which the comparison of entries will show.
+    for state in cached.states().unwrap_or_default().into_iter().chain(folded.states()?) {
+        if cached.by_key(&state.key).ok() != Some(folded.by_key(&state.key)?) {
+            wrong.insert(state.id, state.key);
+        }
+    }
+    Ok(wrong.into_iter().collect())
+}
+
+/// A hash of every entry, in the order of their keys.
+fn entries(cache: &Cache) -> Result<blake3::Hash> {
+    let mut hasher = blake3::Hasher::new();
+    cache.scan(&[], |key, value| {
+        hasher.update(blake3::hash(key).as_bytes()).update(blake3::hash(value).as_bytes());
+    })?;
+    Ok(hasher.finalize())
+}
