@@ -155,3 +155,15 @@ fn an_import_is_searched_and_reported_with_the_entries_that_are_no_messages() {
     let page = std::fs::read_to_string(cli.path("old.html")).unwrap();
     assert!(page.contains("friend") && page.contains("No window is on record"));
 }
+
+#[test]
+fn the_log_verifies_against_an_earlier_anchor_after_an_erase_and_a_prune() {
+    let cli = Cli::new();
+    cli.exec(&[append("s", "Bearer abc"), append("t", "Hello"), append("s", "Thanks")]);
+    std::fs::write(cli.path("anchor"), cli.ok(&["anchor"])).unwrap();
+    for removal in [&["erase", "s", "1", "--reason", "a token"][..], &["prune", "t"]] {
+        cli.ok(removal);
+        cli.ok(&["verify", "--anchor", "anchor"]);
+    }
+    assert!(cli.json(&["search", "Bearer abc", "--private"]).is_empty());
+}
