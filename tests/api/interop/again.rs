@@ -23,7 +23,9 @@ fn a_file_that_grows_byte_by_byte_ends_with_each_entry_once() {
 #[test]
 fn an_import_cut_short_by_a_torn_archive_is_finished_by_the_next() {
     let bench = Bench::new();
-    let ids: Vec<_> = (0..4000u64).map(|number| format!("{:x}", number.wrapping_mul(0x9e37_79b9_7f4a_7c15))).collect();
+    let ids: Vec<_> = (0..4000u64)
+        .map(|number| format!("{:x}", number.wrapping_mul(0x9e37_79b9_7f4a_7c15)))
+        .collect();
     let file = chain("t", &ids.iter().map(String::as_str).collect::<Vec<_>>());
     let archive = zstd::encode_all(file.as_bytes(), 3).unwrap();
     let torn = bench.load(&archive[..archive.len() * 3 / 4]);
@@ -69,7 +71,10 @@ fn a_session_that_a_runtime_has_written_to_is_left_alone() {
     bench.load(chain("t", &["a"]));
     bench.session("s").append(&[user("live")]).unwrap();
     assert!(bench.load(chain("t", &["a"])).failures.is_empty());
-    assert_one(&bench.load(chain("t", &["a", "b"])).failures, "t.jsonl:3: the entries from here on");
+    assert_one(
+        &bench.load(chain("t", &["a", "b"])).failures,
+        "t.jsonl:3: the entries from here on",
+    );
     assert_eq!(bench.context("s"), ["a", "live"]);
 }
 

@@ -13,7 +13,8 @@ fn read(path: &str) -> Value {
 fn assert_context(bench: &Bench, key: &str, expected: &Value) {
     let ours = bench.session(key).context_with(&Select::default().raw(true)).unwrap();
     let ours = ours.iter().map(|entry| {
-        let hash: String = Sha256::digest(entry.text())[..8].iter().map(|byte| format!("{byte:02x}")).collect();
+        let hash: String =
+            Sha256::digest(entry.text())[..8].iter().map(|byte| format!("{byte:02x}")).collect();
         json!([entry.role(), hash, entry.tokens()])
     });
     let theirs = expected["context"].as_array().unwrap().iter();
@@ -43,8 +44,10 @@ fn recorded_usage_gives_the_totals_that_pi_compacted_at() {
     let bench = Bench::new();
     bench.import(&corpus("transcripts/pi-before-compaction.jsonl"), Some("s"));
     let session = bench.session("s");
-    let before = |revision: Revision| session.at(Revision(revision.0 - 1)).row().unwrap().projected_tokens;
-    let totals: Vec<_> = session.compactions().unwrap().iter().map(|it| before(it.revision)).collect();
+    let before =
+        |revision: Revision| session.at(Revision(revision.0 - 1)).row().unwrap().projected_tokens;
+    let totals: Vec<_> =
+        session.compactions().unwrap().iter().map(|it| before(it.revision)).collect();
     assert_eq!(totals, [175_004, 185_014]);
 }
 
@@ -55,7 +58,14 @@ fn each_shape_of_tree_gives_openclaws_context() {
     let cases = oracle.as_object().unwrap().values().find_map(Value::as_array).unwrap();
     for case in cases {
         let bench = Bench::new();
-        bench.load(case["entries"].as_array().unwrap().iter().map(|it| format!("{it}\n")).collect::<String>());
+        bench.load(
+            case["entries"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|it| format!("{it}\n"))
+                .collect::<String>(),
+        );
         let ours = bench.session("s").context_with(&Select::default().raw(true)).unwrap();
         let ours: Vec<_> = ours.iter().map(|it| format!("{}:{}", it.role(), it.text())).collect();
         let kept = json!(["user:u1", "assistant:a1", "user:u2", "assistant:a2", "user:u3"]);

@@ -24,8 +24,8 @@ fn an_export_holds_silent_messages_and_nothing_private() {
     let session = bench.session("s");
     session.append(&["{\"role\":\"user\",\r\n\"content\":\"a\"}", &reply("NO_REPLY")]).unwrap();
     let before = exported(&session);
-    let begin = Begin::new(Check::new(32_768), FlushPhase::PostReply).force(true);
-    let flush = session.begin_flush(&begin).unwrap().flush;
+    let begin = Begin::new(FlushPhase::PostReply).force(true);
+    let flush = session.begin_flush(&Check::new(32_768), &begin).unwrap().flush;
     session.append_with(&[reply("canary")], &Append::default().flush(flush)).unwrap();
     assert_eq!(exported(&session), before);
 
@@ -58,7 +58,9 @@ fn the_items_of_one_response_become_one_message() {
 #[test]
 fn unknown_entries_come_out_again_and_labels_still_name_their_entry() {
     let bench = Bench::new();
-    bench.load(chain("t", &["a", "b"]) + &entry("label", "l", "b", json!({"targetId": "a", "label": "L"})));
+    bench.load(
+        chain("t", &["a", "b"]) + &entry("label", "l", "b", json!({"targetId": "a", "label": "L"})),
+    );
     let entries = entries(&bench.session("s"));
     assert_eq!((&entries[3]["label"], &entries[3]["targetId"]), (&json!("L"), &entries[1]["id"]));
 }
@@ -68,7 +70,7 @@ fn system_messages_that_a_compaction_keeps_survive_the_round_trip() {
     let bench = Bench::new();
     let session = bench.session("s");
     session.append(&[r#"{"role":"system","content":"rules"}"#, &user("a"), &user("b")]).unwrap();
-    session.compact_at(&Cut::new("sum", Revision(3))).unwrap();
+    session.cut(&Cut::new("sum", Revision(3))).unwrap();
     assert_eq!(copied(&bench), ["rules", "sum", "b"]);
 }
 
@@ -89,7 +91,7 @@ proptest! {
                 1 => _ = session.reset(Some(at).filter(|_| number % 3 > 0)).unwrap(),
                 2 | 3 => drop(session.pop().unwrap()),
                 // A cut with nothing before it is refused.
-                4 | 5 => drop(session.compact_at(&Cut::new(text, at))),
+                4 | 5 => drop(session.cut(&Cut::new(text, at))),
                 _ => drop(session.append(&[user(&text), reply(&text)]).unwrap()),
             }
         }

@@ -32,9 +32,20 @@ fn only_transcripts_and_their_archives_are_taken() {
     let bench = Bench::new();
     index(&bench, json!({"sessionId": "new", "previousSessionId": "old"}));
     put(&bench, "new-topic-7.jsonl", chain("new", &["a"]));
-    put(&bench, "old.jsonl.reset.2026-01-01.ab.zst", zstd::encode_all(chain("old", &["b"]).as_bytes(), 3).unwrap());
+    put(
+        &bench,
+        "old.jsonl.reset.2026-01-01.ab.zst",
+        zstd::encode_all(chain("old", &["b"]).as_bytes(), 3).unwrap(),
+    );
     put(&bench, "lone.jsonl.deleted.2026-01-01", chain("lone", &["c"]));
-    for name in ["x.checkpoint.1.jsonl", "x.trajectory.jsonl", "x.jsonl.lock", "x.jsonl.migrated", "x.jsonl.bak.1.tmp", "../../../logs/x.jsonl"] {
+    for name in [
+        "x.checkpoint.1.jsonl",
+        "x.trajectory.jsonl",
+        "x.jsonl.lock",
+        "x.jsonl.migrated",
+        "x.jsonl.bak.1.tmp",
+        "../../../logs/x.jsonl",
+    ] {
         put(&bench, name, chain("x", &["no"]));
     }
     assert_eq!(bench.load_folder().warnings, [""; 0]);
@@ -52,7 +63,11 @@ fn the_marker_is_current_exactly_when_openclaws_is() {
         (json!({"memoryFlush": flushed(2)}), false, 0),
         (json!({"memoryFlush": {"kind": "failed", "failureCount": 2}}), false, 2),
         (json!({"compactionCount": 1, "memoryFlushCompactionCount": 1}), true, 0),
-        (json!({"compactionCount": 1, "memoryFlushCompactionCount": 0, "memoryFlushFailureCount": 1}), false, 1),
+        (
+            json!({"compactionCount": 1, "memoryFlushCompactionCount": 0, "memoryFlushFailureCount": 1}),
+            false,
+            1,
+        ),
     ] {
         let bench = Bench::new();
         row["sessionId"] = "t".into();
@@ -76,7 +91,9 @@ fn a_marker_that_a_runtime_set_is_kept() {
     put(&bench, "t.jsonl", chain("t", &["a"]));
     bench.load_folder();
     let session = bench.session("k");
-    let begun = session.begin_flush(&Begin::new(Check::new(32_768), FlushPhase::PostReply).force(true)).unwrap();
+    let begun = session
+        .begin_flush(&Check::new(32_768), &Begin::new(FlushPhase::PostReply).force(true))
+        .unwrap();
     session.end_flush(begun.flush, FlushOutcome::Completed, None).unwrap();
     assert!(bench.load_folder().failures.is_empty());
     assert!(session.row().unwrap().flush_marker.is_some());

@@ -35,7 +35,8 @@ fn each_unusable_line_is_named_and_the_rest_comes_in() {
     let roleless = entry("message", "x", "a", json!({"message": {"content": "x"}}));
     let lines = [chain("t", &["a"]), "{\"type\":\n[1]\n".into(), roleless, said("b", "x")].concat();
     let report = bench.load([lines.as_bytes(), b"\xe9\n"].concat());
-    let places = report.warnings.iter().map(|it| it.split("t.jsonl:").nth(1).unwrap()[..1].to_owned());
+    let places =
+        report.warnings.iter().map(|it| it.split("t.jsonl:").nth(1).unwrap()[..1].to_owned());
     assert_eq!(places.collect::<Vec<_>>(), ["3", "4", "5", "7"]);
     assert_eq!(bench.context("s"), ["a", "b"]);
 }
@@ -44,7 +45,10 @@ fn each_unusable_line_is_named_and_the_rest_comes_in() {
 fn a_message_keeps_its_bytes_and_its_lone_surrogate() {
     let bench = Bench::new();
     let message = r#"{ "content":"x\ud83d", "role":"user","n":1e999 }"#;
-    bench.load(format!("{}{{\"type\":\"message\",\"\\ud83d\":1,\"message\":{message}}}", header("t")));
+    bench.load(format!(
+        "{}{{\"type\":\"message\",\"\\ud83d\":1,\"message\":{message}}}",
+        header("t")
+    ));
     assert_eq!(jsons(bench.session("s").transcript()), [message]);
     assert!(exported(&bench.session("s")).contains(message));
 }
@@ -59,13 +63,15 @@ fn an_entry_without_a_time_takes_the_one_before_it() {
     let times = [json!(null), json!("2026-02-01T08:00:00+08:00"), json!("soon"), json!(86_400_000)];
     bench.load(header("t") + &times.map(at).concat());
     let entries = bench.session("s").transcript().unwrap();
-    let days: Vec<_> = entries.iter().map(|it| it.time().unwrap().format("%F %H").to_string()).collect();
+    let days: Vec<_> =
+        entries.iter().map(|it| it.time().unwrap().format("%F %H").to_string()).collect();
     assert_eq!(days, ["2026-01-01 00", "2026-02-01 00", "2026-02-01 00", "1970-01-02 00"]);
 }
 
 #[test]
 fn another_format_is_refused_by_name_and_creates_no_session() {
-    let utf16 = format!("\u{feff}{}", header("t")).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16 =
+        format!("\u{feff}{}", header("t")).encode_utf16().flat_map(u16::to_le_bytes).collect();
     let files: [(Vec<u8>, _); 8] = [
         (utf16, "UTF-16"),
         (br#"{"type":"user","parentUuid":null,"message":{"role":"user"}}"#.into(), "Claude Code"),

@@ -89,7 +89,10 @@ impl Bench {
 }
 
 fn header(id: &str) -> String {
-    format!("{}\n", json!({"type": "session", "version": 3, "id": id, "timestamp": "2026-01-01T00:00:00Z"}))
+    format!(
+        "{}\n",
+        json!({"type": "session", "version": 3, "id": id, "timestamp": "2026-01-01T00:00:00Z"})
+    )
 }
 
 /// An empty parent is the root.

@@ -21,7 +21,10 @@ fn version_1_keeps_from_an_index() {
     let bench = Bench::new();
     let message = |text| format!("{{\"type\":\"message\",\"message\":{}}}\n", user(text));
     let compaction = r#"{"type":"compaction","summary":"sum","firstKeptEntryIndex":2}"#;
-    bench.load(format!("{{\"type\":\"session\"}}\n{}{compaction}", ["a", "b", "c"].map(message).concat()));
+    bench.load(format!(
+        "{{\"type\":\"session\"}}\n{}{compaction}",
+        ["a", "b", "c"].map(message).concat()
+    ));
     assert_eq!(bench.context("s"), ["sum", "b", "c"]);
 }
 
@@ -57,7 +60,9 @@ fn tree(shapes: &[Shape]) -> (Vec<String>, Vec<String>) {
         let (id, from, other) = (name(index), name(parent), name(named % index));
         lines.push(match kind {
             0 => entry("compaction", &id, &from, json!({"summary": id, "firstKeptEntryId": other})),
-            1 => entry("leaf", &id, &from, json!({"targetId": (!other.is_empty()).then_some(other)})),
+            1 => {
+                entry("leaf", &id, &from, json!({"targetId": (!other.is_empty()).then_some(other)}))
+            }
             2 => entry("future", &id, &from, json!({})),
             3 => said(&id, &from).replacen('{', r#"{"appendMode":"side","#, 1),
             _ => said(&id, &from),
@@ -65,7 +70,9 @@ fn tree(shapes: &[Shape]) -> (Vec<String>, Vec<String>) {
         parents.push(if kind == 1 { named % index } else { parent });
         tip = if kind == 3 { tip } else { index };
     }
-    let mut path: Vec<_> = std::iter::successors(Some(tip), |&at| Some(parents[at])).take_while(|&at| at > 0).collect();
+    let mut path: Vec<_> = std::iter::successors(Some(tip), |&at| Some(parents[at]))
+        .take_while(|&at| at > 0)
+        .collect();
     path.reverse();
     let mut context = Vec::new();
     if let Some(cut) = path.iter().rposition(|&at| shapes[at - 1].0 == 0) {

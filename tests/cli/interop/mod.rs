@@ -9,7 +9,9 @@ use crate::support::*;
 
 fn transcript(id: &str, rest: &str) -> String {
     let message = user("Hello");
-    format!("{{\"type\":\"session\",\"id\":\"{id}\"}}\n{{\"type\":\"message\",\"message\":{message}}}\n{rest}")
+    format!(
+        "{{\"type\":\"session\",\"id\":\"{id}\"}}\n{{\"type\":\"message\",\"message\":{message}}}\n{rest}"
+    )
 }
 
 #[test]
@@ -46,7 +48,14 @@ fn arguments_that_make_no_sense_together_are_a_usage_error() {
     for id in ["a", "b"] {
         fs::write(cli.path(&format!("{id}.jsonl")), transcript(id, "")).unwrap();
     }
-    for args in ["import a.jsonl b.jsonl --session s", "export", "export --all", "export s --follow", "export s --to out", "export --all --to out --at 1"] {
+    for args in [
+        "import a.jsonl b.jsonl --session s",
+        "export",
+        "export --all",
+        "export s --follow",
+        "export s --to out",
+        "export --all --to out --at 1",
+    ] {
         assert_eq!(cli.run(&args.split(' ').collect::<Vec<_>>()).code, Some(2), "{args}");
     }
     assert!(!cli.path(".turnstore").exists());
@@ -56,9 +65,11 @@ fn arguments_that_make_no_sense_together_are_a_usage_error() {
 fn follow_keeps_a_file_equal_to_the_export_beside_a_live_writer() {
     let cli = Cli::new();
     let mut writer = cli.writer();
-    let append = json!({"op": "append", "session": "s", "messages": [{"role": "user", "content": "Hi"}]});
+    let append =
+        json!({"op": "append", "session": "s", "messages": [{"role": "user", "content": "Hi"}]});
     writer.ask(&append);
-    let mut follower = cli.command(&["--json", "export", "--all", "--to", "out", "--follow"]).spawn().unwrap();
+    let mut follower =
+        cli.command(&["--json", "export", "--all", "--to", "out", "--follow"]).spawn().unwrap();
     let mut updates = BufReader::new(follower.stdout.take().unwrap()).lines();
     let mut seen = Vec::new();
     for _ in 0..2 {
@@ -78,11 +89,17 @@ fn follow_keeps_a_file_equal_to_the_export_beside_a_live_writer() {
 fn simulate_replays_only_the_path_to_the_tip_and_refuses_other_formats() {
     let cli = Cli::new();
     let entry = |id, parent: Value| json!({"type": "message", "id": id, "parentId": parent, "timestamp": "?", "message": {"role": "user", "content": id}});
-    let lines = [json!({"type": "session", "version": 3}), entry("a", Value::Null), entry("dropped", "a".into()), entry("b", "a".into())];
+    let lines = [
+        json!({"type": "session", "version": 3}),
+        entry("a", Value::Null),
+        entry("dropped", "a".into()),
+        entry("b", "a".into()),
+    ];
     let file = lines.map(|line| format!("{line}\n")).concat();
     fs::write(cli.path("t.zst"), zstd::encode_all(file.as_bytes(), 3).unwrap()).unwrap();
     cli.ok(&["simulate", "t.zst", "--session", "s", "--window", "32768"]);
-    let texts: Vec<_> = cli.json(&["transcript", "s"]).iter().map(|it| it["text"].clone()).collect();
+    let texts: Vec<_> =
+        cli.json(&["transcript", "s"]).iter().map(|it| it["text"].clone()).collect();
     assert_eq!(texts, ["a", "b"]);
 
     fs::write(cli.path("codex.jsonl"), r#"{"type":"session_meta","payload":{}}"#).unwrap();
