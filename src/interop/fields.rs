@@ -54,8 +54,10 @@ impl<'a> Fields<'a> {
         serde_json::from_str(&well_formed(string)).ok()
     }
 
+    /// Tools that rewrite JSON turn `3` into `3.0` or `"3"`.
     pub fn count(&self, name: &str) -> Option<u64> {
-        self.raw(name)?.parse().ok()
+        let number = self.raw(name)?.trim_matches('"');
+        number.strip_suffix(".0").unwrap_or(number).parse().ok()
     }
 
     pub fn object(&self, name: &str) -> Option<Self> {

@@ -30,6 +30,16 @@ fn a_file_as_editors_and_crashes_leave_it_gives_the_clean_result() {
 }
 
 #[test]
+fn a_version_that_another_tool_respelled_still_has_branches() {
+    for version in ["3", "3.0", "\"3\""] {
+        let bench = Bench::new();
+        let header = format!("{{\"type\":\"session\",\"version\":{version}}}\n");
+        bench.load([header, said("a", ""), said("dropped", "a"), said("b", "a")].concat());
+        assert_eq!(bench.context("s"), ["a", "b"], "{version}");
+    }
+}
+
+#[test]
 fn each_unusable_line_is_named_and_the_rest_comes_in() {
     let bench = Bench::new();
     let roleless = entry("message", "x", "a", json!({"message": {"content": "x"}}));
