@@ -71,9 +71,9 @@ impl Import {
             Step::Warning(warning) => bar.suspend(|| warn(warning)),
             Step::Failed(error) => failed.push(error.clone()),
             Step::Imported(imported) => done.push(imported.clone()),
-            Step::Progress(bytes, total) => {
+            Step::Progress { done, total } => {
                 bar.set_length(total);
-                bar.set_position(bytes);
+                bar.set_position(done);
             }
             _ => {}
         };
@@ -107,7 +107,7 @@ fn report(out: &mut Output, done: &[Imported]) -> Outcome {
     if done.is_empty() {
         return Ok(());
     }
-    out.table(["session", ">new entries", ">already there", ">skipped", "from"], done, |it| {
+    out.table(["SESSION", ">ADDED", ">KNOWN", ">SKIPPED", "SOURCE"], done, |it| {
         let [added, known, skipped] = [it.added, it.known, it.skipped].map(number);
         [it.session.to_string(), added, known, skipped, it.source.clone()]
     })?;

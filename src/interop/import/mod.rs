@@ -35,10 +35,15 @@ pub enum Step<'a> {
     Warning(&'a Error),
     /// A file or a transcript did not come in, or not all of it. The others go on.
     Failed(&'a Error),
-    /// A transcript is in the store.
+    /// A transcript is in the store, or its first part if [`Step::Failed`] follows for it.
     Imported(&'a Imported),
-    /// About so many bytes have been read, of so many.
-    Progress(u64, u64),
+    /// How far the import is. Both figures are estimates.
+    Progress {
+        /// The bytes that have been read.
+        done: u64,
+        /// The bytes of all the sources.
+        total: u64,
+    },
 }
 
 /// What became of one transcript.
@@ -98,14 +103,16 @@ impl Import {
         let total = self.found.iter().map(|found| found.source.bytes()).sum();
         let (mut homes, mut done) = (Homes::new(store), 0);
         for found in &self.found {
-            show(Step::Progress(done, total));
+            show(Step::Progress { done, total });
             let mut show = |step: Step<'_>| match step {
-                Step::Progress(bytes, _) => show(Step::Progress(done + bytes, total)),
+                Step::Progress { done: bytes, .. } => {
+                    show(Step::Progress { done: done + bytes, total })
+                }
                 step => show(step),
             };
             let home = homes.choose(found, &mut show);
             match home.and_then(|home| transcribe::run(found, &home, &mut show)) {
-                Ok(imported) => show(Step::Imported(&imported)),
+                Ok(()) => {}
                 Err(error) if error.code() == ErrorCode::MustReopen => return Err(error),
                 Err(error) => show(Step::Failed(&error)),
             }

@@ -46,7 +46,8 @@ struct Transcriber<'a> {
     report: Imported,
 }
 
-pub(super) fn run<'a>(found: &'a Found, home: &'a Home, show: Show<'a>) -> Result<Imported> {
+/// Shows what came in, also if an error stops it part of the way.
+pub(super) fn run<'a>(found: &'a Found, home: &'a Home, show: Show<'a>) -> Result<()> {
     let mut transcript = Transcript::open(&found.source)?;
     let mut writer = Writer::new(&home.session, home.revision);
     let (header, mut batch) = (transcript.header.clone(), Batch::new());
@@ -77,12 +78,13 @@ pub(super) fn run<'a>(found: &'a Found, home: &'a Home, show: Show<'a>) -> Resul
         time_ms: header.time_ms,
         report: Imported { session, source, added: 0, known: 0, skipped: 0 },
     };
-    loop {
-        match next_chunk(&mut transcript) {
-            chunk if chunk.is_empty() => return transcriber.finish(),
-            chunk => transcriber.chunk(&chunk)?,
-        }
+    let chunks = std::iter::repeat_with(|| next_chunk(&mut transcript));
+    let mut chunks = chunks.take_while(|chunk| !chunk.is_empty());
+    let ran = chunks.try_for_each(|it| transcriber.chunk(&it)).and_then(|()| transcriber.finish());
+    if ran.is_ok() || transcriber.report.added > 0 {
+        (transcriber.show)(Step::Imported(&transcriber.report));
     }
+    ran
 }
 
 fn next_chunk(transcript: &mut Transcript) -> Vec<Result<Line>> {
@@ -119,10 +121,14 @@ impl Transcriber<'_> {
             Err(error) => Err(error.clone()),
         });
         // What was read before an error still comes in.
-        taken.and(self.writer.commit(&mut batch))?;
+        let committed = self.writer.commit(&mut batch);
+        // Only a failed commit leaves anything in the batch.
+        let lost = batch.iter().filter(|(change, _)| !matches!(change, Change::Rewind(_)));
+        self.report.added -= lost.count() as u64;
+        taken.and(committed)?;
         let bytes = self.found.source.bytes();
         if let Some(done) = bytes.saturating_mul(index).checked_div(self.tree.entries) {
-            (self.show)(Step::Progress(done, bytes));
+            (self.show)(Step::Progress { done, total: bytes });
         }
         Ok(())
     }
@@ -152,8 +158,9 @@ impl Transcriber<'_> {
             None => {
                 let origin = Origin { recorded_ms: entry.time_ms, source: Some(entry.source()) };
                 self.go_to(batch, before, &origin)?;
+                let revision = self.writer.add(batch, change, origin)?;
                 self.report.added += 1;
-                self.writer.add(batch, change, origin)?
+                revision
             }
         };
         let changed = if matches!(body, Body::Opaque(_)) { before.changed } else { revision };
@@ -224,7 +231,7 @@ impl Transcriber<'_> {
     }
 
     /// An older copy of the transcript says nothing of where the tip or the marker is now.
-    fn finish(mut self) -> Result<Imported> {
+    fn finish(&mut self) -> Result<()> {
         let is_behind = self.earlier.as_mut().map_or(Ok(None), Earlier::next)?.is_some();
         if !is_behind && self.home.closed_by.is_none() {
             self.catch_up();
@@ -234,6 +241,6 @@ impl Transcriber<'_> {
             batch.extend(self.found.row.as_ref().map(|row| (Change::Row(row), origin)));
             self.writer.commit(&mut batch)?;
         }
-        Ok(self.report)
+        Ok(())
     }
 }

@@ -33,7 +33,7 @@ pub(super) fn by_start(start: &[u8]) -> Option<Error> {
 /// By the first lines of a file in which no header or message was found.
 pub(super) fn refusal<'a>(opening: impl Iterator<Item = &'a [u8]>) -> Error {
     let opening: Vec<_> = opening.collect();
-    let Some(first) = opening.first() else { return refuse("empty, or has no line to read") };
+    let Some(first) = opening.first() else { return refuse("an empty or unreadable file") };
     let objects = opening.iter().filter_map(|line| Fields::parse(lines::text(line).ok()?).ok());
     let objects: Vec<_> = objects.collect();
     let any = |names: &[&str]| {
