@@ -61,6 +61,6 @@ fn an_update_follows_appends_erasures_and_prunes() {
     session.erase(&[Revision(1)], "asked to").unwrap();
     follow();
     assert!(!std::fs::read_to_string(&file).unwrap().contains("secret"));
-    bench.fixture.store.prune(&Prune::default().key("s")).unwrap();
+    bench.fixture.store.prune(&Prune::default().sessions(vec![session.key().clone()])).unwrap();
     follow();
 }

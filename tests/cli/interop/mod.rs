@@ -1,5 +1,8 @@
 //! The commands for import and export.
 
+mod corpus;
+mod saved;
+
 use std::fs;
 use std::io::{BufRead, BufReader};
 
@@ -40,6 +43,17 @@ fn a_file_that_cannot_be_imported_fails_and_creates_no_store_but_stops_no_other(
     fs::write(cli.path("a.jsonl"), transcript("a", "")).unwrap();
     assert_eq!(cli.run(&["import", "notes.json", "a.jsonl"]).code, Some(1));
     assert_eq!(cli.json(&["transcript", "a"])[0]["text"], "Hello");
+}
+
+#[test]
+fn a_torn_archive_fails_and_reports_the_part_that_came_in() {
+    let cli = Cli::new();
+    let pack = |text: &str| zstd::encode_all(text.as_bytes(), 3).unwrap();
+    let (whole, torn) = (pack(&transcript("a", "")), pack("{}\n"));
+    fs::write(cli.path("a.jsonl.zst"), [&whole, &torn[..torn.len() - 3]].concat()).unwrap();
+    let ran = cli.run(&["--json", "import", "a.jsonl.zst"]);
+    assert!(ran.code == Some(1) && ran.err.contains("cannot read a.jsonl.zst"), "{ran:?}");
+    assert_eq!(json_lines(&ran.out)[0]["added"], 1);
 }
 
 #[test]
@@ -105,12 +119,4 @@ fn simulate_replays_only_the_path_to_the_tip_and_refuses_other_formats() {
     fs::write(cli.path("codex.jsonl"), r#"{"type":"session_meta","payload":{}}"#).unwrap();
     let ran = cli.run(&["simulate", "codex.jsonl", "--window", "32768"]);
     assert!(ran.code == Some(1) && ran.err.contains("Codex"), "{ran:?}");
-}
-
-#[test]
-#[ignore = "needs TURNSTORE_CORPUS"]
-fn simulate_replays_every_message_of_a_transcript_that_was_compacted() {
-    let (cli, file) = (Cli::new(), corpus("transcripts/pi-before-compaction.jsonl"));
-    cli.ok(&["simulate", file.to_str().unwrap(), "--session", "s", "--window", "1000000"]);
-    assert_eq!(cli.json(&["show", "s"])[0]["messages"], 990);
 }
