@@ -164,3 +164,15 @@ fn entries(cache: &Cache) -> Result<blake3::Hash> {
     })?;
     Ok(hasher.finalize())
 }
+
+/// Makes a row wrong in an index that passes all of its own checks.
+#[cfg(test)]
+pub(crate) fn falsify_row(folder: &Path, id: SessionId) {
+    let cache = Cache::open(&folder.join("index")).unwrap();
+    let key = [&b"s"[..], &id.0.to_be_bytes()].concat();
+    let mut row: super::catalog::Indexed =
+        codec::from_bytes(&cache.get(&key).unwrap().unwrap()).unwrap();
+    row.state.cycle.0 += 1;
+    cache.apply([(key, Some(codec::to_bytes(&row).unwrap()))].into()).unwrap();
+    cache.close();
+}

@@ -1,5 +1,6 @@
 //! What the tests of the command share.
 
+#[allow(dead_code)]
 #[path = "../api/support/files.rs"]
 mod files;
 #[allow(dead_code)]

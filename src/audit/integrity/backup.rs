@@ -73,7 +73,9 @@ fn copy_log(source: &Arc<dyn Disk>, log: &dyn Disk, watcher: Watcher<'_>) -> Res
                 (offset, done) = (offset + bytes.len() as u64, done + bytes.len() as u64);
                 progress(done, total);
             }
-            sealed[index] = (index < last).then_some(header);
+            // A seal is written after the next segment appears, and before its first event.
+            let is_sealed = segments.header(index + 1).is_some_and(|it| it.first < tail.end.next);
+            sealed[index] = is_sealed.then_some(header);
             Result::<()>::Ok(())
         });
         match copied {

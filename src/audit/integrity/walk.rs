@@ -203,6 +203,15 @@ impl Walk<'_> {
             }
         }
         self.end.next = limit;
+        // Until the next segment is written to, a writer or a crash may be short of the seal.
+        if files::length(disk, limit).is_some_and(|length| length > start.offset) {
+            let seal = Frame::read_next(&mut file.window(), at).or_cannot("read", &path)?;
+            if !seal.is_ok_and(|frame| frame.is_seal()) {
+                let cause = "the segment's seal is damaged";
+                let finding = self.damage(first, at.location.offset, limit, cause);
+                (self.visit)(Step::Flaw(finding))?;
+            }
+        }
         Ok(false)
     }
 

@@ -6,48 +6,11 @@ mod migrations;
 mod notes;
 mod writers;
 
-use std::fs;
-use std::ops::Range;
-use std::path::{Path, PathBuf};
-
-use tempfile::TempDir;
 use turnstore::{Begin, Check, Error, FlushId, FlushPhase, Reader, Sequence, Session, Store};
 
-use crate::support::{Fixture, copy_folder, files, texts, user};
-
-const HEADER_BYTES: usize = 44;
-
-/// A store's log without its index, to be damaged.
-struct Wreck(TempDir);
+use crate::support::{Fixture, HEADER_BYTES, Wreck, frames, texts, user};
 
 impl Wreck {
-    /// The log of the store in `folder` as it is now, which is what kill -9 would leave.
-    fn of(folder: &Path) -> Self {
-        let copy = TempDir::new().unwrap();
-        copy_folder(&folder.join("log"), &copy.path().join("log"));
-        Self(copy)
-    }
-
-    fn path(&self) -> &Path {
-        self.0.path()
-    }
-
-    fn segments(&self) -> Vec<PathBuf> {
-        files(&self.path().join("log"))
-    }
-
-    fn bytes(&self) -> Vec<Vec<u8>> {
-        self.segments().iter().map(|path| fs::read(path).unwrap()).collect()
-    }
-
-    /// `change` gets a segment's bytes, and where each of its frames is.
-    fn edit(&self, segment: usize, change: impl FnOnce(&mut Vec<u8>, &[Range<usize>])) {
-        let mut bytes = self.bytes().swap_remove(segment);
-        let frames = frames(&bytes);
-        change(&mut bytes, &frames);
-        fs::write(&self.segments()[segment], bytes).unwrap();
-    }
-
     /// Requires a reader and then a writer to show `kept`, and a new message to last. Returns the
     /// torn bytes that each recovery recorded.
     fn recovers(&self, kept: &[&str]) -> Vec<u64> {
@@ -72,18 +35,6 @@ impl Wreck {
         assert!(self.bytes() == before, "a refused log was changed");
         refusal
     }
-}
-
-fn word(bytes: &[u8], at: usize) -> usize {
-    u32::from_le_bytes(*bytes[at..].first_chunk().unwrap()) as usize
-}
-
-fn frames(segment: &[u8]) -> Vec<Range<usize>> {
-    let frame = |at: usize| {
-        let end = || at + 24 + word(segment, at + 4) + word(segment, at + 8);
-        (segment.get(at) == Some(&0xf5)).then(|| at..end())
-    };
-    std::iter::successors(frame(HEADER_BYTES), |last| frame(last.end)).collect()
 }
 
 /// Ends `bytes` with the checksum of the rest of them.

@@ -6,6 +6,7 @@ mod contexts;
 mod files;
 mod messages;
 mod models;
+mod wreck;
 
 use std::fmt::Debug;
 use std::path::Path;
@@ -20,6 +21,7 @@ pub use self::contexts::*;
 pub use self::files::*;
 pub use self::messages::*;
 pub use self::models::*;
+pub use self::wreck::*;
 
 /// A store in a folder of its own, with a clock that moves only when told to.
 pub struct Fixture {

@@ -1,1 +1,0 @@
-//! Tests that forge a log with the crate's own codec.
