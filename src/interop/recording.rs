@@ -27,13 +27,13 @@ pub(crate) fn messages(
         let Line::Entry(entry) = line else { continue };
         let parent = tree.before(&entry).unwrap_or_else(|gap| {
             tracing::warn!("{}", gap.at(source.place(entry.number)));
-            tree.tip
+            tree.tip()
         });
         tree.add(&entry, parents.len());
         parents.push(parent);
     }
     let mut on_path = vec![false; parents.len()];
-    std::iter::successors(Some(tree.tip), |&index| (index > 0).then(|| parents[index]))
+    std::iter::successors(Some(tree.tip()), |&index| (index > 0).then(|| parents[index]))
         .for_each(|index| on_path[index] = true);
 
     Ok(Transcript::open(&source)?.filter_map(move |line| {

@@ -140,7 +140,7 @@ impl Transcriber<'_> {
     fn entry<'e>(&mut self, batch: &mut Batch<'e>, entry: &'e Entry) -> Result<()> {
         let before = self.tree.before(entry).unwrap_or_else(|gap| {
             self.warn(entry, gap);
-            self.tree.tip
+            self.tree.tip()
         });
         self.time_ms = entry.time_ms;
         let body = entry.body.as_ref().map_err(Clone::clone);
@@ -237,7 +237,7 @@ impl Transcriber<'_> {
             self.catch_up();
             let origin = Origin { recorded_ms: self.time_ms, source: Some(origin::END.to_owned()) };
             let mut batch = Batch::new();
-            self.go_to(&mut batch, self.tree.tip, &origin)?;
+            self.go_to(&mut batch, self.tree.tip(), &origin)?;
             batch.extend(self.found.row.as_ref().map(|row| (Change::Row(row), origin)));
             self.writer.commit(&mut batch)?;
         }

@@ -29,7 +29,10 @@ pub(in crate::interop) struct Entry {
     pub id: Option<String>,
     /// What it follows: its parent, or a leaf's target.
     pub after: Link,
+    pub is_leaf: bool,
     pub moves_tip: bool,
+    /// The parent that a leaf tells the writer to name next, if that is not its target.
+    pub append_parent: Option<String>,
     /// The first entry that a compaction or a reset keeps.
     pub first_kept: Option<String>,
     /// The system messages that one of our own compactions keeps from before that.
@@ -99,6 +102,8 @@ impl Entry {
                 (false, ..2) => Link::Tip,
                 (false, _) => link("parentId"),
             },
+            is_leaf,
+            append_parent: id(fields, "appendParentId").filter(|_| is_leaf),
             moves_tip: is_leaf || fields.text("appendMode").as_deref() != Some("side"),
             first_kept: id(fields, "firstKeptEntryId").or_else(by_index),
             kept_system: fields

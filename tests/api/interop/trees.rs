@@ -55,6 +55,7 @@ type Shape = (u8, usize, usize);
 fn tree(shapes: &[Shape]) -> (Vec<String>, Vec<String>) {
     let (mut lines, mut parents, mut tip) = (vec![header("t")], vec![0], 0);
     let name = |index: usize| if index == 0 { String::new() } else { format!("e{index}") };
+    let has_leaves = shapes.iter().any(|shape| shape.0 == 1);
     for (index, &(kind, parent, named)) in (1..).zip(shapes) {
         let parent = if parent % 3 == 0 { parent / 3 % index } else { tip };
         let (id, from, other) = (name(index), name(parent), name(named % index));
@@ -67,7 +68,12 @@ fn tree(shapes: &[Shape]) -> (Vec<String>, Vec<String>) {
             3 => said(&id, &from).replacen('{', r#"{"appendMode":"side","#, 1),
             _ => said(&id, &from),
         });
-        parents.push(if kind == 1 { named % index } else { parent });
+        let goes_on = has_leaves && kind != 3 && parent > 0 && parent == index - 1;
+        parents.push(match kind {
+            1 => named % index,
+            _ if goes_on => tip,
+            _ => parent,
+        });
         tip = if kind == 3 { tip } else { index };
     }
     let mut path: Vec<_> = std::iter::successors(Some(tip), |&at| Some(parents[at]))
@@ -93,7 +99,9 @@ proptest! {
         split in 0..24usize,
     ) {
         let (bench, (lines, context)) = (Bench::new(), tree(&shapes));
-        let first = bench.load(lines[..1 + split % lines.len()].concat());
+        // The first leaf changes how the entries before it are read, and those are not redone.
+        let first_leaf = shapes.iter().position(|shape| shape.0 == 1).map_or(0, |at| at + 1);
+        let first = bench.load(lines[..=first_leaf.max(split % lines.len())].concat());
         prop_assert_eq!(first.added + bench.load(lines.concat()).added, shapes.len() as u64);
         prop_assert_eq!(&bench.context("s"), &context);
 
@@ -104,4 +112,30 @@ proptest! {
         bench.import(&bench.write("out.jsonl", exported(&bench.session("s"))), Some("copy"));
         prop_assert_eq!(bench.context("copy"), context);
     }
+}
+
+#[test]
+fn with_leaf_entries_nothing_goes_back_behind_a_reset() {
+    let start = chain("t", &["a"]) + &entry("reset", "r", "a", json!({})) + &said("b", "r");
+    let leaf = |target| entry("leaf", "l", "b", json!({"targetId": target}));
+    let cases = [
+        (leaf("a"), &["b"][..]),
+        (leaf("b") + &said("c", "a"), &["b", "c"]),
+        (said("c", "a"), &["a", "c"]),
+    ];
+    for (rest, context) in cases {
+        let bench = Bench::new();
+        bench.load(start.clone() + &rest);
+        assert_eq!(bench.context("s"), context, "{rest}");
+    }
+}
+
+#[test]
+fn a_side_entry_stays_out_when_the_next_entry_is_chained_to_it() {
+    let message = json!({"role": "user", "content": "side"});
+    let side = entry("message", "x", "a", json!({"appendMode": "side", "message": message}));
+    let leaf = entry("leaf", "l", "a", json!({"targetId": "a", "appendParentId": "x"}));
+    let bench = Bench::new();
+    bench.load([chain("t", &["a"]), side, leaf, said("b", "x")].concat());
+    assert_eq!(bench.context("s"), ["a", "b"]);
 }
