@@ -65,7 +65,7 @@ fn turnstore_async(bench: &Bench, count: usize) -> Result<f64> {
         for message in messages {
             session.append([message]).await?;
         }
-        turnstore::Result::Ok(count as f64 / start.elapsed().as_secs_f64())
+        turnstore::Result::<f64>::Ok(count as f64 / start.elapsed().as_secs_f64())
     };
     Ok(runtime.block_on(runtime.spawn(task))??)
 }

@@ -175,12 +175,13 @@ pub(crate) fn encode(event: &mut Event, content: Packed, previous: &Hash) -> Res
 }
 
 pub(crate) fn decode(frame: &Frame) -> Result<Event> {
-    let Record { envelope, sequence, chain, facts, .. } = Record::of(frame)?;
+    let Record { envelope, sequence, chain, facts, parts } = Record::of(frame)?;
     let place = |error: Error| error.at(format_args!("event {sequence}"));
     let (common, fact) = decode_facts(envelope, facts).map_err(place)?;
     // Each revision has a sequence number of its own, which bounds any walk over revisions.
     if common.session > sequence || common.revision.0 > sequence.0 {
         return Err(place(Error::damaged("its session or revision lies in the future")));
     }
-    Ok(Event { sequence, common, fact, chain, ends_commit: frame.stamp.ends_commit })
+    let (ends_commit, is_erased) = (frame.stamp.ends_commit, parts.iter().any(Part::is_erased));
+    Ok(Event { sequence, common, fact, chain, ends_commit, is_erased })
 }

@@ -17,6 +17,19 @@ pub(crate) enum Fact {
     Store(StoreFact),
 }
 
+impl Fact {
+    /// The public context that it leaves, if it records one.
+    pub(crate) fn snapshot(&self) -> Option<&Snapshot> {
+        match self {
+            Self::Public(PublicFact::Compacted(it)) => Some(&it.snapshot),
+            Self::Public(PublicFact::Reset(snapshot)) => Some(snapshot),
+            Self::Public(PublicFact::Rewound(it) | PublicFact::Popped(it)) => Some(&it.snapshot),
+            Self::Public(PublicFact::Erased(it)) => it.snapshot.as_deref(),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum PublicFact {
     /// Content: the message.
@@ -184,6 +197,8 @@ pub(crate) struct Erasure {
     pub events: Vec<Revision>,
     /// Trimmed copies of those events. Sorted.
     pub parts: Vec<PartRef>,
+    /// The context, weighed again, if it held any of that.
+    pub snapshot: Option<Box<Snapshot>>,
 }
 
 impl Erasure {

@@ -53,6 +53,8 @@ pub(crate) struct Event {
     /// The session's chain hash after this event.
     pub chain: Hash,
     pub ends_commit: bool,
+    /// Its content is gone. No row may depend on this, since it changes after the event.
+    pub is_erased: bool,
 }
 
 impl Event {

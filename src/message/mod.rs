@@ -123,6 +123,8 @@ pub(crate) struct Parsed {
     pub images: u32,
     /// The provider reported an error or an abort; this is what it said, perhaps nothing.
     pub failure: Option<String>,
+    /// Beside its tool results, it holds text of the user's own.
+    pub interjects: bool,
     /// The message asks to be kept from the model.
     pub excluded: bool,
     /// An assistant message with no content, which providers refuse.

@@ -64,6 +64,8 @@ pub struct Appended {
 pub(crate) struct Incoming<'a> {
     pub json: &'a str,
     text: String,
+    /// A user message, or results with the user's text beside them.
+    is_from_user: bool,
     /// Complete but for the turn.
     facts: MessageFacts,
 }
@@ -93,7 +95,7 @@ impl<'a> Incoming<'a> {
             excluded,
             hollow,
         };
-        Ok(Self { json, text, facts })
+        Ok(Self { json, text, is_from_user: role == Role::User || parsed.interjects, facts })
     }
 
     fn same_response(&self, next: &Self) -> bool {
@@ -143,7 +145,14 @@ pub(crate) fn read<'a>(
     }
     for response in incoming.chunk_by_mut(Incoming::same_response) {
         let is_final = response.iter().all(|item| item.facts.ends_turn);
-        response.iter_mut().for_each(|item| item.facts.ends_turn = is_final);
+        let has = |wanted| response.iter().any(|item| item.facts.disposition() == Some(wanted));
+        let is_silent = has(Disposition::Silent) && !has(Disposition::Visible);
+        for MessageFacts { ends_turn, reply, .. } in response.iter_mut().map(|it| &mut it.facts) {
+            *ends_turn = is_final;
+            if is_silent && matches!(reply, Some((Disposition::Empty, _))) {
+                *reply = Some((Disposition::Silent, Shown::Nothing));
+            }
+        }
     }
     Ok(incoming)
 }
@@ -166,7 +175,7 @@ pub(crate) fn decide<'a>(
     }
     let is_post_reply =
         decision.state.open_flush.is_some_and(|open| open.phase == FlushPhase::PostReply);
-    if is_post_reply && messages.iter().any(|message| message.facts.role == Role::User) {
+    if is_post_reply && messages.iter().any(|message| message.is_from_user) {
         flush::interrupt(decision, EndedBy::UserMessage);
     }
     let usual = if how.background { Expects::Optional } else { Expects::Required };
@@ -176,6 +185,8 @@ pub(crate) fn decide<'a>(
         let standing = &decision.state.standing;
         let starts_turn = match message.facts.role {
             Role::User => true,
+            // Runtimes put reminders there too, so only the caller can say that it is a new turn.
+            Role::ToolResult if message.is_from_user => is_given,
             // A reply with no input before it is a retry, unless the caller says otherwise.
             Role::Assistant | Role::ToolResult => is_given && index == 0 && !standing.turn_open,
             Role::System | Role::Other => is_given || !standing.turn_open,

@@ -19,6 +19,7 @@ pub(crate) fn tip(state: &SessionState) -> Tip {
 }
 
 /// The tail from `keep_from` keeps only user messages, replies, and results that have their call.
+/// It is a context too, so it leaves out what is kept from the model.
 pub(crate) fn reset(
     decision: &mut Decision<'_>,
     history: &dyn History,
@@ -28,9 +29,8 @@ pub(crate) fn reset(
     let mut tail = Vec::new();
     if let Some(first) = keep_from {
         decision.state.must_have(first.previous())?;
-        tail.extend(
-            transcript::tail(history, tip(&decision.state), first)?.into_iter().map(Slot::Message),
-        );
+        let messages = transcript::tail(history, tip(&decision.state), first)?.into_iter();
+        tail.extend(messages.filter(|message| !message.facts.excluded).map(Slot::Message));
     }
     let pairing = Pairing::of(&tail);
     let is_kept = |(index, slot): &(usize, Slot)| {
@@ -74,12 +74,23 @@ pub(crate) fn rewind(
     Ok(())
 }
 
-/// Decides on nothing when the transcript is empty.
-pub(crate) fn pop(decision: &mut Decision<'_>, history: &dyn History) -> Result<()> {
+/// When the transcript is empty, only a request with a key leaves an event: a rewind that changes
+/// nothing. Without it, a retry would withdraw a later message.
+pub(crate) fn pop(
+    decision: &mut Decision<'_>,
+    history: &dyn History,
+    is_keyed: bool,
+) -> Result<()> {
     decision.state.must_exist()?;
     let mut newest = transcript::page(history, tip(&decision.state), None, 2, |_| true)?;
-    let Some(last) = newest.pop() else { return Ok(()) };
     let mut context = Context::at(history, decision.state.revision)?;
+    let Some(last) = newest.pop() else {
+        if is_keyed {
+            let unchanged = branch(context, decision.state.revision, decision.next());
+            decision.push(Fact::Public(PublicFact::Rewound(unchanged)), Vec::new());
+        }
+        return Ok(());
+    };
     context
         .slots
         .retain(|slot| slot.message().is_none_or(|message| message.revision != last.revision));

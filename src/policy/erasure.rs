@@ -11,7 +11,7 @@ use crate::event::fact::{Erasure, Fact, PrivateFact, PublicFact};
 use crate::event::flush::FlushOutcome;
 use crate::event::snapshot::{Item, Snapshot};
 use crate::ids::{FlushId, Revision};
-use crate::projection::context::Slot;
+use crate::projection::context::{Context, Slot};
 use crate::projection::flush_view::flush_view;
 use crate::projection::{History, events};
 
@@ -74,7 +74,13 @@ pub(crate) fn decide<'a>(
             }
         }
     }
-    let erasure = Erasure { events: revisions.to_vec(), parts: parts.into_iter().collect() };
+    let (events, parts) = (revisions.to_vec(), parts.into_iter().collect());
+    let mut erasure = Erasure { events, parts, snapshot: None };
+    let mut context = Context::at(history, decision.state.revision)?;
+    if context.slots.iter_mut().fold(false, |any, slot| slot.erase(&erasure) | any) {
+        context.standing.reports_after = decision.next();
+        erasure.snapshot = Some(context.into_snapshot().into());
+    }
     decision.push(Fact::Public(PublicFact::Erased(erasure)), vec![reason.into()]);
     Ok(())
 }

@@ -3,10 +3,13 @@
 use super::{History, events};
 use crate::error::Result;
 use crate::event::Event;
-use crate::event::fact::{Fact, MessageFacts, PrivateFact, PublicFact};
-use crate::event::snapshot::{Item, Load, Snapshot, Standing, Summary, Trim};
+use crate::event::fact::{Erasure, Fact, MessageFacts, PrivateFact, PublicFact};
+use crate::event::snapshot::{Item, Load, PartRef, Snapshot, Standing, Summary, Trim};
 use crate::ids::Revision;
-use crate::message::Role;
+use crate::message::{self, Role, build};
+
+/// Stands in for content that was erased, or lost to damage.
+pub(crate) const ERASED: &str = "[erased]";
 
 /// One place in a context.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,20 +28,32 @@ pub(crate) struct MessageRef {
 
 impl MessageRef {
     pub(crate) fn public(event: Event) -> Option<Self> {
-        let (revision, time_ms) = (event.common.revision, event.time_ms());
-        Some(Self { revision, time_ms, facts: event.into_public_message()?, trim: None })
+        matches!(event.fact, Fact::Public(_)).then(|| Self::any(event))?
     }
 
     /// Also takes a private message. Only a flush view may ask.
     pub(super) fn any(event: Event) -> Option<Self> {
         let (revision, time_ms) = (event.common.revision, event.time_ms());
-        match event.fact {
-            Fact::Public(PublicFact::Message(facts))
-            | Fact::Private(_, PrivateFact::Message(facts)) => {
-                Some(Self { revision, time_ms, facts, trim: None })
-            }
-            _ => None,
+        let (Fact::Public(PublicFact::Message(facts))
+        | Fact::Private(_, PrivateFact::Message(facts))) = event.fact
+        else {
+            return None;
+        };
+        let mut message = Self { revision, time_ms, facts, trim: None };
+        if event.is_erased {
+            (message.facts.tokens, message.facts.bytes) = message.erased_weight();
         }
+        Some(message)
+    }
+
+    /// What stands for it once it is erased.
+    pub(crate) fn placeholder(&self) -> String {
+        build::placeholder(self.facts.dialect, self.facts.role, &self.facts.call_ids, ERASED)
+    }
+
+    fn erased_weight(&self) -> (u64, u64) {
+        let json = self.placeholder();
+        (message::parse(&json, self.facts.dialect).map_or(0, |it| it.tokens), json.len() as u64)
     }
 }
 
@@ -74,6 +89,39 @@ impl Slot {
                 (piece.tokens, piece.bytes)
             }
             Self::Message(message) => (message.facts.tokens, message.facts.bytes),
+        }
+    }
+
+    /// Gives it the weight of its placeholder if `erasure` takes its content, and says so.
+    pub(crate) fn erase(&mut self, erasure: &Erasure) -> bool {
+        let weight = match &*self {
+            Self::Summary(summary) if erasure.covers(summary.piece.part) => {
+                (message::estimate(ERASED), build::summary(summary.dialect, ERASED).len() as u64)
+            }
+            Self::Message(message) => {
+                let whole = PartRef { revision: message.revision, index: 0 };
+                if !erasure.covers(message.trim.map_or(whole, |trim| trim.piece.part)) {
+                    return false;
+                }
+                message.erased_weight()
+            }
+            Self::Summary(_) => return false,
+        };
+        match self {
+            Self::Summary(Summary { piece, .. })
+            | Self::Message(MessageRef { trim: Some(Trim { piece, .. }), .. }) => {
+                (piece.tokens, piece.bytes) = weight;
+            }
+            Self::Message(MessageRef { facts, .. }) => (facts.tokens, facts.bytes) = weight,
+        }
+        true
+    }
+
+    /// That of the message, or of the compaction that wrote the summary.
+    pub(crate) fn revision(&self) -> Revision {
+        match self {
+            Self::Message(message) => message.revision,
+            Self::Summary(summary) => summary.piece.part.revision,
         }
     }
 
@@ -119,7 +167,7 @@ impl Context {
         for slot in &self.slots {
             let mut reported = 0;
             if let Some(message) = slot.message() {
-                standing.note_waiting(message.revision, message.facts.role);
+                standing.note_waiting(message.revision, &message.facts);
                 if message.revision > standing.reports_after {
                     reported = message.facts.reported_tokens;
                 }
@@ -167,17 +215,11 @@ fn since_snapshot(
     let (mut found, mut later) = ((Snapshot::default(), Revision(0)), Vec::new());
     for event in events(history, Revision(1), revision).rev() {
         let event = event?;
-        let snapshot = match event.fact {
-            Fact::Public(PublicFact::Compacted(it)) => it.snapshot,
-            Fact::Public(PublicFact::Reset(it)) => *it,
-            Fact::Public(PublicFact::Rewound(it) | PublicFact::Popped(it)) => it.snapshot,
-            _ => {
-                later.extend(MessageRef::public(event));
-                continue;
-            }
-        };
-        found = (snapshot, event.common.revision);
-        break;
+        if let Some(snapshot) = event.fact.snapshot() {
+            found = (snapshot.clone(), event.common.revision);
+            break;
+        }
+        later.extend(MessageRef::public(event));
     }
     later.reverse();
     Ok((found.0, found.1, later))

@@ -133,7 +133,8 @@ impl SessionState {
     fn apply_public(&mut self, time_ms: i64, fact: &PublicFact) {
         match fact {
             PublicFact::Opaque => return,
-            PublicFact::Erased(_) => {
+            PublicFact::Erased(erasure) => {
+                self.standing = erasure.snapshot.as_ref().map_or(self.standing, |it| it.standing);
                 (self.reshaped, self.erased) = (self.revision, self.revision);
                 return;
             }
@@ -190,7 +191,7 @@ impl Standing {
         self.follow(message);
         if !message.excluded {
             self.load.add(message.tokens, message.bytes, message.reported_tokens);
-            self.note_waiting(revision, message.role);
+            self.note_waiting(revision, message);
         }
     }
 
@@ -199,10 +200,11 @@ impl Standing {
         (self.turn, self.turn_open, self.dialect) = (last.turn, !last.ends_turn, last.dialect);
     }
 
-    pub(crate) fn note_waiting(&mut self, revision: Revision, role: Role) {
-        match role {
+    pub(crate) fn note_waiting(&mut self, revision: Revision, message: &MessageFacts) {
+        match message.role {
             Role::User => self.waiting_from = self.waiting_from.or(Some(revision)),
-            Role::Assistant => self.waiting_from = None,
+            // The context leaves a hollow reply out, so its input is still unanswered there.
+            Role::Assistant if !message.hollow => self.waiting_from = None,
             _ => {}
         }
     }

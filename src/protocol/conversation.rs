@@ -4,7 +4,7 @@ use serde_json::value::RawValue;
 
 use super::Call;
 use super::common::{Text, Writing};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ids::{FlushId, Revision};
 use crate::message::{self, Dialect};
 use crate::policy::append::{Append, Appended};
@@ -32,9 +32,11 @@ fields! {
         tokens: Option<Vec<u64>>,
     }
 
-    struct Chunk {
+    struct Chunk<'a> {
         /// The next piece of the reply's text.
-        chunk: Option<Text>,
+        #[serde(borrow)]
+        #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
+        chunk: Option<&'a RawValue>,
         /// What the last reply gave as `held`.
         held: Option<String>,
         /// This is the last piece.
@@ -68,7 +70,7 @@ replies! {
     }
 
     struct Withdrawn {
-        /// That of the pop, or of the session if its transcript was empty.
+        /// That of the session afterwards.
         revision: Revision,
         /// The message that was withdrawn.
         #[serde(serialize_with = "verbatim")]
@@ -94,12 +96,32 @@ pub(super) fn append(call: &Call<'_>, to: Writing, it: Messages<'_>) -> Result<A
     to.session(call)?.append_with(&messages, &how)
 }
 
-pub(super) fn filter(_: &Call<'_>, it: Chunk) -> Result<Filtered> {
-    let mut filter = StreamFilter::resume(&it.held.unwrap_or_default());
-    let mut release = filter.push(it.chunk.as_ref().map_or("", |chunk| &chunk.0));
-    let mut held = filter.held();
+/// Splits off the escape of a high surrogate that ends the inside of a JSON string. JavaScript can
+/// cut a character in two, and its first half is held until the second comes.
+fn split_half(text: &str) -> (&str, &str) {
+    let is_half = |(rest, end): &(&str, &str)| {
+        let unit = end.strip_prefix("\\u").and_then(|hex| u16::from_str_radix(hex, 16).ok());
+        let backslashes = rest.bytes().rev().take_while(|byte| *byte == b'\\').count();
+        matches!(unit, Some(0xd800..=0xdbff)) && backslashes % 2 == 0
+    };
+    text.split_at_checked(text.len().saturating_sub(6)).filter(is_half).unwrap_or((text, ""))
+}
+
+pub(super) fn filter(_: &Call<'_>, it: Chunk<'_>) -> Result<Filtered> {
+    let (held, is_final) = (it.held.unwrap_or_default(), it.r#final.unwrap_or_default());
+    let (held, half) = split_half(&held);
+    let no_text = || Error::bad_request("chunk: it must be a string");
+    let chunk = it.chunk.map_or("\"\"", RawValue::get);
+    let chunk = chunk.strip_prefix('"').and_then(|it| it.strip_suffix('"')).ok_or_else(no_text)?;
+    let chunk = [half, chunk].concat();
+    let (chunk, half) = if is_final { (&*chunk, "") } else { split_half(&chunk) };
+    let Text(chunk) = serde_json::from_str(&format!("\"{chunk}\"")).map_err(|_| no_text())?;
+
+    let mut filter = StreamFilter::resume(held);
+    let mut release = filter.push(&chunk);
+    let mut held = filter.held() + half;
     let mut typing = filter.typing();
-    if it.r#final.unwrap_or_default() {
+    if is_final {
         release += &filter.finish();
         typing |= !release.is_empty();
         held.clear();

@@ -13,6 +13,7 @@ use serde_json::value::RawValue;
 use crate::error::{Error, Result};
 use crate::limits::MAX_REQUEST_BYTES;
 use crate::lines;
+use crate::message::json::Document;
 
 pub(super) struct Fields<'a>(BTreeMap<String, &'a RawValue>);
 
@@ -26,9 +27,15 @@ impl<'a> Fields<'a> {
             lines::text(request)?;
             return Err(Error::bad_request("it is not a JSON object"));
         }
-        serde_json::from_str(lines::text(request)?)
-            .map(Self)
-            .map_err(|cause| Error::bad_request(format!("it is not valid JSON: {cause}")))
+        let fields: BTreeMap<String, &RawValue> = serde_json::from_str(lines::text(request)?)
+            .map_err(|cause| Error::bad_request(format!("it is not valid JSON: {cause}")))?;
+        // Each message is held to the limit of depth by itself, when it is read.
+        for (name, value) in fields.iter().filter(|(name, _)| *name != "messages") {
+            if value.get().starts_with(['[', '{']) {
+                Document::parse(value.get()).map_err(|error| error.at(excerpt(name)))?;
+            }
+        }
+        Ok(Self(fields))
     }
 
     pub(super) fn raw(&mut self, name: &str) -> Option<&'a str> {

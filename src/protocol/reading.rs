@@ -14,9 +14,10 @@ use crate::view::row::Row;
 
 fields! {
     struct Page {
-        /// Only the newest entries, this many at most.
+        /// Only the newest entries, this many. A page of a context has more if it would otherwise
+/// start among entries that share a revision.
         limit: Option<usize>,
-        /// Only the entries before the message at this revision.
+        /// Only the entries before the one with this revision.
         before: Option<Revision>,
     }
 

@@ -49,6 +49,9 @@ impl Session {
             self.engine.workspace(&how.workspace)?;
         }
         let timeout_ms = how.timeout.map(|timeout| timeout.as_millis().to_string());
+        let FlushPlan { prompt, system_prompt, tools, .. } = &check.plan;
+        let tools = tools.as_ref().map(|tools| json!(tools).to_string());
+        let given = [prompt.as_deref(), system_prompt.as_deref(), tools.as_deref()];
         let identity = || Identity {
             shape: json!((
                 "begin_flush",
@@ -56,9 +59,10 @@ impl Session {
                 how.phase,
                 how.force,
                 &how.workspace,
-                timeout_ms
+                timeout_ms,
+                given.map(|text| text.is_some())
             )),
-            given: vec![check.plan.prompt.as_deref(), check.plan.system_prompt.as_deref()],
+            given: given.into(),
         };
         let committed = self.write(identity, |decision, _| {
             flush::begin(decision, self.settings(), check, how, self.local(decision.now_ms))

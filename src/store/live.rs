@@ -103,7 +103,14 @@ impl Live {
                 source: origin.source,
             };
             let (sequence, ends_commit) = (Sequence(first.0 + index as u64), index + 1 == count);
-            let mut event = Event { sequence, common, fact, chain: Hash::default(), ends_commit };
+            let mut event = Event {
+                sequence,
+                common,
+                fact,
+                chain: Hash::default(),
+                ends_commit,
+                is_erased: false,
+            };
             payloads.push(codec::encode(&mut event, content, &chain)?);
             chain = event.chain;
             events.push(event);

@@ -44,7 +44,7 @@ pub struct Session {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Popped {
-    /// That of the pop, or of the session if its transcript was empty.
+    /// That of the session afterwards.
     pub revision: Revision,
     /// The message that was withdrawn.
     pub entry: Option<Entry>,
@@ -106,10 +106,14 @@ impl Session {
         let messages: Vec<&str> = messages.iter().map(AsRef::as_ref).collect();
         let incoming = append::read(&messages, how, &self.engine.options.counter)?;
         let Append { dialect, expects, background, usage_tokens, tokens, flush, .. } = how;
-        let shape =
-            ("append", messages.len(), dialect, expects, background, usage_tokens, tokens, flush);
         let committed = self.write(
-            || Identity::new(json!(shape), messages.iter().copied()),
+            || {
+                // The sizes are facts, and still tell requests apart after an erasure.
+                let sizes: Vec<_> = messages.iter().map(|json| json.len()).collect();
+                let shape =
+                    ("append", sizes, dialect, expects, background, usage_tokens, tokens, flush);
+                Identity::new(json!(shape), messages.iter().copied())
+            },
             |decision, _| append::decide(decision, &incoming, how),
         )?;
         Ok(append::reply(&incoming, &committed.events))
@@ -136,8 +140,10 @@ impl Session {
 
     /// Withdraws the last message of the transcript, and nothing else.
     pub fn pop(&self) -> Result<Popped> {
-        let committed =
-            self.write(|| plain(["pop"]), |decision, stored| branch::pop(decision, stored))?;
+        let committed = self.write(
+            || plain(["pop"]),
+            |decision, stored| branch::pop(decision, stored, self.request.is_some()),
+        )?;
         let entry = match committed.events.last().map(|event| &event.fact) {
             Some(Fact::Public(PublicFact::Popped(popped))) => self.read(|stored, _| {
                 let message = stored.event(popped.target)?.and_then(MessageRef::public);

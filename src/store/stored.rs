@@ -112,7 +112,8 @@ impl Stored<'_> {
 impl History for Stored<'_> {
     fn event(&self, revision: Revision) -> Result<Option<Event>> {
         let Some((frame, _)) = self.frame(revision)? else { return Ok(None) };
-        let event = self.live.decode(&frame)?;
+        let mut event = self.live.decode(&frame)?;
+        event.is_erased |= self.erasures.iter().any(|it| it.covers(PartRef { revision, index: 0 }));
         if (event.common.session, event.common.revision) != (self.state.id, revision) {
             return Err(Error::stale_index("the index points to another event"));
         }

@@ -27,17 +27,18 @@ pub struct Select {
 
 impl Select {
     setters! {
-        /// Only the newest entries, this many at most.
-        limit: usize,
-        /// Only the entries before the message at this revision.
-        before: Revision,
-        /// In a transcript, also the silent messages, with no text.
-        silent: bool,
-        /// In a context, skip the pairing repair.
-        raw: bool,
-        /// In place of the context, this flush's private view.
-        flush: FlushId,
-    }
+            /// Only the newest entries, this many. A page of a context has more if it would otherwise
+    /// start among entries that share a revision.
+            limit: usize,
+            /// Only the entries before the one with this revision.
+            before: Revision,
+            /// In a transcript, also the silent messages, with no text.
+            silent: bool,
+            /// In a context, skip the pairing repair.
+            raw: bool,
+            /// In place of the context, this flush's private view.
+            flush: FlushId,
+        }
 }
 
 pub(crate) fn transcript_entry(content: &dyn Content, message: &MessageRef) -> Result<Entry> {
@@ -56,23 +57,19 @@ pub(crate) fn context(
     slots: &[Slot],
     select: &Select,
 ) -> Result<Vec<Entry>> {
-    let is_later =
-        |slot: &Slot| slot.message().zip(select.before).is_some_and(|(m, b)| m.revision >= b);
     let pairing = (!select.raw).then(|| Pairing::of(slots));
-    let mut places = match &pairing {
+    let places: Vec<_> = match &pairing {
         None => (0..slots.len()).map(Place::Slot).collect(),
         Some(pairing) => pairing.repair(slots),
     };
     // Cutting after the repair lets pages add up to the whole.
-    let end = places.iter().position(|place| is_later(&slots[place.slot()]));
-    places.truncate(end.unwrap_or(places.len()));
-    let first = places.len().saturating_sub(select.limit.unwrap_or(usize::MAX));
+    let places = page(&places, slots, select);
 
     let mut loader = Loader::new(content);
-    let mut entries = Vec::with_capacity(places.len() - first);
+    let mut entries = Vec::with_capacity(places.len());
     // Kept between places, since one message can have very many unanswered calls.
     let mut asker: Option<(usize, Entry)> = None;
-    for place in &places[first..] {
+    for place in places {
         let slot = &slots[place.slot()];
         let mut entry = match place {
             Place::Slot(index) => {
@@ -109,6 +106,21 @@ pub(crate) fn context(
         entries.push(entry);
     }
     Ok(entries)
+}
+
+/// A context is not in the order of revisions, and several entries can share one. So a page ends
+/// where `before` first stands, and starts only where a revision first stands.
+fn page<'p>(places: &'p [Place], slots: &[Slot], select: &Select) -> &'p [Place] {
+    let slot = |place: &Place| &slots[place.slot()];
+    let first_with = |revision| places.iter().position(|it| slot(it).revision() == revision);
+    let end = select.before.and_then(|before| {
+        let is_later = |place| slot(place).message().is_some_and(|it| it.revision > before);
+        first_with(before).or_else(|| places.iter().position(is_later))
+    });
+    let end = end.unwrap_or(places.len());
+    let first = end.saturating_sub(select.limit.unwrap_or(usize::MAX));
+    let start = places[first..end].first().and_then(|place| first_with(slot(place).revision()));
+    &places[start.unwrap_or(end)..end]
 }
 
 fn repair(of: &Entry, json: String) -> Entry {
@@ -164,7 +176,7 @@ impl<'a> Loader<'a> {
             None => (EntryKind::Message, facts.tokens, self.content.first_part(*revision)?),
         };
         let erased = json.is_none();
-        let placeholder = || build::placeholder(facts.dialect, facts.role, &facts.call_ids, ERASED);
+        let placeholder = || message.placeholder();
         Ok(Entry {
             tokens,
             time_ms: Some(*time_ms),

@@ -15,9 +15,7 @@ use serde_json::value::RawValue;
 use crate::error::Result;
 use crate::ids::Revision;
 use crate::projection::History;
-
-/// Stands in for content that was erased, or lost to damage.
-pub(crate) const ERASED: &str = "[erased]";
+pub(crate) use crate::projection::context::ERASED;
 
 /// A session's events together with their content.
 pub(crate) trait Content: History {

@@ -240,3 +240,31 @@ fn the_items_of_one_response_count_as_one_message() {
             .missing_reply
     );
 }
+
+#[test]
+fn the_reasoning_of_a_silent_response_is_silent_too() {
+    let it = Fixture::new();
+    let items = [
+        json!({"role": "user", "content": "Anything?"}),
+        json!({"type": "reasoning", "id": "r", "summary": []}),
+        json!({"role": "assistant", "content": "NO_REPLY"}),
+    ];
+    let how = Append::default().dialect(Dialect::OpenaiResponses);
+    it.session().append_with(&items.map(|item| item.to_string()), &how).unwrap();
+    assert_eq!(texts(it.session().transcript()), ["Anything?"]);
+}
+
+#[test]
+fn text_beside_an_anthropic_result_starts_a_turn_only_if_the_caller_says_so() {
+    let asks = json!({"role": "assistant", "content": [{"type": "tool_use", "id": "1", "name": "a", "input": {}}]});
+    let blocks =
+        json!([{"type": "tool_result", "tool_use_id": "1"}, {"type": "text", "text": "Well?"}]);
+    let both = [json!({"role": "user", "content": blocks}).to_string()];
+    let how = || Append::default().dialect(Dialect::Anthropic);
+    for (second, shown) in [(how(), &[][..]), (how().expects(Expects::Required), &["Well?"])] {
+        let it = Fixture::new();
+        it.session().append_with(&[user("Go"), asks.to_string()], &how().background(true)).unwrap();
+        it.session().append_with(&both, &second).unwrap();
+        assert_eq!(texts(it.session().transcript()), shown);
+    }
+}

@@ -100,3 +100,24 @@ fn pages_of_a_branched_transcript_add_up_to_the_whole() {
     }
     assert_eq!(pages, ["de", "bc", "a"]);
 }
+
+#[test]
+fn a_pop_that_found_nothing_withdraws_nothing_when_it_is_sent_again() {
+    let it = Fixture::new();
+    say(&it.session(), &["a"]);
+    it.session().pop().unwrap();
+    let first = it.session().keyed("k").pop().unwrap();
+    say(&it.session(), &["b"]);
+    let again = it.session().keyed("k").pop().unwrap();
+    assert_eq!((again.revision, again.entry.is_none()), (first.revision, true));
+    assert_eq!((texts(it.session().transcript()), cycle(&it.session())), (vec!["b".into()], 0));
+}
+
+#[test]
+fn the_tail_of_a_reset_gives_the_model_nothing_that_was_kept_from_it() {
+    let it = Fixture::new();
+    let hidden = json!({"role": "user", "content": "hidden", "excludeFromContext": true});
+    it.session().append(&[hidden.to_string(), user("shown")]).unwrap();
+    it.session().reset(Some(Revision(1))).unwrap();
+    assert_eq!(texts(it.session().context()), ["shown"]);
+}

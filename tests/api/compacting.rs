@@ -302,3 +302,37 @@ fn a_kept_message_with_signed_thinking_is_byte_identical_after_a_restart() {
     it.restart();
     assert_eq!(jsons(it.session().context()).last().unwrap(), signed);
 }
+
+#[test]
+fn a_result_for_a_call_that_is_being_summarised_makes_the_plan_stale() {
+    let it = Fixture::new();
+    let session = it.session();
+    session.append(&[user("Go"), call(&["1"], "read", "a")]).unwrap();
+    turns(&session, 30, 200);
+    let plan = session.plan_compaction(&Check::new(8192), Compact::Manual).unwrap();
+    session.append(&[result("1", "late")]).unwrap();
+    let summaries = vec!["Summary"; plan.segments().len()];
+    assert_eq!(code(session.commit_compaction(&plan, &summaries, "test")), ErrorCode::StalePlan);
+}
+
+#[test]
+fn a_context_of_a_hundred_windows_is_compacted_into_one() {
+    let it = Fixture::new();
+    let turn = [user(&filler(200)), reply(&filler(200))];
+    it.session().append(&turn.iter().cycle().take(2048).collect::<Vec<_>>()).unwrap();
+    let plan = it.session().plan_compaction(&Check::new(4096), Compact::Automatic).unwrap();
+    assert!(plan.tokens_after() < 4096);
+    let covers: Vec<_> = plan.segments().iter().map(|segment| segment.covers()).collect();
+    assert!(covers[0].0.0 == 1 && covers.windows(2).all(|it| it[0].1.0 + 1 == it[1].0.0));
+}
+
+#[test]
+fn an_old_result_with_few_tokens_loses_its_bulky_details() {
+    let it = Fixture::new();
+    let bulky =
+        json!({"role": "toolResult", "toolCallId": "x", "content": "ok", "details": filler(9000)});
+    it.session().append(&[user("Go"), call(&["x"], "edit", "a"), bulky.to_string()]).unwrap();
+    tool_rounds(&it.session(), 10, 100);
+    it.session().compact(&check(), Compact::Manual).unwrap();
+    assert!(it.session().row().unwrap().active_bytes < 10_000);
+}

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use turnstore::{
-    Append, Begin, Check, Compact, Cut, Cycle, EndedBy, ErrorCode, FlushId, FlushOutcome,
-    FlushPhase, FlushTrigger, MarkerOutcome, Revision, Select, Session,
+    Append, Begin, Check, Compact, Cut, Cycle, Dialect, EndedBy, ErrorCode, FlushId, FlushOutcome,
+    FlushPhase, FlushPlan, FlushTrigger, MarkerOutcome, Revision, Select, Session,
 };
 
 use crate::support::*;
@@ -307,4 +307,40 @@ fn retried_flush_commands_get_their_first_replies() {
         )),
         ErrorCode::KeyConflict
     );
+}
+
+#[test]
+fn text_beside_an_anthropic_result_interrupts_as_a_user_message_does() {
+    let it = Fixture::new();
+    it.session().append(&[user("A"), reply("B")]).unwrap();
+    it.session().begin_flush(&check(), &Begin::new(FlushPhase::PostReply).force(true)).unwrap();
+    let both = r#"{"role":"user","content":[{"type":"tool_result","tool_use_id":"1"},{"type":"text","text":"Stop"}]}"#;
+    it.session().append_with(&[both], &Append::default().dialect(Dialect::Anthropic)).unwrap();
+    assert_eq!(it.session().flushes().unwrap()[0].outcome, Some(FlushOutcome::Interrupted));
+}
+
+#[test]
+fn a_message_whose_reply_came_back_with_nothing_is_still_waiting() {
+    let it = Fixture::new();
+    let failed = r#"{"role":"assistant","content":[],"stopReason":"error"}"#.to_owned();
+    it.session().append(&[user("A"), reply("B"), user("Waiting"), failed]).unwrap();
+    let how = Begin::new(FlushPhase::Preflight).force(true);
+    let flush = it.session().begin_flush(&check(), &how).unwrap().flush;
+    assert_eq!(texts(it.session().context_with(&Select::default().flush(flush))), ["A", "B"]);
+}
+
+#[test]
+fn another_plan_under_the_same_key_is_a_conflict() {
+    let it = Fixture::new();
+    it.session().append(&[user("A")]).unwrap();
+    let begin = |plan: &str| {
+        let check = check().plan(serde_json::from_str::<FlushPlan>(plan).unwrap());
+        it.session().keyed("k").begin_flush(&check, &Begin::new(FlushPhase::Preflight).force(true))
+    };
+    let first = r#"{"prompt":"P","tools":[]}"#;
+    assert_eq!(begin(first).unwrap(), begin(first).unwrap());
+    let tool = r#"{"prompt":"P","tools":[{"name":"a","description":"","parameters":{}}]}"#;
+    for other in [r#"{"tools":[]}"#, tool] {
+        assert_eq!(code(begin(other)), ErrorCode::KeyConflict);
+    }
 }

@@ -181,3 +181,25 @@ fn each_dialect_is_trimmed_and_summarised_in_its_own_shape() {
         assert_eq!((trimmed, of_kind(&context, EntryKind::Repair).len()), (round[1].clone(), 0));
     }
 }
+
+#[test]
+fn pages_add_up_to_a_context_with_summaries_repairs_and_displaced_results() {
+    let it = Fixture::new();
+    let session = it.session();
+    session.append(&[user("Go"), call(&["0"], "edit", "a"), result("0", "ok")]).unwrap();
+    turns(&session, 30, 200);
+    session.compact(&Check::new(8192), Compact::Manual).unwrap();
+    let calls = call(&["1", "2", "3"], "read", "a");
+    session.append(&[calls, user("Well?"), result("2", "late"), reply("Done")]).unwrap();
+    let whole = session.context().unwrap();
+    assert!(of_kind(&whole, EntryKind::Summary).len() > 1);
+    for limit in 1..6 {
+        let (mut pages, mut select) = (Vec::new(), Select::default().limit(limit));
+        while let page @ [first, ..] = &session.context_with(&select).unwrap()[..] {
+            select = select.before(first.revision());
+            pages.splice(..0, page.iter().cloned());
+            assert!(pages.len() <= whole.len());
+        }
+        assert_eq!(json!(pages), json!(whole), "{limit}");
+    }
+}

@@ -196,3 +196,10 @@ fn compactions_say_what_was_trimmed_and_summarised_by_what_and_after_which_flush
         "{first:?}"
     );
 }
+
+#[test]
+fn a_usage_error_repeats_no_control_character() {
+    let ran = Cli::new().run(&["show", "s", "--at", "\u{9b}2J\r\u{202e}"]);
+    assert_eq!(ran.code, Some(2));
+    assert!(ran.err.contains("--at") && !ran.err.contains(['\u{9b}', '\r', '\u{202e}']), "{ran:?}");
+}

@@ -63,6 +63,7 @@ impl NewLog {
             fact: Fact::Store(StoreFact::Gap(gap)),
             chain: Hash::default(),
             ends_commit: true,
+            is_erased: false,
         };
         let payload = codec::encode(&mut event, Packed::default(), &Hash::default())?;
         self.push(&payload, Stamp::alone(sequence))?;

@@ -19,7 +19,7 @@ use std::sync::atomic::AtomicBool;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use self::failure::Outcome;
+use self::failure::{Failure, Outcome};
 use self::global::Global;
 use self::output::Output;
 
@@ -57,7 +57,14 @@ fn parse() -> Outcome<Cli> {
     let command = Cli::command()
         .arg(global::workspace_flag())
         .mut_subcommands(|it| it.arg(global::workspace_flag()));
-    let matches = command.get_matches();
+    let matches = command.try_get_matches().or_else(|error| {
+        // clap repeats an argument as it is.
+        let text = error.render().to_string();
+        if output::harmless_lines(&text) == text {
+            error.exit();
+        }
+        Err(Failure::Usage(text.trim_start_matches("error: ").trim_end().to_owned()))
+    })?;
     let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     remote::check_usage(&matches)?;
     let sides = [Some(&matches), matches.subcommand().map(|(_, matches)| matches)];

@@ -64,13 +64,9 @@ impl Outlines {
         let floor = known.map_or(Revision(0), |(revision, _)| *revision);
         for event in events(history, floor.next(), target).rev() {
             let event = event?;
-            let snapshot = match event.fact {
-                Fact::Public(PublicFact::Rewound(it) | PublicFact::Popped(it)) => it.snapshot,
-                Fact::Public(PublicFact::Reset(it)) => *it,
-                Fact::Public(PublicFact::Compacted(it)) => it.snapshot,
-                _ => continue,
-            };
-            return Ok((event.common.revision, snapshot));
+            if let Some(snapshot) = event.fact.snapshot() {
+                return Ok((event.common.revision, snapshot.clone()));
+            }
         }
         Ok((floor, known.map(|(_, snapshot)| snapshot.clone()).unwrap_or_default()))
     }

@@ -15,6 +15,8 @@ pub(super) fn read(message: Node) -> Result<Parsed> {
         other => return Err(unknown_role(other, "user, assistant or system")),
     });
     parsed.push_content(content, push_block);
+    parsed.interjects =
+        parsed.role == Role::ToolResult && content.items().any(|block| block.kind() == "text");
     // Anthropic refuses blank text as it does none.
     parsed.hollow = parsed.role == Role::Assistant
         && parsed.text.trim().is_empty()

@@ -17,6 +17,7 @@ use crate::policy::settings::Settings;
 use crate::policy::verdict::flush_skip;
 use crate::projection::History;
 use crate::projection::context::{Context, MessageRef, Slot};
+use crate::projection::pairing::Pairing;
 
 /// The largest estimate that fits the window beside the overhead.
 pub(super) fn room(numbers: &Planned, before: Load, mode: Compact) -> u64 {
@@ -220,7 +221,15 @@ pub(crate) fn decide<'a>(
     )?;
     let arrived =
         |slot: &&Slot| slot.message().is_some_and(|message| message.revision > plan.revision);
+    let count = view.slots.iter().filter(arrived).count();
     assembly.slots.extend(view.slots.iter().filter(arrived).cloned());
+    let answers = |slots: &[Slot]| {
+        Pairing::of(slots).answers[slots.len() - count..].iter().flatten().flatten().count()
+    };
+    if answers(&assembly.slots) < answers(&view.slots) {
+        let message = "a result has arrived for a call that the plan summarises; plan again";
+        return Err(Error::new(ErrorCode::StalePlan, message));
+    }
 
     let CompactionPlan { last_resort, check, .. } = plan;
     let account = Account {

@@ -157,7 +157,16 @@ impl Material<'_> {
 }
 
 /// Scales the budgets down so that they add up to about `limit`.
-fn shrink(groups: &mut [Group], limit: u64) {
+fn shrink(groups: &mut Vec<Group>, limit: u64) {
+    // Where even the least summaries would be too many, neighbours share one.
+    let merged = usize::from(groups.first().is_some_and(|group| group.merges));
+    let most = ((limit / LEAST_SUMMARY_TOKENS) as usize).saturating_sub(merged).max(1);
+    let new = groups.split_off(merged);
+    groups.extend(new.chunks(new.len().div_ceil(most).max(1)).map(|chunk| Group {
+        slots: chunk.iter().flat_map(|group| &group.slots).copied().collect(),
+        tokens: chunk.iter().map(|group| group.tokens).sum(),
+        merges: false,
+    }));
     let floors = LEAST_SUMMARY_TOKENS * groups.len() as u64;
     let spare: u64 = groups.iter().map(|group| group.tokens - LEAST_SUMMARY_TOKENS).sum();
     let room = limit.saturating_sub(floors).min(spare);

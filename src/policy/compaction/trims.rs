@@ -6,6 +6,9 @@ use crate::error::Result;
 use crate::message::{self, Role, ToolCall, edit};
 use crate::view::trim;
 
+/// A trim that saves no tokens must save this much.
+const WORTH_BYTES: usize = 4 << 10;
+
 /// What is to stand in for a result.
 #[derive(Clone, Debug)]
 pub(super) struct NewTrim {
@@ -92,5 +95,7 @@ pub(super) fn cut_down(
     }
     let json = edit::replace_results(entry.message(), entry.dialect(), &texts)?;
     let tokens = material.counter.message(&message::parse(&json, entry.dialect())?);
-    Ok((tokens < slot.tokens()).then_some(NewTrim { json, tokens, emptied: budget.is_none() }))
+    // A result's `details` weigh no tokens, but count as active bytes.
+    let saves = tokens < slot.tokens() || json.len() + WORTH_BYTES < entry.message().len();
+    Ok(saves.then_some(NewTrim { json, tokens, emptied: budget.is_none() }))
 }

@@ -150,7 +150,14 @@ fn an_event_that_claims_endless_lost_revisions_is_damage() {
     let far = 1 << 60;
     let common = Common { session: Sequence(1), revision: Revision(far), ..Common::default() };
     let fact = Fact::Public(PublicFact::Opaque);
-    let event = Event { sequence: Sequence(far), common, fact, chain: [0; 32], ends_commit: true };
+    let event = Event {
+        sequence: Sequence(far),
+        common,
+        fact,
+        chain: [0; 32],
+        ends_commit: true,
+        is_erased: false,
+    };
     let refusal = Catalog::empty(None, false).apply(&event, Position::START.location);
     assert_eq!(refusal.unwrap_err().code(), ErrorCode::Damaged);
 }

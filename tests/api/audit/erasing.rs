@@ -267,3 +267,33 @@ fn an_erase_with_one_wrong_part_erases_nothing() {
     assert_eq!(code(session.erase(&revisions([1]), " ")), ErrorCode::BadRequest);
     assert_eq!(texts(session.transcript()), ["Hello"]);
 }
+
+#[test]
+fn what_is_erased_weighs_only_what_its_placeholder_does() {
+    let mut it = Fixture::new();
+    it.session().append(&[user(&filler(100_000))]).unwrap();
+    it.session().append_with(&[reply("Read")], &Append::default().usage_tokens(100_900)).unwrap();
+    let assert_light = |session: turnstore::Session| {
+        let (row, context) = (session.row().unwrap(), session.context().unwrap());
+        let bytes: usize = context.iter().map(|entry| entry.message().len()).sum();
+        assert_eq!((row.projected_tokens, row.active_bytes), (3, bytes as u64));
+        assert_eq!(context[0].tokens(), 2);
+    };
+    it.session().erase(&revisions([1]), "pasted by mistake").unwrap();
+    assert_light(it.session());
+    it.crash();
+    assert_light(it.session());
+    it.session().rewind(Revision(2)).unwrap();
+    assert_light(it.session());
+    assert_eq!(it.session().at(Revision(2)).row().unwrap().projected_tokens, 100_900);
+}
+
+#[test]
+fn an_erased_append_is_still_told_from_one_of_another_size() {
+    let it = Fixture::new();
+    let append = |text| it.session().keyed("k").append(&[user(text)]);
+    append(SECRET).unwrap();
+    it.session().erase(&revisions([1]), "asked").unwrap();
+    assert_eq!(append(SECRET).unwrap().revision, Revision(1));
+    assert_eq!(code(append("Other")), ErrorCode::KeyConflict);
+}
