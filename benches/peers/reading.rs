@@ -14,9 +14,14 @@ const CONTEXT_MESSAGES: usize = 100;
 /// The messages between two compactions.
 const CYCLE: usize = 200;
 
+/// System messages are left out, since they would outlive each compaction and add to the context.
+fn messages(bench: &Bench, first: usize) -> impl Iterator<Item = &str> {
+    let all = (first..).map(|index| bench.corpus.get(index));
+    all.filter(|json| !json.contains(r#""role":"system""#))
+}
+
 fn append(bench: &Bench, session: &Session, first: usize, count: usize) -> Result {
-    session
-        .append(&(first..first + count).map(|index| bench.corpus.get(index)).collect::<Vec<_>>())?;
+    session.append(&messages(bench, first).take(count).collect::<Vec<_>>())?;
     Ok(())
 }
 
@@ -62,8 +67,13 @@ pub fn measure(bench: &Bench, results: &mut Results) -> Result {
         (with_messages(bench, bench.scaled(10_000))?, with_messages(bench, bench.scaled(100_000))?);
     let (new, peer) = (with_messages(bench, 0)?, bench.folder()?);
     let sqlite = Sqlite::open(peer.path())?;
-    let history = (0..bench.scaled(100_000)).chain(0..CONTEXT_MESSAGES);
-    sqlite.append(history.map(|index| (0, bench.corpus.get(index))))?;
+    let history = messages(bench, 0).take(bench.scaled(100_000));
+    sqlite
+        .append(history.chain(messages(bench, 0).take(CONTEXT_MESSAGES)).map(|json| (0, json)))?;
+    let entries = |folder| Result::Ok(Reader::open(folder)?.session("s")?.context()?.len());
+    if entries(&short)? != entries(&long)? {
+        return Err("the two histories do not end in the same context".into());
+    }
     for _ in 0..bench.rounds() {
         let (once, tenfold) = (resume_ms(&short)?, resume_ms(&long)?);
         results.add(

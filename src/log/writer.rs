@@ -4,8 +4,10 @@
 //! thread: the first waiter writes and syncs all that is queued, and the others sleep until it has.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::thread::{self, Thread};
 
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use parking_lot::{Mutex, MutexGuard};
 
 use super::disk::{Disk, DiskFile};
 use super::frame::{Payload, Stamp};
@@ -42,7 +44,14 @@ pub(crate) struct Writer {
     segments: Arc<Segments>,
     segment_bytes: u64,
     state: Mutex<State>,
-    progress: Condvar,
+    /// The last event at each [`Stage`]. They change under the lock, and are read without it.
+    reached: [AtomicU64; 2],
+}
+
+struct Sleeper {
+    goal: Sequence,
+    stage: Stage,
+    thread: Thread,
 }
 
 struct State {
@@ -52,10 +61,9 @@ struct State {
     queue: Vec<u8>,
     spare: Vec<u8>,
     queued: Position,
-    written: Sequence,
-    synced: Sequence,
     /// A waiter is writing, with the lock released.
     leading: bool,
+    sleepers: Vec<Sleeper>,
     failure: Option<Error>,
 }
 
@@ -92,12 +100,12 @@ impl Writer {
             queue: Vec::new(),
             spare: Vec::new(),
             queued: tail.end,
-            written: tail.end.last(),
-            synced: tail.end.last(),
             leading: false,
+            sleepers: Vec::new(),
             failure: None,
         };
-        Ok(Self { segments, segment_bytes, state: state.into(), progress: Condvar::new() })
+        let reached = [tail.end.last().0; 2].map(AtomicU64::new);
+        Ok(Self { segments, segment_bytes, state: state.into(), reached })
     }
 
     /// Queues the frames as one commit, and returns where each will be and where they end.
@@ -106,16 +114,17 @@ impl Writer {
         commit.iter().try_for_each(Payload::check_size)?;
         let mut state = self.state.lock();
         if state.queued.location.offset >= self.segment_bytes {
+            drop(state);
+            state = self.drained()?;
             self.roll(&mut state)?;
         }
         state.check()?;
-        let State { queue, queued, synced, .. } = &mut *state;
+        let (State { queue, queued, .. }, synced) = (&mut *state, self.reached(Stage::Synced));
         let mut locations = Vec::with_capacity(commit.len());
         for (index, payload) in commit.iter().enumerate() {
             let (starts_commit, ends_commit) = (index == 0, index + 1 == commit.len());
             let before = queue.len();
-            let stamp =
-                Stamp { sequence: queued.next, synced: *synced, starts_commit, ends_commit };
+            let stamp = Stamp { sequence: queued.next, synced, starts_commit, ends_commit };
             payload.encode(stamp, queue);
             locations.push(queued.location);
             queued.location.offset += (queue.len() - before) as u64;
@@ -126,27 +135,42 @@ impl Writer {
 
     /// Returns once every event up to `sequence` has reached `stage`.
     pub(crate) fn wait(&self, sequence: Sequence, stage: Stage) -> Result<()> {
-        self.reach(&mut self.state.lock(), sequence, stage)
+        while self.reached(stage) < sequence {
+            let mut state = self.state.lock();
+            if self.reached(stage) >= sequence {
+                break;
+            }
+            state.check()?;
+            if state.leading {
+                state.sleepers.push(Sleeper { goal: sequence, stage, thread: thread::current() });
+                drop(state);
+                thread::park();
+            } else {
+                let led = self.lead(&mut state, stage);
+                self.wake(state);
+                led?;
+            }
+        }
+        Ok(())
     }
 
     /// Makes all that is queued durable.
     pub(crate) fn sync(&self) -> Result<()> {
-        self.drain(&mut self.state.lock())
+        self.drained().map(drop)
     }
 
     /// Seals the last segment, unless it is empty, so that it can be rewritten.
     pub(crate) fn seal(&self) -> Result<()> {
-        let mut state = self.state.lock();
+        let mut state = self.drained()?;
         if state.queued.location.offset == HEADER_BYTES as u64 {
-            return state.check();
+            return Ok(());
         }
         self.roll(&mut state)
     }
 
     /// Makes all that is queued durable, and gives back the zero fill.
     pub(crate) fn trim(&self) -> Result<()> {
-        let mut state = self.state.lock();
-        self.drain(&mut state)?;
+        let mut state = self.drained()?;
         let Location { segment, offset } = state.queued.location;
         if state.file_bytes > offset {
             state.file.truncate(offset).or_cannot("truncate", &self.segments.path(segment))?;
@@ -155,22 +179,26 @@ impl Writer {
         Ok(())
     }
 
-    fn drain(&self, state: &mut MutexGuard<'_, State>) -> Result<()> {
-        state.check()?;
-        let last = state.queued.last();
-        self.reach(state, last, Stage::Synced)
+    fn reached(&self, stage: Stage) -> Sequence {
+        Sequence(self.reached[stage as usize].load(Ordering::Acquire))
     }
 
-    fn reach(&self, state: &mut MutexGuard<'_, State>, goal: Sequence, stage: Stage) -> Result<()> {
-        while goal > if stage == Stage::Synced { state.synced } else { state.written } {
-            state.check()?;
-            if state.leading {
-                self.progress.wait(state);
-            } else {
-                self.lead(state, stage)?;
-            }
-        }
-        Ok(())
+    /// Makes all that is queued by now durable, and takes the lock.
+    fn drained(&self) -> Result<MutexGuard<'_, State>> {
+        let last = self.state.lock().queued.last();
+        self.wait(last, Stage::Synced)?;
+        let state = self.state.lock();
+        state.check().map(|()| state)
+    }
+
+    /// Wakes one sleeper to lead next, and those who are done. Waking all would cost more than the sync.
+    fn wake(&self, mut state: MutexGuard<'_, State>) {
+        let has_failed = state.failure.is_some();
+        let is_done = |it: &mut Sleeper| has_failed || it.goal <= self.reached(it.stage);
+        let done: Vec<_> = state.sleepers.extract_if(.., is_done).collect();
+        let next = state.sleepers.pop();
+        drop(state);
+        next.into_iter().chain(done).for_each(|sleeper| sleeper.thread.unpark());
     }
 
     fn lead(&self, state: &mut MutexGuard<'_, State>, stage: Stage) -> Result<()> {
@@ -195,14 +223,12 @@ impl Writer {
             }
         });
         state.leading = false;
-        self.progress.notify_all();
         if let Err((doing, cause)) = outcome {
             return Err(state.fail(Error::io(doing, &self.segments.path(segment), &cause)));
         }
         state.file_bytes = state.file_bytes.max(end + fill);
-        state.written = queued.last();
-        if stage == Stage::Synced {
-            state.synced = queued.last();
+        for reached in &self.reached[..=stage as usize] {
+            reached.store(queued.last().0, Ordering::Release);
         }
         if bytes.capacity() <= KEPT_QUEUE_BYTES {
             bytes.clear();
@@ -212,8 +238,7 @@ impl Writer {
     }
 
     /// The seal is written last: a seal with no segment after it always means a lost file.
-    fn roll(&self, state: &mut MutexGuard<'_, State>) -> Result<()> {
-        self.drain(state)?;
+    fn roll(&self, state: &mut State) -> Result<()> {
         let end = state.queued;
         let header = Header { store: self.segments.store(), first: end.next, generation: 0 };
         let rolled = segment::install(&**self.segments.disk(), header, |_| Ok(()))

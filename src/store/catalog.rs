@@ -239,7 +239,7 @@ impl Catalog {
         };
         let checkpoint = Checkpoint::new(segments, last, self.last_message, self.ledger.clone())?;
         let mut batch = std::mem::take(&mut self.waiting);
-        for (id, row) in std::mem::take(&mut self.rows) {
+        for (id, row) in self.rows.drain() {
             batch.insert(key(ROW, id, &[]), Some(to_bytes(&row)?));
         }
         batch.insert(CHECKPOINT.to_vec(), Some(to_bytes(&checkpoint)?));

@@ -15,6 +15,8 @@ use crate::error::{Error, Result};
 /// Holds the sum of the hashes of all other entries. It sorts before every key that callers use.
 const DIGEST: &[u8] = b"\0digest";
 const CAPACITY_BYTES: u64 = 4 << 20;
+/// sled copies a node for each entry of a batch, and frees none of the copies until the batch ends.
+const BATCH_ENTRIES: usize = 256;
 
 /// New values by key. `None` removes.
 pub(super) type Batch = BTreeMap<Vec<u8>, Option<Vec<u8>>>;
@@ -86,11 +88,11 @@ impl Cache {
         })
     }
 
-    /// Applies all of `changes`, or none.
+    /// If a crash leaves only some of `changes`, the digest shows it at the next opening.
     pub(super) fn apply(&self, changes: Batch) -> Result<()> {
         self.with(|db| {
             let mut digest = digest_in(db.get(DIGEST)?.as_deref());
-            let mut batch = sled::Batch::default();
+            let (mut batch, mut count) = (sled::Batch::default(), 0);
             for (key, value) in changes {
                 let old = db.get(&key)?;
                 if old.as_deref() == value.as_deref() {
@@ -101,6 +103,10 @@ impl Cache {
                 match value {
                     Some(value) => batch.insert(key, value),
                     None => batch.remove(key),
+                }
+                count += 1;
+                if count % BATCH_ENTRIES == 0 {
+                    db.apply_batch(std::mem::take(&mut batch))?;
                 }
             }
             batch.insert(DIGEST, &digest.to_le_bytes());
