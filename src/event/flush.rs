@@ -116,6 +116,7 @@ impl fmt::Display for FlushSkip {
 /// Says that a cycle gets no further flush. It is current while its cycle is the row's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
 pub struct FlushMarker {
     /// The cycle in which the flush began.
     pub cycle: Cycle,

@@ -9,6 +9,8 @@ pub(crate) mod content;
 pub(crate) mod fact;
 pub(crate) mod flush;
 pub(crate) mod snapshot;
+#[cfg(test)]
+mod tests;
 
 use serde::{Deserialize, Serialize};
 

@@ -270,7 +270,7 @@ fn finish_roll(segments: &Segments, start: Position) -> Result<()> {
 }
 
 fn fill_bytes(end: Location) -> u64 {
-    let step = if end.segment > 0 { MAX_FILL_BYTES } else { end.offset / 4 };
+    let step = if end.segment > 0 { MAX_FILL_BYTES } else { end.offset };
     step.clamp(MIN_FILL_BYTES, MAX_FILL_BYTES).next_multiple_of(ZEROS.len() as u64)
 }
 

@@ -28,7 +28,12 @@ impl<'a> Fields<'a> {
             return Err(Error::bad_request("it is not a JSON object"));
         }
         let fields: BTreeMap<String, &RawValue> = serde_json::from_str(lines::text(request)?)
-            .map_err(|cause| Error::bad_request(format!("it is not valid JSON: {cause}")))?;
+            .map_err(|cause| {
+                let is_run_together = memchr::memmem::find(request, b"}\r{").is_some();
+                let hint =
+                    if is_run_together { "; lines must end in LF or CRLF, not CR" } else { "" };
+                Error::bad_request(format!("it is not valid JSON: {cause}{hint}"))
+            })?;
         // Each message is held to the limit of depth by itself, when it is read.
         for (name, value) in fields.iter().filter(|(name, _)| *name != "messages") {
             if value.get().starts_with(['[', '{']) {

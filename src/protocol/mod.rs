@@ -177,6 +177,8 @@ pub fn respond_to_lines(
 }
 
 /// The same, with each reply from `answer`, which may ask a server. Its first error ends the work.
+/// It is for the command, and no part of the API.
+#[doc(hidden)]
 pub fn relay_lines(
     requests: impl BufRead,
     mut replies: impl Write,

@@ -27,18 +27,18 @@ pub struct Select {
 
 impl Select {
     setters! {
-            /// Only the newest entries, this many. A page of a context has more if it would otherwise
-    /// start among entries that share a revision.
-            limit: usize,
-            /// Only the entries before the one with this revision.
-            before: Revision,
-            /// In a transcript, also the silent messages, with no text.
-            silent: bool,
-            /// In a context, skip the pairing repair.
-            raw: bool,
-            /// In place of the context, this flush's private view.
-            flush: FlushId,
-        }
+        /// Only the newest entries, this many. A page of a context has more if it would otherwise
+        /// start among entries that share a revision.
+        limit: usize,
+        /// Only the entries before the one with this revision.
+        before: Revision,
+        /// In a transcript, also the silent messages, with no text.
+        silent: bool,
+        /// In a context, skip the pairing repair.
+        raw: bool,
+        /// In place of the context, this flush's private view.
+        flush: FlushId,
+    }
 }
 
 pub(crate) fn transcript_entry(content: &dyn Content, message: &MessageRef) -> Result<Entry> {

@@ -54,7 +54,8 @@ fn the_date_is_the_users_and_a_flush_across_midnight_writes_one_file() {
         "memory/2026-04-12.md"
     );
 
-    let it = in_zone("Asia/Shanghai", "2026-04-11T15:59:30Z");
+    // JavaScript, which writes these settings, takes a zone in either case.
+    let it = in_zone("asia/shanghai", "2026-04-11T15:59:30Z");
     let flush = begin(&it.session());
     it.session().remember(flush, "1", "Before").unwrap();
     it.wait(60);

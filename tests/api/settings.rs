@@ -79,6 +79,8 @@ fn a_wrong_value_names_its_key() {
         .unwrap_err()
         .to_string();
     assert!(zone.starts_with("agents.defaults.userTimezone must be"), "{zone}");
+    let unset = Settings::parse("{agents: {defaults: {userTimezone: ' '}}}").unwrap();
+    assert_eq!(format!("{unset:?}"), format!("{:?}", Settings::parse("{}").unwrap()));
 }
 
 #[test]

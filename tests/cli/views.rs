@@ -132,6 +132,7 @@ fn a_request_file_as_editors_save_it_gives_the_same_replies() {
     assert!(replies(clean.as_bytes()).contains("Привет"));
     let utf16: Vec<u8> = saved.encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert!(replies(&utf16).contains("not UTF-8"));
+    assert!(replies(clean.replace('\n', "\r").as_bytes()).contains("end in LF or CRLF, not CR"));
 }
 
 #[test]

@@ -57,13 +57,13 @@ fn parse() -> Outcome<Cli> {
     let command = Cli::command()
         .arg(global::workspace_flag())
         .mut_subcommands(|it| it.arg(global::workspace_flag()));
-    let matches = command.try_get_matches().or_else(|error| {
+    let matches = command.try_get_matches().map_err(|error| {
         // clap repeats an argument as it is.
         let text = error.render().to_string();
         if output::harmless_lines(&text) == text {
             error.exit();
         }
-        Err(Failure::Usage(text.trim_start_matches("error: ").trim_end().to_owned()))
+        Failure::Usage(text.trim_start_matches("error: ").trim_end().to_owned())
     })?;
     let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     remote::check_usage(&matches)?;

@@ -22,6 +22,7 @@ use crate::projection::session::SessionState;
 
 /// Whether a compaction must be due, and worth its cost.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Compact {
     /// Only if it is due, and frees a tenth of the projected tokens or ends an overflow.
     Automatic,

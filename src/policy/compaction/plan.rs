@@ -201,15 +201,14 @@ fn give_way(
     for (budget, goal) in
         [(Some(usual.max(material.target / 4)), goal), (Some(usual), goal), (None, room)]
     {
-        for index in layout.cut..material.slots.len() {
-            let size =
-                trims[index].as_ref().map_or(material.slots[index].tokens(), |trim| trim.tokens);
+        for (index, trimmed) in trims.iter_mut().enumerate().skip(layout.cut) {
+            let size = trimmed.as_ref().map_or(material.slots[index].tokens(), |trim| trim.tokens);
             if layout.tokens > goal
                 && let Some(trim) =
                     trims::cut_down(material, index, budget)?.filter(|it| it.tokens < size)
             {
                 layout.tokens -= size - trim.tokens;
-                trims[index] = Some(trim);
+                *trimmed = Some(trim);
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use chrono_tz::TZ_VARIANTS;
 use serde_json::Value;
 
 use super::node::{MAX_NUMBER, Node, whole};
@@ -19,7 +20,12 @@ impl Settings {
         let compaction = defaults.section("compaction")?;
 
         let mut it = Self { providers: Providers::read(&document), ..Self::default() };
-        let zone = |value: &Value| value.as_str()?.trim().parse().ok().map(Some);
+        let zone = |value: &Value| match value.as_str()?.trim() {
+            "" => Some(None),
+            name => {
+                TZ_VARIANTS.into_iter().find(|it| it.name().eq_ignore_ascii_case(name)).map(Some)
+            }
+        };
         defaults.set(
             "userTimezone",
             &mut it.timezone,

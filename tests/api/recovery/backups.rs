@@ -51,7 +51,7 @@ fn beside_a_writer_it_holds_whole_commits_and_all_that_had_returned() {
     for (least, to, (copy, source)) in copies {
         assert_eq!((copy.unwrap().problems, source.unwrap().problems), (vec![], vec![]));
         let revision = Reader::open(&to).unwrap().session("s").unwrap().row().unwrap().revision.0;
-        assert!(revision >= least && revision % 2 == 0, "{revision} of at least {least}");
+        assert!(revision >= least && revision.is_multiple_of(2), "{revision} of at least {least}");
     }
 }
 
