@@ -38,7 +38,10 @@ impl Bench {
 
     /// Under `target/`, since the system's temporary folder may be in memory, where a sync is free.
     fn folder(&self) -> Result<TempDir> {
-        Ok(TempDir::new_in(env!("CARGO_TARGET_TMPDIR"))?)
+        let folder = TempDir::new_in(env!("CARGO_TARGET_TMPDIR"))?;
+        // Or else each contender would pay for the removal of the last one's files.
+        std::fs::File::open(&folder)?.sync_all()?;
+        Ok(folder)
     }
 
     /// Runs a job in a process of its own, and returns that process's peak memory in MB.

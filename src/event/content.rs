@@ -12,7 +12,8 @@ use crate::limits::MAX_REQUEST_BYTES;
 use crate::log::varint;
 
 const SALT_BYTES: usize = 16;
-const LEVEL: i32 = 3;
+/// Level 3 saves a further hundredth of the bytes, and takes over a quarter longer.
+const LEVEL: i32 = 1;
 
 /// Most messages are short, and mostly field names that zstd could not learn from one message.
 /// These bytes are part of the format.
