@@ -102,7 +102,10 @@ class Store:
             position = page["next"]
 
     def filter(self, chunk: str, *, held: str = "", final: bool = False) -> Filtered:
-        """Keeps `NO_REPLY` out of a streamed reply. Pass each result's `held` to the next call."""
+        """Keeps `NO_REPLY` out of a streamed reply. Pass each result's `held` to the next call.
+
+        `held` is opaque and never to be shown, so end each reply with `final`.
+        """
         return cast(Filtered, self._call("filter", chunk=chunk, held=held, final=final))
 
     def prune(

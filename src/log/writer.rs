@@ -32,7 +32,7 @@ static ZEROS: [u8; 16 << 10] = [0; 16 << 10];
 const KEPT_QUEUE_BYTES: usize = 1 << 20;
 
 /// How far a commit must have got.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Stage {
     /// In the operating system's hands: it survives the process.
     Written,
@@ -146,7 +146,9 @@ impl Writer {
                 drop(state);
                 thread::park();
             } else {
-                let led = self.lead(&mut state, stage);
+                // Or else a stream of unsynced appends could keep a sync waiting for ever.
+                let furthest = state.sleepers.iter().map(|it| it.stage).fold(stage, Stage::max);
+                let led = self.lead(&mut state, furthest);
                 self.wake(state);
                 led?;
             }
@@ -286,5 +288,31 @@ impl State {
             let message = format!("reopen the store: a write failed ({failure})");
             Err(Error::new(ErrorCode::MustReopen, message))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::log::disk::Folder;
+    use crate::log::recovery::survey;
+
+    #[test]
+    fn a_leader_that_needs_no_sync_makes_one_for_a_sleeper_that_does() {
+        let folder = tempfile::tempdir().unwrap();
+        let disk: Arc<dyn Disk> = Arc::new(Folder(folder.path().into()));
+        create(&*disk, StoreId::default()).unwrap();
+        let (segments, tail) = survey(&disk, |_| Position::START).unwrap();
+        let writer = Writer::resume(segments.into(), tail, SEGMENT_BYTES).unwrap();
+        let write = || {
+            let (_, end) = writer.push(&[Payload::filler(1)]).unwrap();
+            writer.wait(end.last(), Stage::Written).unwrap();
+            writer.reached(Stage::Synced)
+        };
+        assert_eq!(write(), Sequence(0));
+        let sleeper =
+            Sleeper { goal: Sequence(1), stage: Stage::Synced, thread: thread::current() };
+        writer.state.lock().sleepers.push(sleeper);
+        assert_eq!([write(), write()], [Sequence(2); 2]);
     }
 }

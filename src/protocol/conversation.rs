@@ -58,7 +58,7 @@ replies! {
     struct Filtered {
         /// The text that may be shown now.
         release: String,
-        /// Send this back with the next chunk.
+        /// Send this back with the next chunk. It is opaque, and never to be shown.
         held: String,
         /// Whether typing activity may be shown.
         typing: bool,

@@ -113,7 +113,7 @@ impl Engine {
         self.lock.is_some()
     }
 
-    /// Orders the commands of one session. It is not held across a sync.
+    /// Orders the commands of one session. It is released before a command waits for its own sync.
     pub(super) fn turn(&self, key: &SessionKey) -> MutexGuard<'_, ()> {
         self.sessions[self.hasher.hash_one(key) as usize % SESSION_LOCKS].lock()
     }
