@@ -82,6 +82,33 @@ async def test_200_rounds_flush_compact_and_fit_the_window(store, streamed, tmp_
 
 @both_ways
 @asynchronous
+async def test_a_run_gets_trimmed_calls_and_the_names_that_left(embedded, streamed):
+    @function_tool
+    def save(text: str) -> str:
+        return "Saved."
+
+    rounds = itertools.count(1)
+
+    def work(call):
+        assert call.input == [without_notes(it) for it in context(embedded)]
+        if (number := next(rounds)) == 30:
+            return [assistant_message("Done.")]
+        text = "word " * 600 + f"name_{number}"
+        return [function_call("save", {"text": text}, call_id=f"call_{number}")]
+
+    model = responding(work)
+    session = TurnstoreSession("chat", embedded, window=28_000)
+    agent = Agent(name="agent", model=model, tools=[save])
+    await run_kept(agent, "Save it all.", session, streamed, max_turns=30)
+    [compaction] = embedded.session("chat").compactions()
+    assert compaction["summarised"] == []
+    names, _, first_call, *_ = model.calls[-1].input
+    assert "\nname_1" in names["content"]
+    assert first_call["arguments"].endswith('[trimmed: see revision 2]"}')
+
+
+@both_ways
+@asynchronous
 async def test_identical_turns_are_neither_lost_nor_doubled(embedded, streamed):
     def answer(call):
         assert call.input == context(embedded)

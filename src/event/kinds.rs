@@ -5,8 +5,8 @@
 //! turnstore then refuses it by name, where a changed field in an old version would look like
 //! damage.
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::Common;
 use super::codec::{from_bytes, to_bytes};
@@ -14,7 +14,7 @@ use super::fact::{
     Branched, Compacted, Erasure, Fact, MessageFacts, PrivateFact, PublicFact, StoreFact,
 };
 use super::load::{Extra, Extras};
-use super::snapshot::Snapshot;
+use super::snapshot::{Days, Item, Snapshot, Summary, SummaryKind};
 use crate::error::{Error, ErrorCode, Result};
 use crate::ids::{FlushId, Revision};
 use crate::log::frame::Envelope;
@@ -47,25 +47,54 @@ impl Grown for MessageFacts {
     }
 }
 
-/// Makes facts grow by the weights of the snapshot that they may hold.
+/// What version 2 adds to a snapshot.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+struct SnapshotAdded {
+    extras: Extras,
+    measured: Vec<(Revision, u64)>,
+    /// One for each summary, or none at all if version 1 can say them.
+    days: Vec<Option<Days>>,
+}
+
+impl SnapshotAdded {
+    fn of(snapshot: &Snapshot) -> Self {
+        let is_new = |it: &Summary| it.days.is_some() || it.kind == SummaryKind::Names;
+        let any_is_new = snapshot.summaries().any(is_new);
+        Self {
+            extras: snapshot.standing.load.extras,
+            measured: snapshot.measured.clone(),
+            days: snapshot.summaries().filter(|_| any_is_new).map(|it| it.days).collect(),
+        }
+    }
+
+    fn add_to(self, snapshot: &mut Snapshot) {
+        (snapshot.standing.load.extras, snapshot.measured) = (self.extras, self.measured);
+        let mut days = self.days.into_iter();
+        for item in &mut snapshot.items {
+            if let Item::Summary(summary) = item {
+                summary.days = days.next().flatten();
+            }
+        }
+    }
+}
+
+/// Makes facts grow with the snapshot that they may hold.
 macro_rules! grown_by_snapshot {
     ($facts:ty, $it:ident => $shared:expr, $own:expr) => {
         impl Grown for $facts {
-            type Added = (Extras, Vec<(Revision, u64)>);
+            type Added = SnapshotAdded;
 
-            fn added(&self) -> Self::Added {
+            fn added(&self) -> SnapshotAdded {
                 let $it = self;
                 let snapshot: Option<&Snapshot> = $shared;
-                snapshot
-                    .map(|it| (it.standing.load.extras, it.measured.clone()))
-                    .unwrap_or_default()
+                snapshot.map(SnapshotAdded::of).unwrap_or_default()
             }
 
-            fn add(&mut self, added: Self::Added) {
+            fn add(&mut self, added: SnapshotAdded) {
                 let $it = self;
                 let snapshot: Option<&mut Snapshot> = $own;
                 if let Some(it) = snapshot {
-                    (it.standing.load.extras, it.measured) = added;
+                    added.add_to(it);
                 }
             }
         }

@@ -42,8 +42,8 @@ pub(crate) struct Piece {
     pub bytes: u64,
 }
 
-/// Stands in for a tool result, or an input that was too large. The part is a whole message in
-/// the same dialect.
+/// Stands in for a tool's result or call, or for an input that was too large. The part is a whole
+/// message in the same dialect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Trim {
     pub piece: Piece,
@@ -58,16 +58,42 @@ pub(crate) struct Summary {
     pub kind: SummaryKind,
     pub dialect: Dialect,
     pub covers: (Revision, Revision),
+    /// With these, the model gets it under a heading that names its range. The piece's size includes
+    /// that heading, though the part does not. Stored from version 2 on, after the other facts.
+    #[serde(skip)]
+    pub days: Option<Days>,
 }
+
+/// The first and last day of a range in the user's time zone, counted from 1970-01-01.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Days(pub i32, pub i32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum SummaryKind {
     /// What happened.
     Account,
-    /// The list of modified files, carried whole from one compaction to the next.
+    /// The list of modified files, carried from one compaction to the next.
     Files,
     /// The request that was in progress at the cut.
     Request,
+    /// The names that have left the context. Only version 2 has it.
+    Names,
+}
+
+impl Snapshot {
+    pub(crate) fn summaries(&self) -> impl Iterator<Item = &Summary> {
+        self.items.iter().filter_map(|item| match item {
+            Item::Summary(summary) => Some(summary),
+            _ => None,
+        })
+    }
+}
+
+impl Summary {
+    /// Whether the messages in its range are gone. Names also leave by trims, whose messages stay.
+    pub(crate) fn replaces_messages(&self) -> bool {
+        self.kind != SummaryKind::Names
+    }
 }
 
 /// All that a fold knows of the conversation on one branch. A rewind restores it.

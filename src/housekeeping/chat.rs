@@ -30,7 +30,8 @@ pub fn chat_messages(system_prompt: &str, entries: &[Entry]) -> Vec<ChatMessage>
                 messages.extend(message.results.iter().map(|result| ChatMessage::ToolResult {
                     call_id: result.call_id.clone(),
                     text: result.text.clone(),
-                }))
+                }));
+                messages.extend(message.interjection.clone().map(ChatMessage::User));
             }
             (Role::User | Role::Other, last) => {
                 let text = match &message.shell {

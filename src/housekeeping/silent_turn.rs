@@ -224,8 +224,7 @@ impl SilentTurn<'_> {
             let (since, view) =
                 (unflushed_from(session)?, session.context_with(&Select::default().flush(flush))?);
             let is_new = |entry: &&Entry| (since..flush.revision()).contains(&entry.revision());
-            let new: Vec<_> =
-                view.iter().filter(is_new).map(|entry| entry.parsed().clone()).collect();
+            let new: Vec<_> = view.iter().filter(is_new).map(Entry::to_source).collect();
             Ok(extractive::notes(&new, tokens))
         };
         Ok(match if round == 0 { self.session.run(note).await? } else { None } {

@@ -15,10 +15,9 @@ use crate::policy::prompts;
 use crate::store::Session;
 use crate::store::asynchronous::unblocked;
 use crate::store::compacting::Summarised;
+use crate::view::entry::Entry;
+pub(super) use crate::view::heading::EXTRACTIVE;
 use crate::view::records::Compaction;
-
-/// The name on record for whatever was chosen by rule.
-pub(super) const EXTRACTIVE: &str = "extractive";
 
 /// The smallest window in which a model can be given the prompt, some text and room to answer.
 const LEAST_WINDOW: u64 = 512;
@@ -37,16 +36,13 @@ pub trait Summarizer: Send + Sync {
 pub struct ExtractiveSummarizer;
 
 fn extract(segment: &Segment) -> String {
-    let entries = segment.entries().iter();
+    let sources: Vec<_> = segment.entries().iter().map(Entry::to_source).collect();
     match segment.merges() {
         true => extractive::merge(
-            &entries.map(|it| it.text()).collect::<Vec<_>>(),
+            &sources.iter().map(|it| &*it.text).collect::<Vec<_>>(),
             segment.target_tokens(),
         ),
-        false => extractive::summarise(
-            &entries.map(|it| it.parsed().clone()).collect::<Vec<_>>(),
-            segment.target_tokens(),
-        ),
+        false => extractive::summarise(&sources, segment.target_tokens()),
     }
 }
 
@@ -117,7 +113,7 @@ impl ModelSummarizer {
             return Err(Error::new(ErrorCode::BadSettings, message));
         }
         let (target, mut text, mut merges) =
-            (segment.target_tokens(), segment.text(), segment.merges());
+            (segment.target_tokens(), segment.whole_text(), segment.merges());
         if text.is_empty() {
             return Ok(extract(segment));
         }

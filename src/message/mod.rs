@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use dense::extra_tokens;
 pub(crate) use read::{parse, parse_new};
-pub(crate) use tokens::{clip, estimate};
+pub(crate) use tokens::{clip, estimate, fair_share};
 pub(crate) use usage::Usage;
 
 /// The shape of a message's JSON.
@@ -100,6 +100,8 @@ pub(crate) struct ToolResult {
     /// Its text blocks, joined with a line feed.
     pub text: String,
     pub is_error: bool,
+    /// It is a tool search's, and holds the definitions that were found.
+    pub loads_tools: bool,
 }
 
 /// A command that the user ran in a shell.
@@ -134,8 +136,12 @@ pub(crate) struct Parsed {
     pub ran_tools: bool,
     /// Its JSON does not show how many tokens it has: it holds a file, or something encrypted.
     pub is_opaque: bool,
-    /// Beside its tool results, it holds text of the user's own.
-    pub interjects: bool,
+    /// The text of the user's own that it holds beside its tool results.
+    pub interjection: Option<String>,
+    /// It holds the definitions that a tool search has loaded.
+    pub loads_tools: bool,
+    /// The provider's settings that it changes for the rest of the conversation.
+    pub configures: Vec<String>,
     /// The message asks to be kept from the model.
     pub excluded: bool,
     /// An assistant message with no content, which providers refuse.

@@ -25,6 +25,21 @@ pub(crate) fn clip(text: &str, tokens: u64) -> &str {
     text
 }
 
+/// The most that each of several things may keep, so that together they have at most `tokens`.
+/// What the small ones do not need goes to the others.
+pub(crate) fn fair_share(sizes: impl Iterator<Item = u64>, mut tokens: u64) -> u64 {
+    let mut sizes: Vec<u64> = sizes.collect();
+    sizes.sort_unstable();
+    for (index, size) in sizes.iter().enumerate() {
+        let each = tokens / (sizes.len() - index) as u64;
+        if *size > each {
+            return each;
+        }
+        tokens -= size;
+    }
+    u64::MAX
+}
+
 impl Parsed {
     /// The text that the model reads, for a caller's own counter.
     pub(crate) fn counted_text(&self) -> String {

@@ -10,7 +10,7 @@ use super::settings::Settings;
 use crate::error::{Error, Result};
 use crate::event::fact::{Erasure, Fact, PrivateFact, PublicFact};
 use crate::event::flush::FlushOutcome;
-use crate::event::snapshot::{Item, Snapshot};
+use crate::event::snapshot::{Item, Snapshot, SummaryKind};
 use crate::ids::{FlushId, Revision};
 use crate::projection::context::{Context, Slot};
 use crate::projection::flush_view::flush_view;
@@ -53,6 +53,16 @@ fn compacted(fact: &Fact) -> Option<&Snapshot> {
     }
 }
 
+/// Whether a snapshot keeps all of `messages` whole. They are sorted.
+fn keeps_whole(snapshot: &Snapshot, messages: &[Revision]) -> bool {
+    let before = |revision: Revision| messages.partition_point(|it| *it < revision);
+    let kept = snapshot.items.iter().map(|item| match *item {
+        Item::Messages(first, last) => before(last.next()).saturating_sub(before(first)),
+        _ => 0,
+    });
+    kept.sum::<usize>() == messages.len()
+}
+
 /// `revisions` is sorted.
 pub(crate) fn decide<'a>(
     decision: &mut Decision<'a>,
@@ -67,14 +77,29 @@ pub(crate) fn decide<'a>(
         return Err(Error::bad_request("revisions: name at least one, from 1 on"));
     };
     decision.state.must_have(last)?;
-    // A trim quotes its result and stands in for it, so it goes with it.
-    let mut parts = BTreeSet::new();
+    let (mut parts, mut messages) = (BTreeSet::new(), Vec::new());
     for event in events(history, first, decision.state.revision) {
-        for item in compacted(&event?.fact).into_iter().flat_map(|snapshot| &snapshot.items) {
-            if let Item::Trimmed(result, trim) = item
-                && revisions.binary_search(result).is_ok()
-            {
-                parts.insert(trim.piece.part);
+        let event = event?;
+        let revision = event.common.revision;
+        let is_message = matches!(event.fact, Fact::Public(PublicFact::Message(_)));
+        messages
+            .extend((is_message && revisions.binary_search(&revision).is_ok()).then_some(revision));
+        let Some(snapshot) = compacted(&event.fact) else { continue };
+        for item in &snapshot.items {
+            match item {
+                // A trim quotes its message and stands in for it, so it goes with it.
+                Item::Trimmed(message, trim) if revisions.binary_search(message).is_ok() => {
+                    parts.insert(trim.piece.part);
+                }
+                // A name can be a secret, and the next compaction makes the list again.
+                Item::Summary(list)
+                    if list.kind == SummaryKind::Names
+                        && list.piece.part.revision == revision
+                        && !keeps_whole(snapshot, &messages) =>
+                {
+                    parts.insert(list.piece.part);
+                }
+                _ => {}
             }
         }
     }
@@ -159,11 +184,12 @@ pub(crate) fn copies(
     })
 }
 
-/// The summaries and trims that the event at `revision` wrote, and did not just carry over.
+/// The summaries and trims that the event at `revision` wrote, and did not just carry over. A list of
+/// names is left out, since it is erased with what it came from.
 fn written(fact: &Fact, revision: Revision) -> impl Iterator<Item = &Item> {
     let items = compacted(fact).into_iter().flat_map(|snapshot| &snapshot.items);
     items.filter(move |item| match item {
-        Item::Summary(it) => it.piece.part.revision == revision,
+        Item::Summary(it) => it.piece.part.revision == revision && it.replaces_messages(),
         Item::Trimmed(_, it) => it.piece.part.revision == revision,
         Item::Messages(..) => false,
     })
@@ -216,7 +242,7 @@ impl Source {
     fn is_in(&self, slot: &Slot) -> bool {
         match slot {
             Slot::Message(message) => self.messages.contains(&message.revision),
-            Slot::Summary(summary) => self.is_within(summary.covers),
+            Slot::Summary(summary) => summary.replaces_messages() && self.is_within(summary.covers),
         }
     }
 }

@@ -1,6 +1,5 @@
 //! The commands of a flush, from the check that it is due to its end.
 
-use chrono::{DateTime, FixedOffset, Local};
 use serde_json::json;
 
 use super::retry::Identity;
@@ -11,7 +10,7 @@ use crate::ids::FlushId;
 use crate::policy::check::{Check, FlushPlan, Persists};
 use crate::policy::flush::{self, Begin, Begun};
 use crate::policy::verdict::Verdict;
-use crate::view::{self, row::Row};
+use crate::view::row::Row;
 
 impl Check {
     /// All but the plan's texts, which are content.
@@ -70,7 +69,13 @@ impl Session {
             given: given.into(),
         };
         let committed = self.write(identity, |decision, _| {
-            flush::begin(decision, self.settings(), check, how, self.local(decision.now_ms))
+            flush::begin(
+                decision,
+                self.settings(),
+                check,
+                how,
+                self.settings().local(decision.now_ms),
+            )
         })?;
         self.read(|stored, _| Begun::read(stored, FlushId(committed.revision().0)))
     }
@@ -90,13 +95,5 @@ impl Session {
             .state
             .as_ref()
             .map_or_else(|| self.at(committed.revision()).row(), |state| Ok(Row::of(state)))
-    }
-
-    fn local(&self, time_ms: i64) -> DateTime<FixedOffset> {
-        let time = view::time(time_ms);
-        match self.settings().timezone {
-            Some(zone) => time.with_timezone(&zone).fixed_offset(),
-            None => time.with_timezone(&Local).fixed_offset(),
-        }
     }
 }

@@ -68,7 +68,7 @@ pub(crate) fn target(call: &ToolCall) -> Option<Target> {
 }
 
 /// `mcp__files__Write_File` is `writefile`.
-fn plain_name(name: &str) -> String {
+pub(crate) fn plain_name(name: &str) -> String {
     let name = name.rsplit("__").next().unwrap_or(name);
     let name = name.rsplit('.').next().unwrap_or(name);
     name.replace(['_', '-'], "").to_ascii_lowercase()

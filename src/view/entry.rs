@@ -8,8 +8,11 @@ use serde::{Serialize, Serializer};
 
 use super::Verbatim;
 use crate::ids::Revision;
-use crate::message::{self, Dialect, Parsed, ToolCall, edit};
+use crate::message::{self, Dialect, Parsed, Role, ToolCall, edit};
 use crate::silence::{Disposition, Shown};
+
+/// The role that [`Entry::to_source`] gives a background prompt.
+pub(crate) const BACKGROUND: &str = "background";
 
 /// Where an entry comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -19,7 +22,7 @@ use crate::silence::{Disposition, Shown};
 pub enum EntryKind {
     /// A message as it was appended.
     Message,
-    /// A tool result, or an input too large for the window, that a compaction cut down.
+    /// A tool's result or call, or an input that was too large, which a compaction cut down.
     Trimmed,
     /// Stands for earlier messages.
     Summary,
@@ -41,6 +44,9 @@ pub struct Entry {
     pub(super) silent: bool,
     pub(super) erased: bool,
     pub(super) covers: Option<(Revision, Revision)>,
+    /// The bytes at the start of a summary that name its range.
+    pub(super) heading: usize,
+    pub(super) shows_heading: bool,
     pub(super) json: String,
     /// A runtime that only forwards the JSON never pays for parsing it.
     pub(super) parsed: OnceLock<Box<Parsed>>,
@@ -60,6 +66,8 @@ impl Entry {
             silent: false,
             erased: false,
             covers: None,
+            heading: 0,
+            shows_heading: false,
             json,
             parsed: OnceLock::new(),
         }
@@ -67,7 +75,7 @@ impl Entry {
 
     /// The same entry with a changed message.
     pub(super) fn with_json(&self, json: String) -> Self {
-        Self { json, parsed: OnceLock::new(), ..*self }
+        Self { json, parsed: OnceLock::new(), heading: 0, ..*self }
     }
 
     /// With no lone surrogate, which providers refuse.
@@ -105,7 +113,24 @@ impl Entry {
 
     /// The text blocks joined, or the summary. In a transcript, only what the user sees.
     pub fn text(&self) -> &str {
-        self.shown.of(&self.parsed().text)
+        let text = &self.parsed().text;
+        let hidden = if self.shows_heading { 0 } else { self.heading };
+        self.shown.of(text.get(hidden..).unwrap_or(text))
+    }
+
+    /// The message as a summary or a note is to be chosen from it: a summary without its heading, and
+    /// a runtime's background prompt as such, since it is not the user's word.
+    pub(crate) fn to_source(&self) -> Parsed {
+        let mut parsed = self.parsed().clone();
+        parsed.text = parsed.text.get(self.heading..).unwrap_or_default().to_owned();
+        if self.is_background_prompt() {
+            (parsed.role, parsed.role_name) = (Role::Other, BACKGROUND.into());
+        }
+        parsed
+    }
+
+    pub(crate) fn is_background_prompt(&self) -> bool {
+        self.silent && self.parsed().role == Role::User
     }
 
     /// The tools that it calls.

@@ -4,6 +4,8 @@ pub(crate) mod calls;
 pub(crate) mod entries;
 pub(crate) mod entry;
 pub(crate) mod event;
+pub(crate) mod heading;
+pub(crate) mod names;
 pub(crate) mod records;
 pub(crate) mod repair;
 pub(crate) mod row;

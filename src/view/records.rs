@@ -118,9 +118,9 @@ pub struct Compaction {
     pub compact_at: Option<i64>,
     /// The tokens that it aimed for, likewise.
     pub target: Option<u64>,
-    /// The results that it cut down to their telling lines, and the input that it shortened.
+    /// The results, calls and inputs that it shortened.
     pub trimmed: Vec<Revision>,
-    /// The results of which it left only a placeholder.
+    /// The results and calls of which it left only a placeholder.
     pub emptied: Vec<Revision>,
     /// The first and last revision of each summary that it wrote.
     pub summarised: Vec<(Revision, Revision)>,

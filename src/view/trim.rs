@@ -10,6 +10,7 @@ use std::collections::{BTreeMap, HashSet, VecDeque};
 use self::excerpt::{one_line, short_target, shorten};
 use self::lines::{Class, Line};
 use super::calls::{Target, target};
+use crate::ids::Revision;
 use crate::message::{ToolCall, clip, estimate};
 
 const OPENING: &str = "[trimmed: ";
@@ -18,19 +19,24 @@ const LINES_PER_CLASS: usize = 200;
 /// Lines quoted from each end before the outline has its turn.
 const END_LINES: usize = 2;
 
-/// Says what a result was (tool, target, size) and quotes its telling lines, in at most `tokens`.
-/// `size` is the estimate of the whole result, images included.
-pub(crate) fn digest(
-    call: Option<&ToolCall>,
-    text: &str,
-    is_error: bool,
-    size: u64,
-    tokens: u64,
-) -> String {
-    let target = call.and_then(target);
-    let header = header(call, target.as_ref(), (tokens / 8).clamp(6, 30), is_error, size);
+/// A tool's result, and what is said of it when it is trimmed.
+pub(crate) struct Output<'a> {
+    pub call: Option<&'a ToolCall>,
+    pub text: &'a str,
+    pub is_error: bool,
+    /// The estimate of the whole result, images included.
+    pub size: u64,
+    /// Where the original is.
+    pub revision: Revision,
+}
+
+/// Says what a result was and quotes its telling lines, in at most `tokens`.
+pub(crate) fn digest(output: &Output<'_>, tokens: u64) -> String {
+    let (text, is_error) = (body(output.text), output.is_error);
+    let target = output.call.and_then(target);
+    let header = header(output, target.as_ref(), (tokens / 8).clamp(6, 30));
     let Some(mut left) = tokens.checked_sub(estimate(&header)) else {
-        return shorten(&header, tokens);
+        return shorten(&mark(output.revision), tokens);
     };
     let is_log = |path: &str| [".log", ".out", ".txt"].iter().any(|end| path.ends_with(end));
     let is_source = !is_error && matches!(&target, Some(Target::Path(path)) if !is_log(path));
@@ -47,19 +53,43 @@ pub(crate) fn digest(
     std::iter::once(header).chain(quoted.into_values()).collect()
 }
 
+/// As much of a result as `tokens` hold, for a model that may still need to read it: its start and
+/// its end word for word, and between them the telling lines of the rest.
+pub(crate) fn abridged(output: &Output<'_>, tokens: u64) -> String {
+    const TELLING_TOKENS: u64 = 200;
+    const GAP: &str = "\n[…]\n";
+    let text = body(output.text);
+    let room = tokens.saturating_sub(TELLING_TOKENS + 2 * estimate(GAP) + 2);
+    let (head, middle, tail) = split_ends(text, room);
+    let digest = digest(&Output { text: middle, ..*output }, TELLING_TOKENS);
+    match digest.split_once('\n') {
+        _ if room < TELLING_TOKENS => self::digest(output, tokens),
+        _ if middle.is_empty() => format!("{digest}\n{text}"),
+        Some((header, telling)) => format!("{header}\n{head}{GAP}{telling}{GAP}{tail}"),
+        None => format!("{digest}\n{head}{GAP}{tail}"),
+    }
+}
+
 /// One short line that says what a result was: tool, target, size, and whether it failed.
-pub(crate) fn placeholder(call: Option<&ToolCall>, is_error: bool, size: u64) -> String {
-    header(call, call.and_then(target).as_ref(), 10, is_error, size)
+pub(crate) fn placeholder(output: &Output<'_>) -> String {
+    header(output, output.call.and_then(target).as_ref(), 10)
+}
+
+/// Stands for what is missing from the message at `revision`.
+pub(crate) fn mark(revision: Revision) -> String {
+    format!("{OPENING}see revision {revision}]")
 }
 
 /// What is left of an input that is too large: the two ends of its text in about `tokens`, and a
 /// mark that says what is missing. `None` if nothing would be.
-pub(crate) fn ends(text: &str, attachments: u32, tokens: u64) -> Option<String> {
-    const MARK_TOKENS: u64 = 30;
-    let tokens = tokens.saturating_sub(MARK_TOKENS);
-    let head = clip(text, if estimate(text) <= tokens { tokens } else { tokens - tokens / 3 });
-    let rest = &text[head.len()..];
-    let middle = clip(rest, estimate(rest).saturating_sub(tokens / 3));
+pub(crate) fn ends(
+    text: &str,
+    attachments: u32,
+    revision: Revision,
+    tokens: u64,
+) -> Option<String> {
+    const MARK_TOKENS: u64 = 36;
+    let (head, middle, tail) = split_ends(text, tokens.saturating_sub(MARK_TOKENS));
     let missing = [
         (estimate(middle), "tokens of text"),
         (attachments.into(), if attachments == 1 { "attachment" } else { "attachments" }),
@@ -69,10 +99,24 @@ pub(crate) fn ends(text: &str, attachments: u32, tokens: u64) -> Option<String> 
         .filter(|it| it.0 > 0)
         .map(|(count, what)| format!("{count} {what}"))
         .collect();
-    let mark =
-        format!("{OPENING}this message was too large, and lacks {} here]", missing.join(" and "));
-    (!missing.is_empty())
-        .then(|| format!("{head}\n{mark}\n{}", &rest[middle.len()..]).trim().to_owned())
+    let lacks = missing.join(" and ");
+    let mark = format!(
+        "{OPENING}this message was too large, and lacks {lacks} here; see revision {revision}]"
+    );
+    (!missing.is_empty()).then(|| format!("{head}\n{mark}\n{tail}").trim().to_owned())
+}
+
+/// The start, the middle and the end of `text`. The start and the end have about `tokens`.
+pub(crate) fn split_ends(text: &str, tokens: u64) -> (&str, &str, &str) {
+    let head = clip(text, if estimate(text) <= tokens { tokens } else { tokens - tokens / 3 });
+    let rest = &text[head.len()..];
+    let middle = clip(rest, estimate(rest).saturating_sub(tokens / 3));
+    (head, middle, &rest[middle.len()..])
+}
+
+/// A result without the first line that an earlier trim gave it.
+fn body(text: &str) -> &str {
+    if is_trimmed(text) { text.split_once('\n').map_or("", |(_, rest)| rest) } else { text }
 }
 
 /// Whether `text` is a digest or a placeholder.
@@ -92,17 +136,12 @@ pub(crate) fn describe(tool: &str, target: Option<&Target>, target_tokens: u64) 
     }
 }
 
-fn header(
-    call: Option<&ToolCall>,
-    target: Option<&Target>,
-    target_tokens: u64,
-    is_error: bool,
-    size: u64,
-) -> String {
+fn header(output: &Output<'_>, target: Option<&Target>, target_tokens: u64) -> String {
+    let Output { call, is_error, size, revision, .. } = *output;
     let what = describe(call.map_or("tool result", |call| &call.name), target, target_tokens);
     let failed = if is_error { ", failed" } else { "" };
     let unit = if size == 1 { "token" } else { "tokens" };
-    format!("{OPENING}{what}{failed}, {size} {unit}]")
+    format!("{OPENING}{what}{failed}, {size} {unit}, revision {revision}]")
 }
 
 /// The lines worth quoting, best first, and no two of one shape.

@@ -65,9 +65,9 @@ fn phase_2_trims_by_age_and_size_and_is_enough() {
 #[test]
 fn the_newest_three_results_stay_whole_however_old() {
     let it = Fixture::new();
-    tool_rounds(&it.session(), 9, 3000);
+    tool_rounds(&it.session(), 9, 1000);
     turns(&it.session(), 9, 1);
-    it.session().compact(&check(), Compact::Automatic).unwrap();
+    it.session().compact(&check(), Compact::Manual).unwrap();
     assert_eq!(
         kinds_of_results(&it.session().context().unwrap())[5..],
         ["placeholder", "whole", "whole", "whole"]
@@ -75,19 +75,20 @@ fn the_newest_three_results_stay_whole_however_old() {
 }
 
 #[test]
-fn phase_3_summarises_what_the_target_needs_and_keeps_at_least_ten_rounds() {
-    for (turns_made, size, kept) in [(100, 250, 43), (30, 900, 11), (25, 1200, 10)] {
+fn phase_3_summarises_no_more_than_the_target_needs() {
+    for (turns_made, size, kept) in [(100, 250, 42), (30, 900, 11), (25, 1200, 8)] {
         let it = Fixture::new();
         turns(&it.session(), turns_made, size);
         it.session().append(&[user("Waiting")]).unwrap();
         let plan = it.session().plan_compaction(&check(), Compact::Automatic).unwrap();
         for segment in plan.segments() {
-            assert!(tokens(segment.entries()) <= 9000 && segment.entries()[0].role() == "user");
+            assert!(tokens(segment.entries()) <= 8000 && segment.entries()[0].role() == "user");
             assert!(segment.target_tokens() <= tokens(segment.entries()) / 10);
         }
         let compaction = it.session().compact(&check(), Compact::Automatic).unwrap();
-        assert_eq!((kept_replies(&it.session()), compaction.last_resort), (kept, false));
-        assert!((plan.tokens_after() <= 12_288 || kept == 10) && compaction.summarised.len() > 1);
+        assert_eq!((kept_replies(&it.session()), compaction.last_resort), (kept, kept < 10));
+        assert!((12_288 - size as u64..=12_288).contains(&plan.tokens_after()));
+        assert!(compaction.summarised.len() > 1);
     }
 }
 
@@ -134,13 +135,14 @@ fn system_messages_the_modified_files_and_the_request_in_progress_outlast_every_
 }
 
 #[test]
-fn the_last_resort_gives_way_step_by_step_and_says_so() {
-    for (size, kept) in [(4000, 5), (8000, 2), (15_000, 1)] {
+fn the_last_resort_goes_on_to_the_target_and_says_so() {
+    for (size, kept) in [(2400, 4), (4000, 2), (8000, 1), (15_000, 1)] {
         let it = Fixture::new();
         turns(&it.session(), 12, size);
         let compaction = it.session().compact(&check(), Compact::Automatic).unwrap();
         assert_eq!((kept_replies(&it.session()), compaction.last_resort), (kept, true));
         assert_eq!(compaction.trigger, CompactionTrigger::Overflow);
+        assert_eq!(compaction.tokens_after <= 12_288, size < 12_288);
     }
     let it = Fixture::new();
     it.session().append(&[user("Read it.")]).unwrap();
@@ -180,19 +182,23 @@ fn a_round_too_large_for_the_window_does_not_block_the_next_request() {
 
 #[test]
 fn overhead_lowers_the_target_and_is_never_taken_for_progress() {
-    let it = Fixture::new();
+    let it = Fixture::with("summary: {lastResort: false}");
     turns(&it.session(), 11, 1400);
     it.session()
         .append_with(&[user("Go"), reply("Done")], &Append::default().usage_tokens(28_000))
         .unwrap();
     assert_eq!(code(it.session().compact(&check(), Compact::Automatic)), ErrorCode::NoProgress);
     let manual = it.session().compact(&check(), Compact::Manual).unwrap();
-    assert_eq!((manual.tokens_before, manual.overhead, manual.target), (28_000, 12_576, Some(0)));
+    // The overhead is more than half the threshold, so the target is a fifth of the room beside it.
+    assert_eq!(
+        (manual.tokens_before, manual.overhead, manual.target),
+        (28_000, 12_576, Some(2400))
+    );
 }
 
 #[test]
 fn a_small_gain_is_committed_if_it_ends_an_overflow() {
-    let it = Fixture::new();
+    let it = Fixture::with("summary: {lastResort: false}");
     turns(&it.session(), 1, 1000);
     turns(&it.session(), 10, 2770);
     let compaction = it.session().compact(&check(), Compact::Automatic).unwrap();

@@ -4,6 +4,7 @@
 mod appending;
 mod audit;
 mod branches;
+mod carrying;
 mod compacting;
 mod due;
 mod durability;
@@ -11,6 +12,7 @@ mod flushing;
 mod housekeeping;
 mod interop;
 mod laws;
+mod making_room;
 mod memory;
 mod providers;
 mod real_sessions;

@@ -39,6 +39,8 @@ async fn simulate(transcript: &Path, policy: &str, window: u64) -> Fixture {
     );
     let flushes = session.flushes().unwrap();
     for compaction in session.compactions().unwrap() {
+        let weight = compaction.tokens_after + compaction.extra_tokens_after;
+        assert!(Some(weight) <= compaction.target, "{compaction:?}");
         let own: Vec<_> = flushes.iter().filter(|flush| flush.cycle == compaction.cycle).collect();
         let [flush] = own[..] else { panic!("cycle {} had {own:?}", compaction.cycle) };
         assert!(

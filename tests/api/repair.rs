@@ -167,7 +167,7 @@ fn each_dialect_is_trimmed_and_summarised_in_its_own_shape() {
         let numbered = |(index, it): (usize, &Value)| {
             it.to_string().replace("\"c\"", &format!("\"c{}\"", index / 2))
         };
-        let messages: Vec<_> = round.iter().cycle().take(50).enumerate().map(numbered).collect();
+        let messages: Vec<_> = round.iter().cycle().take(150).enumerate().map(numbered).collect();
         it.session().append_with(&messages, &Append::default().dialect(dialect)).unwrap();
         it.session().compact(&Check::new(32_768), Compact::Automatic).unwrap();
         let context = it.session().context().unwrap();

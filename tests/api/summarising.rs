@@ -20,7 +20,11 @@ fn the_second_compaction_is_given_the_first_summary_and_what_the_first_kept() {
     let plan = it.session().plan_compaction(&check(), Compact::Automatic).unwrap();
     let [merged, next, ..] = plan.segments() else { panic!("{plan:?}") };
     assert!(merged.merges() && merged.text().contains("FIRST SUMMARY"));
-    assert_eq!((merged.target_tokens(), merged.covers()), (12_288 / 4, (Revision(1), Revision(2))));
+    let heading = 14;
+    assert_eq!(
+        (merged.target_tokens() + heading, merged.covers()),
+        (12_288 / 4, (Revision(1), Revision(2)))
+    );
     assert!(
         next.text().starts_with("User: KEPT BY THE FIRST") && next.prompt().contains("decisions")
     );

@@ -18,6 +18,13 @@ pub fn scripts() -> Vec<PathBuf> {
 fn mask(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(mask),
+        Value::String(text) => {
+            // The days of a summary's range.
+            while let Some(start) = text.find(" (20") {
+                let end = start + text[start..].find(')').unwrap();
+                text.replace_range(start..end, " (*");
+            }
+        }
         Value::Object(fields) => {
             for (name, field) in fields {
                 let is_dated = field.as_str().is_some_and(|text| text.contains("memory/2"));

@@ -6,6 +6,7 @@ swapped for the context: only the items that a compaction has summarised or trim
 """
 
 import hashlib
+import itertools
 import json
 from collections import defaultdict
 from collections.abc import Sequence
@@ -29,7 +30,7 @@ def _identity(item: Message) -> object:
 
 
 def fingerprint(item: Message) -> bytes:
-    """The same for an item as stored and as sent, and for a result as trimmed."""
+    """The same for an item as stored and as sent, and for a call or a result as trimmed."""
     text = json.dumps(_identity(item), sort_keys=True, default=repr)
     return hashlib.blake2b(text.encode(), digest_size=16).digest()
 
@@ -42,6 +43,12 @@ def _as_held(session: Session, entry: Entry, held: set[bytes]) -> bytes:
         return mark
     whole = session.transcript(before=entry["revision"] + 1, limit=1, silent=True)
     return fingerprint(whole[0]["message"]) if whole else mark
+
+
+def _as_sent(item: Message, entry: Entry | None) -> Message:
+    if entry and entry["kind"] == "trimmed":
+        return {name: it for name, it in entry["message"].items() if name in item}
+    return item
 
 
 def _saved_count(sent: Sequence[bytes], stored: Sequence[bytes]) -> int:
@@ -81,6 +88,17 @@ class Alignment:
             for mark in reversed(self.marks[:count])
         ][::-1]
 
+    def entry_after_new_list(self) -> Entry | None:
+        """A compaction that only trims replaces no item, but can add a list of names. If the runner
+        holds the whole context from before one, this is the entry that follows the summaries."""
+        held = {id(entry) for entry in self.entries}
+        lacking = {entry["kind"] for entry in self.context if id(entry) not in held}
+        pairs = zip(self.saved, self.entries, strict=False)
+        if lacking != {"summary"} or all(_as_sent(item, entry) == item for item, entry in pairs):
+            return None
+        neighbours = itertools.pairwise(self.context)
+        return next((it for last, it in neighbours if last["kind"] == "summary" != it["kind"]), None)
+
 
 class Compactions:
     """Knows what the session's compactions took away, from the context just before each."""
@@ -92,15 +110,15 @@ class Compactions:
         summaries = [entry for entry in aligned.context if entry["kind"] == "summary"]
         gone = self._summarised(session, aligned, summaries) if summaries else set()
         due = [summary["message"] for summary in summaries]
+        after = None if gone else aligned.entry_after_new_list()
         items: list[Message] = []
         for item, mark, entry in zip(aligned.saved, aligned.marks, aligned.entries, strict=False):
-            if gone and (entry["kind"] == "summary" if entry else mark in gone):
+            is_stale = (gone or after) and (entry["kind"] == "summary" if entry else mark in gone)
+            if is_stale or (entry and entry is after):
                 items += due
                 due = []
-            elif entry and entry["kind"] == "trimmed":
-                items.append({name: it for name, it in entry["message"].items() if name in item})
-            else:
-                items.append(item)
+            if not is_stale:
+                items.append(_as_sent(item, entry))
         return [*items, *aligned.unsaved]
 
     def _summarised(

@@ -121,8 +121,8 @@ pub fn compactions(out: &mut Output, compactions: &[Compaction]) -> Outcome {
                 "flush before it",
                 flush.or(it.flush_skipped.map(|why| format!("none: {why}"))).unwrap_or_default(),
             ),
-            ("results trimmed", revisions(&it.trimmed)),
-            ("results emptied", revisions(&it.emptied)),
+            ("trimmed", revisions(&it.trimmed)),
+            ("emptied", revisions(&it.emptied)),
             (
                 "summarised",
                 if ranges.is_empty() {

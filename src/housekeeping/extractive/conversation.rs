@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use super::cues::{Cue, Words};
 use super::point::{Kind, Point};
 use super::prose::{self, Block};
-use super::{earlier, work::Work};
+use super::{earlier, rules, work::Work};
 use crate::message::{Parsed, Role, estimate};
+use crate::view::entry::BACKGROUND;
 use crate::view::trim::excerpt::{one_line, shorten};
 
 /// A passage takes no further sentence once it has this many tokens.
@@ -27,7 +28,12 @@ pub(super) fn points<'a>(messages: impl Iterator<Item = &'a Parsed>) -> Vec<Poin
             _ if is_compaction(message) || message.role_name == "branchSummary" => {
                 points.extend(earlier::points(text.trim_start_matches(SUMMARY_OPENING)));
             }
+            // It is the runtime's word, and will come again.
+            _ if message.role_name == BACKGROUND => {}
             Role::User => user(text, &mut points),
+            Role::ToolResult => {
+                user(message.interjection.as_deref().unwrap_or_default(), &mut points)
+            }
             Role::Assistant if message.calls.is_empty() => reply(spoken(text), &mut points),
             Role::Assistant => aside(spoken(text), &mut points),
             Role::Other if message.shell.is_none() => {
@@ -54,18 +60,15 @@ fn spoken(text: &str) -> &str {
 
 /// The rules by themselves, and the rest as one request.
 fn user(text: &str, points: &mut Vec<Point>) {
+    // A prompt that allows for silence is a scheduler's, and will come again unchanged.
+    let is_scheduled = text.contains(SILENCE);
+    let lasting = if is_scheduled { HashSet::new() } else { rules::rules(text) };
     let (mut request, mut rules) = (Vec::new(), Vec::new());
-    for block in prose::blocks(text) {
-        // "Ground rules:" makes a rule of each item in its list.
-        let mut listing = false;
-        for sentence in block.sentences {
-            let words = Words::of(&sentence);
-            listing |= sentence.contains(prose::is_colon) && words.has(Cue::Standing);
-            if words.count() > 1 && !prose::is_question(&sentence) && (listing || words.is_rule()) {
-                rules.push(Point::new(Kind::Rule, sentence));
-            } else if !is_filler(&words, 1) && !is_slash_command(&sentence) {
-                request.push(sentence);
-            }
+    for sentence in prose::blocks(text).into_iter().flat_map(|block| block.sentences) {
+        if lasting.contains(&sentence) {
+            rules.push(Point::new(Kind::Rule, sentence));
+        } else if !is_filler(&Words::of(&sentence), 1) && !is_slash_command(&sentence) {
+            request.push(sentence);
         }
     }
     let mut seen = HashSet::new();
@@ -74,8 +77,7 @@ fn user(text: &str, points: &mut Vec<Point>) {
     if request.len() > 4 && request.iter().map(|s| estimate(s)).sum::<u64>() > PASSAGE_TOKENS {
         request.drain(2..request.len() - 2);
     }
-    // A prompt that allows for silence is a scheduler's, and will come again unchanged.
-    let factor = if text.contains(SILENCE) { 0.2 } else { 1.0 };
+    let factor = if is_scheduled { 0.2 } else { 1.0 };
     points.extend(passage(Kind::Request, request).map(|point| point.scaled(factor)));
     points.append(&mut rules);
 }

@@ -9,11 +9,29 @@ use crate::view::trim::excerpt::is_unspaced;
 
 #[derive(Clone, Copy)]
 pub(super) enum Cue {
-    /// An instruction meant to last.
+    /// Says outright that an instruction is meant to last.
     Standing,
-    Prohibition,
-    /// A demand that may be meant to last, or may be for this task only.
+    /// Can only be a lasting instruction.
+    Ban,
+    /// "Always" and "never" in other languages, which are as common in stories as in orders.
+    Lasting,
+    /// Marks a request in those languages.
+    Asking,
+    /// A demand or a preference, which is a rule only if it is about the work.
     Requirement,
+    /// One that is firm enough to be a rule whatever it is about.
+    Firm,
+    /// "Must" as a conclusion.
+    Inference,
+    /// What an assistant works on.
+    Work,
+    /// Encouragement, which has the form of an order.
+    Comfort,
+    /// The speaker speaks of themselves.
+    Own,
+    Addressed,
+    /// A clause opens with someone other than its reader.
+    Subject,
     /// A summary passes on what someone requires.
     Reported,
     Decision,
@@ -42,23 +60,47 @@ impl Cue {
     fn phrases(self) -> &'static str {
         match self {
             Self::Standing => {
-                "^ always |^ never | and always | and never | but never | please always | please never \
-                | we never | we always | you never | must never | must always | should never \
-                | should always | from now on | going forward | remember that | remember to \
-                | for the future | ground rule| i prefer | we prefer | don't ever | niemals | ab jetzt \
-                | ab sofort | toujours | jamais | désormais | siempre | nunca | sempre | всегда \
-                | никогда |必ず|絶対|常に|今後|永远|始终|务必|总是|一律|항상|절대|반드시|앞으로|دائما\
-                |دائمًا|أبدا|أبدًا|हमेशा|कभी नहीं"
+                " from now on |^ going forward |^ in future | remember that for the future | ground rule\
+                | house rule| standing rule|^ rule |^ rules |^ new rule | ab jetzt | ab sofort \
+                |^ désormais | a partir de ahora | de agora em diante | отныне "
             }
-            Self::Prohibition => {
-                "^ don't |^ do not |^ dont | and don't | but don't | and do not | please don't \
-                | please do not | must not | mustn't |^ avoid |^ only use | use only | only want \
-                | don't want | do not want | no new | darf nicht | bitte keine | ne doit \
-                | no debe | não deve | нельзя |ないでください|禁止|不要|마세요|금지"
+            Self::Ban => {
+                " want you to always \
+                | want you to never | don't want you to ever |^ ne jamais |ないでください|永远不要|务必\
+                |请不要|请始终|请一律"
+            }
+            Self::Lasting => {
+                " niemals | immer | toujours | jamais | siempre | nunca | sempre | всегда | никогда \
+                |必ず|絶対|常に|今後|禁止|始终|一律|以后|不要|항상|절대|반드시|앞으로|금지|دائما|دائمًا\
+                |أبدا|أبدًا|हमेशा|कभी नहीं"
+            }
+            Self::Asking => {
+                " bitte | plaît | por favor | пожалуйста |ください|下さい|请|마세요|주세요|해줘|من فضلك|कृपया"
             }
             Self::Requirement => {
-                " must | should not | shouldn't | muss | doit | debe | должен | должны |必须|يجب"
+                " must | mustn't | should never | should always | we never | we always | i prefer \
+                | we prefer | only want | don't want | do not want |^ no new |^ use only \
+                | darf nicht | ne doit | no debe | não deve | нельзя |必须"
             }
+            Self::Firm => " must never | must always ",
+            Self::Inference => {
+                "^ must | must feel | must love | must have | must've | must be something | must be a | must be some | a must | i must "
+            }
+            Self::Work => {
+                " code | api | tests | commit | commits | branch | repo | repository | deploy| database\
+                | schema | migration| dependenc| functions | variable| folder | directory | file | files \
+                | production | staging | config| script | scripts | command | commands | json | sql \
+                | markdown | bullet | emoji| format | formatting | tabs | indent| comments | lint| retried \
+                | retry | endpoint| server | terminal | your answer| your repl| your respons| answers \
+                | replies | concise | metric units | invoice| customer data "
+            }
+            Self::Comfort => {
+                " yourself | your dream| your goal| your passion| your heart | worry | give up | hesitate \
+                |心配|無理|担心|放弃|걱정|포기"
+            }
+            Self::Own => " i | i'm | i'll | i've | we're | we'll | ich | je | yo | eu | я ",
+            Self::Addressed => " want you | need you | like you | please ",
+            Self::Subject => " i | i'm | i've | we | we're | they | they're | he | she | it's ",
             Self::Reported => {
                 " prefers | insists | insisted | requires | forbids | never | always "
             }
@@ -135,12 +177,6 @@ impl Words {
 
     pub(super) fn has(&self, cue: Cue) -> bool {
         cue.phrases().split('|').any(|phrase| self.padded.contains(phrase))
-    }
-
-    pub(super) fn is_rule(&self) -> bool {
-        self.has(Cue::Standing)
-            || self.has(Cue::Prohibition)
-            || self.has(Cue::Requirement) && !self.has(Cue::Hedge)
     }
 
     pub(super) fn is_decision(&self) -> bool {

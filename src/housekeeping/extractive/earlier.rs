@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::conversation::{passage, statements};
 use super::cues::{Cue, Words};
 use super::point::{Kind, Point};
-use super::{NOTHING, prose};
+use super::{NOTHING, prose, rules};
 use crate::view::trim::excerpt::{one_line, shorten};
 
 /// More than any line of ours has.
@@ -23,11 +23,10 @@ pub(super) fn merged(summaries: &[&str]) -> Vec<Point> {
                 Kind::Error if passed.contains(&call) => {
                     point = Point::new(Kind::Fixed, point.text)
                 }
-                Kind::Error => {
-                    // Its fix may have come in a later segment, which could not know of it.
-                    let is_latest = failed.insert(call) && age == 0;
-                    point.weight *= if is_latest { 1.0 } else { 0.4 };
-                }
+                // It stays open only while it is the latest news. Its fix may have gone unnoticed.
+                Kind::Error if failed.insert(call.clone()) && age == 0 && summaries.len() > 1 => {}
+                Kind::Error => point = Point::new(Kind::Lapsed, point.text),
+                Kind::Lapsed => continue,
                 Kind::Passed if !failed.contains(&call) && passed.insert(call) => {}
                 Kind::Passed => continue,
                 Kind::Used | Kind::Modified if age > 0 => {
@@ -81,8 +80,8 @@ fn from_prose(text: &str, points: &mut Vec<Point>) {
         let title = title.filter(|title| !title.is_empty());
         for (sentence, words) in statements(block) {
             let by_user = sentence.to_lowercase().contains("user");
-            let is_rule = words.has(Cue::Standing)
-                || by_user && (words.is_rule() || words.has(Cue::Reported));
+            let is_reported = words.has(Cue::Reported) || words.has(Cue::Requirement);
+            let is_rule = by_user && is_reported && rules::is_about_work(&sentence, &words);
             points.push(match &title {
                 _ if is_rule => Point::new(Kind::Rule, sentence),
                 _ if words.is_decision() => Point::new(Kind::Decision, sentence),

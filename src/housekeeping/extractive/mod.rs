@@ -21,6 +21,7 @@ mod cues;
 mod earlier;
 mod point;
 mod prose;
+mod rules;
 mod shell;
 #[cfg(test)]
 mod tests;

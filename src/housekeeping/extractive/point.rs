@@ -15,6 +15,8 @@ pub(super) enum Kind {
     Fact,
     /// An error that was not seen to be fixed.
     Error,
+    /// One that did not come again either. The next merge leaves it out.
+    Lapsed,
     Fixed,
     Commit,
     Modified,
@@ -24,13 +26,14 @@ pub(super) enum Kind {
     Used,
 }
 
-const LABELS: [(Kind, &str); 11] = [
+const LABELS: [(Kind, &str); 12] = [
     (Kind::Rule, "User rule: "),
     (Kind::Request, "User: "),
     (Kind::Decision, "Decided: "),
     (Kind::Report, "Agent: "),
     (Kind::Fact, "Noted: "),
     (Kind::Error, "Error: "),
+    (Kind::Lapsed, "Error (not seen since): "),
     (Kind::Fixed, "Error (fixed): "),
     (Kind::Commit, "Committed: "),
     (Kind::Modified, "Modified: "),
@@ -65,9 +68,7 @@ impl Point {
         let substance =
             (words.count().min(12) as f64 + if words.is_specific() { 4.0 } else { 0.0 }) / 16.0;
         let weight = match kind {
-            Kind::Rule => {
-                7.0 + substance + bonus(Cue::Standing, 3.5_f64).max(bonus(Cue::Prohibition, 3.0))
-            }
+            Kind::Rule => 10.5 + substance,
             Kind::Request => 3.0 + 5.0 * substance + bonus(Cue::Decision, 3.0),
             Kind::Decision => 4.0 + 2.0 * substance + bonus(Cue::Reason, 2.0),
             Kind::Report | Kind::Fact => {
@@ -76,7 +77,7 @@ impl Point {
             Kind::Error => 6.0,
             Kind::Commit => 5.0,
             Kind::Modified | Kind::Fixed | Kind::Passed => 4.0,
-            Kind::Used => 2.0,
+            Kind::Lapsed | Kind::Used => 2.0,
         };
         Self { kind, text, weight }
     }
@@ -94,7 +95,9 @@ impl Point {
     /// What makes it the same as another point. An error is the same whichever command met it.
     pub(super) fn gist(&self) -> &str {
         match self.text.split_once("`: ") {
-            Some((_, cause)) if matches!(self.kind, Kind::Error | Kind::Fixed) => cause,
+            Some((_, cause)) if matches!(self.kind, Kind::Error | Kind::Lapsed | Kind::Fixed) => {
+                cause
+            }
             _ => &self.text,
         }
     }

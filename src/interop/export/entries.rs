@@ -12,7 +12,7 @@ use super::{name, response};
 use crate::error::Result;
 use crate::event::Event;
 use crate::event::fact::{Branched, Fact, PublicFact};
-use crate::event::snapshot::{Item, Snapshot};
+use crate::event::snapshot::{Item, Snapshot, Summary};
 use crate::ids::Revision;
 use crate::interop::fields::{Fields, quote};
 use crate::interop::origin;
@@ -172,14 +172,10 @@ impl Entries<'_> {
         tokens_before: u64,
         revision: Revision,
     ) -> Result<(String, String)> {
-        let summary = |item: &Item| match item {
-            Item::Summary(summary) => Some(Slot::Summary(*summary)),
-            _ => None,
-        };
-        let summaries: Vec<_> = snapshot.items.iter().filter_map(summary).collect();
-        if summaries.is_empty() {
+        if !snapshot.summaries().any(Summary::replaces_messages) {
             return Ok(placeholder("trim"));
         }
+        let summaries: Vec<_> = snapshot.summaries().copied().map(Slot::Summary).collect();
         let summaries = entries::stored(self.stored, &summaries)?;
         let summary = quote(&summaries.iter().map(|it| it.text()).collect::<Vec<_>>().join("\n\n"));
         let kept = first_kept(snapshot);
@@ -202,7 +198,7 @@ impl Entries<'_> {
     /// Going back before the message also goes back before any later boundary, so that is restated.
     fn pop(&self, popped: &Branched, revision: Revision) -> Result<(String, String)> {
         let Branched { snapshot, target, .. } = popped;
-        let has_summary = snapshot.items.iter().any(|item| matches!(item, Item::Summary(_)));
+        let has_summary = snapshot.summaries().any(Summary::replaces_messages);
         let mut epoch = snapshot.standing.epoch;
         while epoch > *target {
             match self.stored.event(epoch)?.map(|event| event.fact) {
@@ -247,13 +243,15 @@ impl Entries<'_> {
     }
 }
 
-/// The first message after the summaries.
+/// The first message after all that is summarised. Older ones can stand behind the summaries too.
 fn first_kept(snapshot: &Snapshot) -> Option<Revision> {
+    let accounts = snapshot.summaries().filter(|it| it.replaces_messages());
+    let summarised = accounts.map(|it| it.covers.1).max().unwrap_or_default();
     let kept = snapshot.items.iter().rev().map_while(|item| match item {
         Item::Messages(first, _) | Item::Trimmed(first, _) => Some(*first),
         Item::Summary(_) => None,
     });
-    kept.last()
+    kept.filter(|first| *first > summarised).last()
 }
 
 fn reset(snapshot: &Snapshot) -> (String, String) {

@@ -9,12 +9,17 @@ use crate::message::json::{Document, Node, Patch, quote};
 use crate::message::{Dialect, pi_shape};
 
 /// Replaces the content of each result (or the shell output) by the text at its index in
-/// `texts`, and drops bulk that the model does not read, such as pi's `details`.
-pub(crate) fn replace_results(json: &str, dialect: Dialect, texts: &[String]) -> Result<String> {
+/// `texts`, if there is one, and drops bulk that the model does not read, such as pi's `details`.
+pub(crate) fn replace_results(
+    json: &str,
+    dialect: Dialect,
+    texts: &[Option<String>],
+) -> Result<String> {
     let document = Document::parse(json)?;
     let message = document.root();
     let mut patch = Patch::default();
     for (result, text) in results(message, dialect).into_iter().zip(texts) {
+        let Some(text) = text else { continue };
         match dialect {
             Dialect::Pi => {
                 patch.set(result, "content", pi_shape::text_content(text));
@@ -26,7 +31,7 @@ pub(crate) fn replace_results(json: &str, dialect: Dialect, texts: &[String]) ->
         }
     }
     let is_shell = dialect == Dialect::Pi && message.get("role").text() == "bashExecution";
-    if let Some(text) = texts.first().filter(|_| is_shell) {
+    if let Some(Some(text)) = texts.first().filter(|_| is_shell) {
         patch.set(message, "output", quote(text));
     }
     Ok(patch.apply(json).into_owned())

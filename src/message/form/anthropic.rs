@@ -91,6 +91,8 @@ fn part(block: Node, role: &str) -> Part {
         ("server_tool_use" | "mcp_tool_use", _) => Kind::HostedCall(text("id")),
         (kind, _) if kind.ends_with("_tool_result") => Kind::HostedResult(text("tool_use_id")),
         ("compaction", _) if !text("signature").is_empty() => Kind::Recap { stands_first: true },
+        // One that failed has no content, and stands for nothing.
+        ("compaction", _) if block.get("content").is_set() => Kind::Recap { stands_first: false },
         _ => Kind::Content,
     };
     let host = block.get("caller").get("tool_id");

@@ -15,8 +15,11 @@ pub(super) fn read(message: Node) -> Result<Parsed> {
         other => return Err(unknown_role(other, "user, assistant or system")),
     });
     parsed.push_content(content, push_block);
-    parsed.interjects =
-        parsed.role == Role::ToolResult && content.items().any(|block| block.kind() == "text");
+    if parsed.role == Role::ToolResult {
+        let texts = content.items().filter(|block| block.kind() == "text");
+        let texts: Vec<_> = texts.map(|block| block.get("text").text()).collect();
+        parsed.interjection = (!texts.is_empty()).then(|| texts.join("\n"));
+    }
     match &*message.get("stop_reason").text() {
         "pause_turn" | "compaction" => parsed.goes_on = true,
         "refusal" => parsed.failure = Some(String::new()),
@@ -37,6 +40,7 @@ fn push_block(parsed: &mut Parsed, block: Node) {
         ("redacted_thinking", _) => parsed.push_thinking("", block.get("data")),
         (kind, Role::Assistant) if kind.ends_with("_tool_result") => {
             parsed.ran_tools = true;
+            parsed.loads_tools |= kind == "tool_search_tool_result";
             parsed.push_other(block);
         }
         ("tool_use", Role::Assistant) => {
@@ -48,6 +52,9 @@ fn push_block(parsed: &mut Parsed, block: Node) {
             let is_error =
                 block.get("is_error").is_true() || block.get("status").text() == "failed";
             parsed.push_result(first_block, block.get("tool_use_id"), block.get("name"), is_error);
+            if block.get("content").items().any(|inner| inner.kind() == "tool_reference") {
+                parsed.last_result_loads_tools();
+            }
         }
         _ => push_plain_block(parsed, block),
     }

@@ -210,7 +210,15 @@ impl Parsed {
             tool: tool.is_string().then(|| tool.text().into_owned()),
             text: blocks.join("\n"),
             is_error,
+            loads_tools: false,
         });
+    }
+
+    fn last_result_loads_tools(&mut self) {
+        self.loads_tools = true;
+        if let Some(result) = self.results.last_mut() {
+            result.loads_tools = true;
+        }
     }
 
     /// Whether this is an assistant message in whose `content` there is nothing at all.

@@ -94,6 +94,9 @@ fn read_result(item: Node, exchange: Exchange) -> Parsed {
     }
     let id = item.get("call_id").or(item.get("approval_request_id")).or(item.get("id"));
     parsed.push_result(0, id, item.get("name"), is_error);
+    if exchange == Exchange::ToolSearch {
+        parsed.last_result_loads_tools();
+    }
     parsed
 }
 
@@ -109,6 +112,11 @@ fn read_other(item: Node, kind: &str) -> Parsed {
     });
     parsed.ran_tools = kind.ends_with("_call");
     parsed.is_opaque = kind == "item_reference";
+    parsed.loads_tools = kind == "tool_search_output";
+    if kind == "configuration_update" {
+        let settings = item.fields().filter(|(_, value)| value.is_object());
+        parsed.configures = settings.map(|(key, _)| key.text().into_owned()).collect();
+    }
     if kind == "image_generation_call" {
         parsed.images = u32::from(item.get("result").is_set());
         parsed.push_other(item.get("revised_prompt"));

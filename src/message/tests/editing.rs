@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::value;
 use crate::message::Dialect::{self, Anthropic, OpenaiChat, OpenaiResponses, Pi};
-use crate::message::{edit, form};
+use crate::message::{edit, estimate, form, parse};
 
 const TWO_RESULTS: &str = r#"{"role":"user","content":[{"type":"tool_result","tool_use_id":"a","content":"1"}, {"type":"tool_result","tool_use_id":"b"}]}"#;
 
@@ -34,7 +34,7 @@ fn a_trim_changes_the_content_and_no_other_byte() {
             &TWO_RESULTS.replace(r#""1""#, r#""A""#).replace(r#""b""#, r#""b","content":"B""#),
         ),
     ] {
-        let texts = ["A".to_owned(), "B".to_owned()];
+        let texts = [Some("A".to_owned()), Some("B".to_owned())];
         assert_eq!(edit::replace_results(stored, dialect, &texts).unwrap(), trimmed);
     }
 }
@@ -126,4 +126,67 @@ fn an_export_keeps_calls_usage_and_images() {
             {"type": "text", "text": "[input_image https://example.com/a.png]"},
         ])
     );
+}
+
+#[test]
+fn shrunk_arguments_are_valid_json_of_the_same_shape_in_every_kind_of_call() {
+    let long = "é \"quoted\"\n".repeat(2000);
+    let arguments = json!({"path": "src/a.rs", "text": long, "line": 7});
+    let text = arguments.to_string();
+    for (dialect, message) in [
+        (
+            Pi,
+            json!({"role": "assistant", "content": [{"type": "toolCall", "id": "c", "name": "w", "arguments": arguments}]}),
+        ),
+        (
+            Anthropic,
+            json!({"role": "assistant", "content": [{"type": "tool_use", "id": "c", "name": "w", "input": arguments}]}),
+        ),
+        (
+            OpenaiChat,
+            json!({"role": "assistant", "tool_calls": [{"id": "c", "function": {"name": "w", "arguments": text}}]}),
+        ),
+        (
+            OpenaiChat,
+            json!({"role": "assistant", "function_call": {"name": "w", "arguments": text}}),
+        ),
+        (
+            OpenaiResponses,
+            json!({"type": "function_call", "call_id": "c", "name": "w", "arguments": text}),
+        ),
+        (
+            OpenaiResponses,
+            json!({"type": "apply_patch_call", "call_id": "c", "operation": arguments}),
+        ),
+        (OpenaiResponses, json!({"type": "shell_call", "call_id": "c", "action": arguments})),
+    ] {
+        let shrunk = edit::shrink_arguments(&message.to_string(), dialect, &[Some(100)], "[cut]");
+        let call = parse(&shrunk.unwrap(), dialect).unwrap().calls.remove(0);
+        let left = value(&call.arguments);
+        assert_eq!((&left["path"], &left["line"]), (&json!("src/a.rs"), &json!(7)), "{message}");
+        let head = left["text"].as_str().unwrap().strip_suffix(" [cut]").unwrap();
+        assert!(
+            long.starts_with(head) && (80..=105).contains(&estimate(&call.arguments)),
+            "{left}"
+        );
+    }
+}
+
+#[test]
+fn arguments_of_any_shape_shrink_and_say_what_they_lack() {
+    let fields: serde_json::Map<_, _> = (0..5000).map(|n| (format!("key{n}"), json!(n))).collect();
+    let rows = vec![json!({"id": 1, "tags": vec!["tag"; 500]}); 100];
+    for arguments in [
+        json!(fields),
+        json!({"rows": rows}),
+        json!({"k".repeat(9000): 1}),
+        json!("x".repeat(9000)),
+    ] {
+        let call = json!({"type": "toolCall", "id": "c", "name": "w", "arguments": arguments});
+        let message = json!({"role": "assistant", "content": [call]}).to_string();
+        let shrunk = edit::shrink_arguments(&message, Pi, &[Some(100)], "[cut]").unwrap();
+        assert!(value(&shrunk).is_object() && shrunk.contains("[cut]"), "{shrunk}");
+        assert!(estimate(&shrunk) < 200, "{shrunk}");
+        assert_eq!(edit::shrink_arguments(&message, Pi, &[None], "[cut]").unwrap(), message);
+    }
 }

@@ -123,8 +123,10 @@ proptest! {
         for dialect in DIALECTS {
             let Ok(parsed) = parse(&json, dialect) else { continue };
             let count = parsed.results.len();
-            let trimmed = edit::replace_results(&json, dialect, &vec!["cut".into(); count]).unwrap();
+            let trimmed = edit::replace_results(&json, dialect, &vec![Some("cut".into()); count]).unwrap();
             prop_assert_eq!(parse(&trimmed, dialect).unwrap().results.len(), count);
+            let shrunk = edit::shrink_arguments(&json, dialect, &vec![Some(0); parsed.calls.len()], "[cut]").unwrap();
+            prop_assert_eq!(parse(&shrunk, dialect).unwrap().calls.len(), parsed.calls.len());
             let sendable = parse(&form::read(&json, dialect).0, dialect).unwrap();
             prop_assert_eq!(sendable.calls, parsed.calls);
             for exported in edit::to_pi(&json, dialect, 0).unwrap() {

@@ -97,18 +97,22 @@ fn each_kind_of_call_gets_its_own_kind_of_answer() {
 fn a_trimmed_answer_keeps_its_kind_and_outcome() {
     for (_, _, answer) in exchanges() {
         let json = answer.to_string();
-        let trimmed = edit::replace_results(&json, OpenaiResponses, &["cut".into()]).unwrap();
+        let trimmed = edit::replace_results(&json, OpenaiResponses, &[Some("cut".into())]).unwrap();
         assert_eq!(value(&trimmed), value(&json.replace("lost", "cut")));
     }
     let granted = r#"{"type":"mcp_approval_response","approval_request_id":"c","approve":true}"#;
-    assert_eq!(edit::replace_results(granted, OpenaiResponses, &["cut".into()]).unwrap(), granted);
+    assert_eq!(
+        edit::replace_results(granted, OpenaiResponses, &[Some("cut".into())]).unwrap(),
+        granted
+    );
 }
 
 #[test]
 fn trimming_a_screenshot_frees_its_tokens() {
     let output = json!({"type": "computer_screenshot", "file_id": "f"});
     let answer = json!({"type": "computer_call_output", "call_id": "c", "output": output});
-    let trimmed = edit::replace_results(&answer.to_string(), OpenaiResponses, &["cut".into()]);
+    let trimmed =
+        edit::replace_results(&answer.to_string(), OpenaiResponses, &[Some("cut".into())]);
     assert_eq!(read(OpenaiResponses, answer).tokens, 2014);
     assert_eq!(read(OpenaiResponses, value(&trimmed.unwrap())).tokens, 0);
 }

@@ -51,7 +51,8 @@ impl<'a> Incoming<'a> {
         let (tokens, extra) = counter.message(&parsed)?;
         let speaks = !parsed.block_starts.is_empty();
         let Parsed { role, text, calls, results, failure, excluded, hollow, .. } = parsed;
-        let Parsed { usage, goes_on, reasons, ran_tools, interjects, .. } = parsed;
+        let Parsed { usage, goes_on, reasons, ran_tools, .. } = parsed;
+        let interjects = parsed.interjection.is_some();
         let is_reply = role == Role::Assistant;
         let call_ids: Vec<_> = match role {
             Role::Assistant => calls.into_iter().map(|call| call.id).collect(),

@@ -4,11 +4,12 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use super::Compact;
-use super::plan::{CompactionPlan, Rules, Step};
+use super::assemble::Step;
+use super::plan::{CompactionPlan, Rules};
 use crate::error::{Error, ErrorCode, Result};
 use crate::event::fact::{Compacted, CompactionTrigger, Fact, Planned, PrivateFact, PublicFact};
 use crate::event::flush::{FlushSkip, MarkerOutcome};
-use crate::event::snapshot::{PartRef, Piece, Standing, Summary, SummaryKind, Trim};
+use crate::event::snapshot::{Days, PartRef, Piece, Standing, Summary, SummaryKind, Trim};
 use crate::ids::Revision;
 use crate::message::{Dialect, Role, build};
 use crate::policy::check::Check;
@@ -20,6 +21,7 @@ use crate::policy::thresholds::Thresholds;
 use crate::policy::verdict::flush_skip;
 use crate::projection::context::{Context, MessageRef, Slot};
 use crate::view::Content;
+use crate::view::heading::heading;
 use crate::view::ties::Ties;
 
 /// The size of a view before its compaction, as a check or the provider counts it.
@@ -73,20 +75,27 @@ impl<'a, 'r> Assembly<'a, 'r> {
         self.parts.len() - 1
     }
 
-    /// Returns its tokens.
+    /// With `days` it gets a heading. Returns its tokens.
     pub(super) fn add_summary(
         &mut self,
         index: usize,
         kind: SummaryKind,
         covers: (Revision, Revision),
+        days: Option<Days>,
     ) -> Result<u64> {
-        let text = &self.parts[index];
+        let text = &(heading(covers, days) + &self.parts[index]);
         let piece = Piece {
             part: PartRef { revision: self.revision, index },
             tokens: self.rules.counter.text(text)?,
             bytes: build::summary(self.dialect, text, self.time_ms).len() as u64,
         };
-        self.slots.push(Slot::Summary(Summary { piece, kind, dialect: self.dialect, covers }));
+        self.slots.push(Slot::Summary(Summary {
+            piece,
+            kind,
+            dialect: self.dialect,
+            covers,
+            days,
+        }));
         Ok(piece.tokens)
     }
 
@@ -183,15 +192,13 @@ pub(crate) fn decide<'a>(
         match step {
             Step::Keep(slot) => assembly.slots.push(slot.clone()),
             Step::Summarise(index) => {
-                weight += assembly.add_summary(
-                    *index,
-                    SummaryKind::Account,
-                    plan.segments[*index].covers,
-                )?;
+                let covers = plan.segments[*index].covers;
+                let days = Some(super::days(content, rules.settings, covers)?);
+                weight += assembly.add_summary(*index, SummaryKind::Account, covers, days)?;
             }
             Step::Carry(kind, text, covers) => {
                 let index = assembly.add_part(text);
-                assembly.add_summary(index, *kind, *covers)?;
+                assembly.add_summary(index, *kind, *covers, None)?;
             }
             Step::Trim(message, new) => {
                 let part =

@@ -3,12 +3,12 @@
 use super::Compact;
 use super::commit::{Account, Assembly};
 use super::judge::must_progress;
-use super::layout::is_system;
 use super::plan::Rules;
+use super::stay::is_system;
 use crate::error::{Error, ErrorCode, Result};
 use crate::event::fact::CompactionTrigger;
 use crate::event::load::Load;
-use crate::event::snapshot::{Item, Snapshot, SummaryKind};
+use crate::event::snapshot::{Item, Snapshot, Summary, SummaryKind};
 use crate::ids::{FlushId, Revision};
 use crate::policy::branch;
 use crate::policy::check::Check;
@@ -61,7 +61,8 @@ pub(crate) fn decide<'a>(
     view.measure(load.overhead());
     decision.state.must_have(keep_from.previous()).map_err(|error| error.at("keep_from"))?;
     let slots = &view.slots;
-    if slots.iter().any(|slot| slot.message().is_none() && slot.covers().1 >= keep_from) {
+    let mut summaries = slots.iter().filter_map(Slot::summary);
+    if summaries.any(|it| it.replaces_messages() && it.covers.1 >= keep_from) {
         return Err(Error::new(
             ErrorCode::NoProgress,
             format!("revision {keep_from} is already summarised"),
@@ -77,12 +78,15 @@ pub(crate) fn decide<'a>(
     }
 
     let is_replaced = |(index, slot): &(usize, &Slot)| {
-        slot.message().is_none() || (*index < first && !is_system(slot))
+        slot.summary().map_or(*index < first && !is_system(slot), Summary::replaces_messages)
     };
     let replaced = || slots.iter().enumerate().filter(is_replaced).map(|(_, slot)| slot);
     let mut assembly = Assembly::new(decision, rules, &view, &[&cut.summary]);
     assembly.slots.extend(slots[..first].iter().filter(|slot| is_system(slot)).cloned());
-    assembly.add_summary(0, SummaryKind::Account, span(replaced()))?;
+    let covers = span(replaced());
+    let days =
+        replaced().next().map(|_| super::days(content, rules.settings, covers)).transpose()?;
+    assembly.add_summary(0, SummaryKind::Account, covers, days)?;
     assembly.slots.extend(slots[first..].iter().filter(|slot| slot.message().is_some()).cloned());
     let covers_messages = replaced().any(|slot| slot.message().is_some());
     let weights = [slots, &assembly.slots].map(|slots| slots.iter().map(Slot::weight).sum());
@@ -136,7 +140,7 @@ pub(crate) fn imported<'a>(
         let message = history.event(revision)?.and_then(MessageRef::public);
         assembly.slots.extend(message.map(Slot::Message).filter(is_system));
     }
-    assembly.add_summary(0, SummaryKind::Account, (first, last.min(keep_from.previous())))?;
+    assembly.add_summary(0, SummaryKind::Account, (first, last.min(keep_from.previous())), None)?;
     assembly
         .slots
         .extend(kept.into_iter().filter(|message| !message.facts.excluded).map(Slot::Message));

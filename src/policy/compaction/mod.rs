@@ -4,20 +4,28 @@
 //! then written by whoever likes, for as long as it takes, and [`commit`] keeps whatever has
 //! arrived in the meantime.
 
+mod assemble;
 mod carry;
 pub(crate) mod commit;
 pub(crate) mod cut;
+mod draft;
+mod groups;
 mod judge;
 mod last_resort;
 mod layout;
+mod material;
+mod names;
 pub(crate) mod plan;
 mod rounds;
 pub(crate) mod segment;
+mod stay;
 mod trims;
 mod weigh;
 
 use crate::error::Result;
-use crate::ids::FlushId;
+use crate::event::snapshot::Days;
+use crate::ids::{FlushId, Revision};
+use crate::policy::settings::Settings;
 use crate::projection::History;
 use crate::projection::context::Context;
 use crate::projection::flush_view::flush_view;
@@ -53,4 +61,14 @@ pub(crate) fn view(
 /// `percent` percent of `tokens`.
 fn share(tokens: u64, percent: u64) -> u64 {
     scale(tokens, percent, 100)
+}
+
+/// The days of a range's first and last event. If damage took one of them, the other speaks for both.
+fn days(history: &dyn History, settings: &Settings, covers: (Revision, Revision)) -> Result<Days> {
+    let day = |revision| -> Result<_> {
+        let event = history.event(revision)?;
+        Ok(event.map(|it| settings.local(it.time_ms()).date_naive().to_epoch_days()))
+    };
+    let (first, last) = (day(covers.0)?, day(covers.1)?);
+    Ok(Days(first.or(last).unwrap_or(0), last.or(first).unwrap_or(0)))
 }

@@ -1,24 +1,25 @@
-//! Planning: the mildest layout that meets the target, or failing that, that fits.
+//! Planning: the mildest compaction that meets the target.
 
-use super::layout::{Layout, Material, Press, staying};
+use super::assemble::{Assembled, Step};
+use super::carry::Carry;
+use super::draft::Draft;
+use super::material::{Material, Scene};
 use super::rounds::Rounds;
 use super::segment::Segment;
-use super::trims::{self, NewTrim, Trims};
+use super::stay::Hold;
 use super::weigh::Weighing;
-use super::{Compact, commit, last_resort};
+use super::{Compact, commit};
 use crate::error::{Error, ErrorCode, Result};
 use crate::event::fact::CompactionTrigger;
-use crate::event::snapshot::SummaryKind;
+use crate::event::snapshot::Days;
 use crate::ids::{Revision, SessionId};
 use crate::policy::check::Check;
 use crate::policy::counter::Counter;
 use crate::policy::settings::Settings;
 use crate::policy::verdict::Verdict;
-use crate::projection::context::{MessageRef, Slot};
 use crate::projection::session::SessionState;
-use crate::view::entry::Entry;
 use crate::view::ties::{Shape, Ties};
-use crate::view::{Content, entries};
+use crate::view::{Content, entries, heading};
 
 /// What a compaction will keep, trim and summarise. It waits for one summary of each segment.
 #[derive(Clone, Debug)]
@@ -35,16 +36,6 @@ pub struct CompactionPlan {
     pub(super) settled: u64,
     tokens_before: u64,
     tokens_after: u64,
-}
-
-/// One place in the compacted context.
-#[derive(Clone, Debug)]
-pub(super) enum Step {
-    Keep(Slot),
-    Trim(MessageRef, NewTrim),
-    /// The summary of the segment with this index.
-    Summarise(usize),
-    Carry(SummaryKind, String, (Revision, Revision)),
 }
 
 impl CompactionPlan {
@@ -135,116 +126,42 @@ pub(crate) fn plan(
         .map(|(slot, entry)| Shape::of(slot, entry.dialect(), entry.message()).0);
     let ties = Ties::of(&view.slots, shapes.collect());
     let weighing = Weighing::of(&mut view, &ties, settings, check, mode);
-    let stays = staying(&view.slots, &ties, weighing.numbers.target);
-    let material = Material {
+    let rounds = Rounds::of(&view.slots, &ties);
+    let scene = Scene {
         slots: &view.slots,
         entries: &entries,
         ties: &ties,
-        rounds: &Rounds::of(&view.slots, &ties),
+        rounds: &rounds,
         settings,
         counter,
-        weighing: &weighing,
-        stays: &stays,
     };
-    let mut trims = trims::by_age(&material)?;
-    // After a refusal there is no other way to go on.
-    let may_give_way = settings.summary.last_resort || mode == Compact::Overflow;
-    let mut last_resort = may_give_way && last_resort::cut_oversized(&material, &mut trims)?;
-    let mut layout = ordinary(&material, &trims)?;
-    if may_give_way && layout.tokens >= weighing.calm {
-        let before = (layout.cut, layout.tokens);
-        layout = last_resort::give_way(&material, &mut trims, layout)?;
-        last_resort |= before != (layout.cut, layout.tokens);
-    }
-
-    let (weight, budgets) = (layout.tokens, layout.groups.iter().map(|it| it.tokens).sum::<u64>());
-    if settings.repair.drop_stale_thinking {
-        let first_trim = trims.iter().position(Option::is_some).unwrap_or(trims.len());
-        let changed = if layout.groups.is_empty() { first_trim } else { 0 };
-        // The plan does not count on this, since it cannot tell thinking from other extra tokens.
-        ties.shed_thinking(&mut view.slots, changed);
-    }
-    let (steps, segments) = assemble(view.slots, entries, &stays, trims, layout);
-    let estimate = |step: &Step| match step {
-        Step::Keep(slot) => Ok(slot.tokens()),
-        Step::Trim(_, trim) => Ok(trim.tokens),
-        Step::Summarise(index) => Ok(segments[*index].target_tokens),
-        Step::Carry(_, text, _) => counter.text(text),
-    };
-    let plan = CompactionPlan {
-        session: state.id,
-        revision: state.revision,
-        check: check.clone(),
-        mode,
-        weighing,
-        settled: weight - budgets,
-        tokens_before,
-        tokens_after: steps.iter().map(estimate).sum::<Result<_>>()?,
-        steps,
-        segments,
-        last_resort,
-    };
-    plan.judge(settings, weight)?;
-    Ok(plan)
-}
-
-/// Trims alone. Then summaries of the oldest rounds, and no more of them than the target needs.
-fn ordinary(material: &Material<'_>, trims: &Trims) -> Result<Layout> {
-    let (rules, target) = (&material.settings.summary, material.weighing.numbers.target);
-    let keeping = |count| match rules.counts_turns {
-        true => material.rounds.keeping_turns(count),
-        false => material.rounds.keeping_rounds(count),
-    };
-    let (first, last) =
-        (keeping(rules.keep_first.max(rules.keep_always)), keeping(rules.keep_always));
-    let mut layout = material.layout(trims, 0, Press::None)?;
-    for (from, to, press) in [(0, first, Press::None), (first, last, Press::Merge)] {
-        if layout.tokens > target {
-            let misses = |cut: &usize| {
-                material.layout(trims, *cut, press).is_ok_and(|it| it.tokens > target)
-            };
-            let cuts = material.rounds.between(from, to);
-            let cut = cuts.get(cuts.partition_point(misses)).copied().unwrap_or(to);
-            layout = material.layout(trims, cut, press)?;
+    let longest_range = heading::range((state.revision, state.revision.next()), Days(0, 1));
+    // A flush has no next step for which it would need a name.
+    let with_names = check.flush.is_none() && settings.summary.names_percent > 0;
+    let carry = Carry::of(&scene, state, content, &longest_range, with_names)?;
+    let mut hold = Hold::All;
+    loop {
+        let material = Material::of(scene, &carry, weighing, hold);
+        let draft = Draft::of(&material, mode)?;
+        if let Some(less) = draft.holding_less(mode) {
+            hold = less;
+            continue;
         }
+        let Assembled { steps, segments, settled, tokens } = draft.assemble(content)?;
+        let plan = CompactionPlan {
+            session: state.id,
+            revision: state.revision,
+            check: check.clone(),
+            mode,
+            weighing: material.weighing,
+            settled,
+            tokens_before,
+            tokens_after: tokens,
+            steps,
+            segments,
+            last_resort: draft.last_resort,
+        };
+        plan.judge(settings, settled + material.weigh_groups(&draft.layout.groups))?;
+        return Ok(plan);
     }
-    Ok(layout)
-}
-
-fn assemble(
-    slots: Vec<Slot>,
-    entries: Vec<Entry>,
-    stays: &[bool],
-    mut trims: Trims,
-    layout: Layout,
-) -> (Vec<Step>, Vec<Segment>) {
-    let Layout { cut, earlier, groups, carried, .. } = layout;
-    let mut entries: Vec<_> = entries.into_iter().map(Some).collect();
-    let segments: Vec<_> = groups
-        .into_iter()
-        .map(|group| Segment {
-            covers: super::cut::span(group.slots.iter().map(|index| &slots[*index])),
-            entries: group.slots.iter().filter_map(|index| entries[*index].take()).collect(),
-            target_tokens: group.tokens,
-            merges: group.merges,
-        })
-        .collect();
-    let summarised = super::cut::span((0..cut).filter(|it| !stays[*it]).map(|it| &slots[it]));
-
-    let mut message = |index: usize| {
-        let message = slots[index].message().filter(|_| index >= cut || stays[index])?.clone();
-        Some(match trims[index].take() {
-            Some(trim) => Step::Trim(message, trim),
-            None => Step::Keep(Slot::Message(message)),
-        })
-    };
-    let front = cut.max(slots.iter().position(|slot| slot.message().is_none()).unwrap_or(0));
-    let mut steps: Vec<_> = (0..front).filter_map(&mut message).collect();
-    let merged = usize::from(segments.first().is_some_and(Segment::merges));
-    steps.extend((0..merged).map(Step::Summarise));
-    steps.extend(earlier.iter().map(|index| Step::Keep(slots[*index].clone())));
-    steps.extend((merged..segments.len()).map(Step::Summarise));
-    steps.extend(carried.into_iter().map(|(kind, text)| Step::Carry(kind, text, summarised)));
-    steps.extend((front..slots.len()).filter_map(message));
-    (steps, segments)
 }

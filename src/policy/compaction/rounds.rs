@@ -1,5 +1,7 @@
 //! Where the rounds and turns of a context start, and so where it may be cut.
 
+use std::ops::Range;
+
 use crate::message::Role;
 use crate::projection::context::Slot;
 use crate::view::ties::Ties;
@@ -53,17 +55,24 @@ impl Rounds {
         self.waiting.map(|start| self.at_or_before(start))
     }
 
-    /// The cut that keeps only the input at `last` if it is still waiting, and else nothing.
-    pub(super) fn keeping_input(&self, last: Option<usize>) -> usize {
+    /// The cuts inside the newest round, which starts at `start`. They go as far as `last_input` if
+    /// that is still waiting, and else to the end.
+    pub(super) fn within_newest(&self, start: usize, last_input: Option<usize>) -> Vec<usize> {
         let is_waiting = |last: &usize| self.waiting.is_some_and(|start| start <= *last);
-        last.filter(|last| is_waiting(last) && self.allowed[*last])
-            .unwrap_or(self.allowed.len() - 1)
+        let end = self.allowed.len() - 1;
+        let last = last_input.filter(|last| is_waiting(last) && self.allowed[*last]).unwrap_or(end);
+        (start..=last).filter(|cut| self.allowed[*cut]).collect()
     }
 
-    /// The cuts after `first` up to `last`, in order.
-    pub(super) fn between(&self, first: usize, last: usize) -> &[usize] {
-        let after = |slot| self.cuts.partition_point(|cut| *cut <= slot);
-        self.cuts.get(after(first)..after(last)).unwrap_or_default()
+    /// The cuts between rounds up to `last`, in order.
+    pub(super) fn up_to(&self, last: usize) -> &[usize] {
+        &self.cuts[..self.cuts.partition_point(|cut| *cut <= last)]
+    }
+
+    /// The slots that cannot be parted from this one.
+    pub(super) fn tied_to(&self, slot: usize) -> Range<usize> {
+        let start = self.allowed[..=slot].iter().rposition(|it| *it).unwrap_or(0);
+        start..slot + 1 + self.allowed[slot + 1..].iter().take_while(|it| !**it).count()
     }
 
     pub(super) fn is_cut(&self, slot: usize) -> bool {
@@ -76,6 +85,6 @@ impl Rounds {
     }
 
     fn at_or_before(&self, slot: usize) -> usize {
-        self.cuts[..self.cuts.partition_point(|cut| *cut <= slot)].last().copied().unwrap_or(0)
+        self.up_to(slot).last().copied().unwrap_or(0)
     }
 }

@@ -1,16 +1,15 @@
 //! A stretch of a context that is to become one summary.
 
-use std::borrow::Cow;
-use std::fmt::Write;
-
 use crate::ids::Revision;
-use crate::message::{self, Parsed, Role};
+use crate::message::{self, Role, clip, estimate, fair_share};
 use crate::policy::prompts;
 use crate::view::entry::Entry;
-use crate::view::trim;
+use crate::view::trim::{self, Output};
 
 /// The most of one call's arguments, or of one result, that a summarising model is shown.
 const TOOL_TOKENS: u64 = 500;
+/// To fit a segment, no paragraph is cut shorter than this.
+const LEAST_PARAGRAPH_TOKENS: u64 = 24;
 
 /// What a summariser is asked to summarise.
 #[derive(Clone, Debug)]
@@ -18,6 +17,8 @@ pub struct Segment {
     pub(super) entries: Vec<Entry>,
     pub(super) covers: (Revision, Revision),
     pub(super) target_tokens: u64,
+    /// The most that its text may have.
+    pub(super) most_tokens: u64,
     pub(super) merges: bool,
 }
 
@@ -48,48 +49,72 @@ impl Segment {
     }
 
     /// The entries as plain text for a model, with long tool traffic cut down and no thinking.
+    ///
+    /// It has at most the tokens of `summary.segmentTokens`, and at most half the window. Where one
+    /// round is larger than that, its longest messages keep only their two ends.
     pub fn text(&self) -> String {
-        let mut text = String::new();
-        self.entries.iter().for_each(|entry| render(entry.parsed(), &mut text));
-        text.truncate(text.trim_end().len());
-        text
+        let paragraphs = self.paragraphs();
+        let room = self.most_tokens.saturating_sub(paragraphs.len() as u64);
+        let each = fair_share(paragraphs.iter().map(|it| estimate(it)), room);
+        let each = each.max(LEAST_PARAGRAPH_TOKENS);
+        let paragraphs: Vec<_> = paragraphs.iter().map(|it| within(it, each)).collect();
+        within(&paragraphs.join("\n\n"), self.most_tokens)
+    }
+
+    /// The same with no bound, for a summariser that can take it in pieces.
+    pub(crate) fn whole_text(&self) -> String {
+        self.paragraphs().join("\n\n")
+    }
+
+    fn paragraphs(&self) -> Vec<String> {
+        let mut paragraphs = Vec::new();
+        self.entries.iter().for_each(|entry| render(entry, &mut paragraphs));
+        paragraphs
     }
 }
 
-fn render(message: &Parsed, out: &mut String) {
+/// `text` in at most `tokens`, with a mark where its middle is left out.
+fn within(text: &str, tokens: u64) -> String {
+    const GAP: &str = " […] ";
+    if estimate(text) <= tokens {
+        return text.to_owned();
+    }
+    let (head, _, tail) = trim::split_ends(text, tokens.saturating_sub(estimate(GAP) + 2));
+    clip(&format!("{head}{GAP}{tail}"), tokens).to_owned()
+}
+
+fn render(entry: &Entry, out: &mut Vec<String>) {
+    let (message, revision) = (entry.parsed(), entry.revision());
     let mut line = |label: &str, text: &str| {
-        if !text.trim().is_empty() {
-            let _ = write!(out, "{label}: {}\n\n", text.trim());
-        }
+        out.extend((!text.trim().is_empty()).then(|| format!("{label}: {}", text.trim())));
     };
-    let output = |text: &str, is_error| match message::estimate(text) {
+    let output = |text: &str, is_error| match estimate(text) {
         0..=TOOL_TOKENS => text.to_owned(),
-        size => trim::digest(None, text, is_error, size, TOOL_TOKENS),
+        size => trim::digest(&Output { call: None, text, is_error, size, revision }, TOOL_TOKENS),
     };
     // A pasted table or base64 says as little as a tool's output, and could fill the model's window.
-    let text = match message::extra_tokens(&message.text) {
-        0..=TOOL_TOKENS => Cow::Borrowed(&*message.text),
-        _ => trim::ends(&message.text, 0, TOOL_TOKENS)
-            .map_or(Cow::Borrowed(&*message.text), Cow::Owned),
+    let words = |text: &str| match message::extra_tokens(text) {
+        0..=TOOL_TOKENS => text.to_owned(),
+        _ => trim::ends(text, 0, revision, TOOL_TOKENS).unwrap_or_else(|| text.to_owned()),
     };
     match message.role {
-        Role::User => line("User", &text),
-        Role::Assistant => line("Assistant", &text),
+        _ if entry.is_background_prompt() => line("Background prompt", &words(&message.text)),
+        Role::User => line("User", &words(&message.text)),
+        Role::Assistant => line("Assistant", &words(&message.text)),
         Role::ToolResult => {}
         _ if message.role_name.ends_with("Summary") => line("Summary", &message.text),
-        _ => line("Note", &text),
+        _ => line("Note", &words(&message.text)),
     }
     for call in &message.calls {
-        line("Call", &format!("{} {}", call.name, message::clip(&call.arguments, TOOL_TOKENS)));
+        line("Call", &format!("{} {}", call.name, clip(&call.arguments, TOOL_TOKENS)));
         let paths = crate::view::calls::modified_paths(call);
         line("Modifies", &paths.join(", "));
     }
     for result in &message.results {
-        line(
-            if result.is_error { "Error" } else { "Result" },
-            &output(&result.text, result.is_error),
-        );
+        let label = if result.is_error { "Error" } else { "Result" };
+        line(label, &output(&result.text, result.is_error));
     }
+    line("User", &words(message.interjection.as_deref().unwrap_or_default()));
     if let Some(shell) = &message.shell {
         line("Shell", &format!("{}\n{}", shell.command, output(&shell.output, shell.failed)));
     }

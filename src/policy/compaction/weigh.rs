@@ -22,10 +22,14 @@ pub(super) struct Weighing {
     /// The weight of all the slots.
     pub weight: u64,
     pub overhead: u64,
-    /// The last resort applies from this weight on.
+    /// The weight that no compaction can free.
+    pub fixed: u64,
+    /// From this weight on a compaction is due.
+    pub due: u64,
+    /// The newest round may keep its words for as long as the context weighs less than this.
     pub calm: u64,
-    /// Above this weight, nothing is protected.
-    pub room: u64,
+    /// The most weight that the provider would take.
+    room: u64,
     /// The view's reports were not believed, and a compaction would be rid of them.
     pub clears_reports: bool,
     /// Where the view has reached the byte limit: that limit, and the weight that it stands for.
@@ -48,7 +52,8 @@ impl Weighing {
         view.measure(gauge.overhead);
         let weight: u64 = view.slots.iter().map(Slot::weight).sum();
         let overhead = gauge.tokens.saturating_add(gauge.uncounted).saturating_sub(weight);
-        let threshold = u64::try_from(thresholds.compact_at).unwrap_or(0);
+        let threshold = u64::try_from(thresholds.compact_at).ok().filter(|it| *it > 0);
+        let threshold = threshold.unwrap_or(check.window);
         let percent = settings.summary.target_percent;
         let mut it = Self {
             numbers: Planned {
@@ -60,12 +65,14 @@ impl Weighing {
             },
             weight,
             overhead,
-            calm: thresholds.overflow_at.saturating_sub(overhead),
+            fixed: 0,
+            due: threshold.saturating_sub(overhead),
+            calm: threshold,
             room: limit.saturating_sub(overhead),
             clears_reports: had_report && view.standing.load.reported == 0,
             by_bytes: None,
         };
-        let ceiling = if threshold > 0 { threshold.min(check.window) } else { check.window };
+        let ceiling = threshold.min(check.window);
         if mode == Compact::Overflow {
             // Without the provider's count, all that is known is that it passed the window.
             let guess = check.window.saturating_add(check.window / 4);
@@ -77,15 +84,33 @@ impl Weighing {
             let room = ceiling.min(share(refused, 75)).saturating_sub(overhead);
             it.room = scale(room, weight, weight.saturating_add(unplaced));
             it.numbers.target = share(it.room, percent);
-            it.calm = it.numbers.target + 1;
+            it.due = it.room;
         }
         if settings.is_past_byte_limit(view.standing.load.bytes) {
             let capacity = ceiling.saturating_sub(overhead).min(it.room).max(1);
             it.by_bytes = Some((settings.byte_limit, capacity));
-            (it.calm, it.room) = (it.calm.min(capacity), capacity - 1);
+            (it.due, it.room) = (it.due.min(capacity), capacity);
         }
         it.weight = view.slots.iter().map(|slot| it.of_slot(slot)).sum();
         it
+    }
+
+    /// With the limits that are left beside a weight that cannot be freed.
+    ///
+    /// A large system prompt can use up the target, or the threshold itself. The conversation then
+    /// still keeps a share of what room there is, since an agent with no past cannot work.
+    pub(super) fn beside(mut self, fixed: u64, settings: &Settings) -> Self {
+        let above = |limit: u64| limit.saturating_sub(fixed);
+        let room = above(self.due).max(above(self.room).min(self.calm) / 2);
+        let least = share(room, settings.summary.target_percent) * 2 / 5;
+        (self.fixed, self.calm) = (fixed, fixed + room.max(1));
+        self.numbers.target = self.numbers.target.max(fixed + least).min(self.calm - 1);
+        self
+    }
+
+    /// The part of the target that a compaction can fill as it likes.
+    pub(super) fn free(&self) -> u64 {
+        self.numbers.target.saturating_sub(self.fixed)
     }
 
     pub(super) fn of_slot(&self, slot: &Slot) -> u64 {

@@ -8,6 +8,7 @@ pub(crate) mod providers;
 
 use std::time::Duration;
 
+use chrono::{DateTime, FixedOffset, Local};
 use chrono_tz::Tz;
 
 use self::providers::Providers;
@@ -71,6 +72,8 @@ pub(crate) struct TrimSettings {
     pub shorten_over_tokens: u64,
     pub shorten_to_tokens: u64,
     pub empty_after: u64,
+    /// The tools whose calls and results are not trimmed.
+    pub exempt_tools: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -84,12 +87,16 @@ pub(crate) struct SummarySettings {
     pub counts_turns: bool,
     pub keep_first: u64,
     pub keep_always: u64,
+    /// What is protected is not the default, so it holds for as long as it ends the need to compact.
+    pub has_own_protections: bool,
     pub segment_tokens: u64,
     /// Of a segment.
     pub size_percent: u64,
     /// Of the target.
     pub merge_percent: u64,
     pub quote_tokens: u64,
+    /// Of the target.
+    pub names_percent: u64,
     pub last_resort: bool,
     pub last_resort_rounds: Vec<u64>,
 }
@@ -125,6 +132,7 @@ impl Default for Settings {
                 shorten_over_tokens: 2000,
                 shorten_to_tokens: 200,
                 empty_after: 15,
+                exempt_tools: vec!["skill".to_owned()],
             },
             summary: SummarySettings {
                 model: None,
@@ -133,10 +141,12 @@ impl Default for Settings {
                 counts_turns: false,
                 keep_first: 20,
                 keep_always: 10,
+                has_own_protections: false,
                 segment_tokens: 8000,
                 size_percent: 10,
                 merge_percent: 25,
                 quote_tokens: 300,
+                names_percent: 20,
                 last_resort: true,
                 last_resort_rounds: vec![5, 2, 1],
             },
@@ -147,6 +157,15 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// A time as the user's clock shows it.
+    pub(crate) fn local(&self, time_ms: i64) -> DateTime<FixedOffset> {
+        let time = crate::view::time(time_ms);
+        match self.timezone {
+            Some(zone) => time.with_timezone(&zone).fixed_offset(),
+            None => time.with_timezone(&Local).fixed_offset(),
+        }
+    }
+
     pub(crate) fn is_past_byte_limit(&self, active_bytes: u64) -> bool {
         self.byte_limit > 0 && active_bytes >= self.byte_limit
     }

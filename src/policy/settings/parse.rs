@@ -56,9 +56,15 @@ impl Settings {
         trim.count("shortenOverTokens", &mut it.trim.shorten_over_tokens)?;
         trim.within("shortenToTokens", &mut it.trim.shorten_to_tokens, 20..=1_000_000)?;
         trim.count("emptyAfter", &mut it.trim.empty_after)?;
+        trim.set("exemptTools", &mut it.trim.exempt_tools, "a list of tool names", |value| {
+            value.as_array()?.iter().map(|name| Some(name.as_str()?.to_owned())).collect()
+        })?;
 
         read_flush(&compaction.section("memoryFlush")?, &mut it.flush)?;
         read_summary(&compaction.section("summary")?, &mut it.summary)?;
+        let protections =
+            |it: &Self| (it.trim.keep_newest, it.summary.keep_always, it.summary.counts_turns);
+        it.summary.has_own_protections = protections(&it) != protections(&Self::default());
         Ok(it)
     }
 }
@@ -97,6 +103,7 @@ fn read_summary(node: &Node<'_>, it: &mut SummarySettings) -> Result<()> {
     node.within("sizePercent", &mut it.size_percent, 1..=100)?;
     node.within("mergePercent", &mut it.merge_percent, 1..=100)?;
     node.count("quoteTokens", &mut it.quote_tokens)?;
+    node.within("namesPercent", &mut it.names_percent, 0..=50)?;
     node.flag("lastResort", &mut it.last_resort)?;
     node.set(
         "lastResortRounds",

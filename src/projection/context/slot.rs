@@ -100,6 +100,13 @@ impl Slot {
         }
     }
 
+    pub(crate) fn summary(&self) -> Option<&Summary> {
+        match self {
+            Self::Message(_) => None,
+            Self::Summary(summary) => Some(summary),
+        }
+    }
+
     pub(crate) fn message_mut(&mut self) -> Option<&mut MessageRef> {
         match self {
             Self::Message(message) => Some(message),
@@ -165,7 +172,8 @@ impl Slot {
     /// Gives it the size of its placeholder. A summary's has a time, of about `now_ms`.
     pub(crate) fn erase(&mut self, now_ms: i64) {
         match self {
-            Self::Summary(Summary { piece, dialect, .. }) => {
+            Self::Summary(Summary { piece, dialect, days, .. }) => {
+                *days = None;
                 let bytes = build::summary(*dialect, ERASED, now_ms).len() as u64;
                 (piece.tokens, piece.bytes) = (message::estimate(ERASED), bytes);
             }

@@ -93,6 +93,13 @@ fn converse(script: &mut Script) {
     script.write("append", "file", json!({"dialect": "anthropic", "messages": messages}));
     script.write("compact", "file", json!({"summary": "A greeting.", "keep_from": 2}));
 
+    // A name that a trim takes out of the context goes on a list.
+    let text = format!("{lines}ring_the_bell\n{lines}");
+    let result = json!({"role": "toolResult", "toolCallId": "c1", "content": text});
+    let messages = json!([{"role": "assistant", "content": [call]}, result]);
+    script.write("append", "names", json!({"messages": messages}));
+    script.write("compact", "names", json!({"window": 2048}));
+
     for dialect in ["openai-chat", "openai-responses", "anthropic"] {
         let messages = json!([{"role": "assistant", "content": dialect}]);
         let how = json!({"dialect": dialect, "background": true, "messages": messages});
@@ -195,8 +202,12 @@ fn what_version_1_can_say_is_written_in_version_1() {
     script.say("chat", "Never mind.");
     script.write("pop", "chat", json!({}));
     script.write("rewind", "chat", json!({"to": 1}));
-    script.write("compact", "chat", json!({"summary": "A greeting.", "keep_from": 2}));
-    script.write("erase", "chat", json!({"revisions": [6], "reason": "a secret"}));
+    let call = json!({"type": "toolCall", "id": "c", "name": "read", "arguments": {}});
+    let result = json!({"role": "toolResult", "toolCallId": "c", "content": "Tick. ".repeat(2000)});
+    let round = json!([{"role": "assistant", "content": [call]}, result]);
+    script.write("append", "chat", json!({"messages": round}));
+    script.write("compact", "chat", json!({"window": 2048}));
+    script.write("erase", "chat", json!({"revisions": [7], "reason": "a secret"}));
     script.write("reset", "chat", json!({}));
     script.0.close().unwrap();
     let written = kinds(&folder.path().join("log"));

@@ -79,10 +79,15 @@ impl Ties {
         self.repeats.contains(&result)
     }
 
+    /// Whether it is a call that had its result in time.
+    pub(crate) fn is_answered(&self, call: PartAt) -> bool {
+        self.answered.contains(&call)
+    }
+
     /// Whether it is a call that must have a result now, and has none.
     pub(crate) fn lacks_result(&self, part: PartAt) -> bool {
         self.part(part).call().is_some_and(|call| !call.may_wait && !call.is_void)
-            && !self.answered.contains(&part)
+            && !self.is_answered(part)
     }
 
     /// For each result of a slot, in order, the call that it answers.

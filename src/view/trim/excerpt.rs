@@ -72,7 +72,7 @@ pub(crate) fn short_path(path: &str, tokens: u64) -> String {
 }
 
 /// Agents start most commands with the same change of folder, or with a comment.
-fn after_cd(command: &str) -> &str {
+pub(crate) fn after_cd(command: &str) -> &str {
     let mut command = command.trim_start();
     while let Some((_, rest)) = command.strip_prefix('#').and_then(|rest| rest.split_once('\n')) {
         command = rest.trim_start();

@@ -210,6 +210,26 @@ pub(crate) fn cause(text: &str) -> Option<String> {
     best.map(|line| line.text.trim_start_matches("E ").trim_start_matches("× ").to_owned())
 }
 
+/// Whether a line is a program's error or warning, and not a person's words about one.
+pub(crate) fn is_complaint(line: &str) -> bool {
+    let marks = [
+        "Error:",
+        "Exception:",
+        "error:",
+        "error[",
+        "error TS",
+        "\"error\"",
+        "ERROR",
+        "WARN",
+        "Warning:",
+        "warning:",
+        "fatal:",
+        "Traceback (",
+        "panicked at",
+    ];
+    marks.iter().any(|mark| line.contains(mark)) || is_located(line.trim())
+}
+
 /// The last count of tests or problems in `text`.
 pub(crate) fn total(text: &str) -> Option<String> {
     read(text).filter(|line| is_total(&line.text.to_lowercase())).last().map(|line| line.text)

@@ -37,7 +37,7 @@ fn a_summary_takes_the_thinking_behind_it_and_later_thinking_stays() {
     thoughtful(&chat, 12..14);
     assert_eq!(signatures(&chat.context()), ["s12", "s13"]);
     let raw = chat.it.session().context_with(&Select::default().raw(true)).unwrap();
-    assert_eq!(signatures(&values(&raw)).len(), 12);
+    assert_eq!(signatures(&values(&raw)), ["s7", "s8", "s9", "s10", "s11", "s12", "s13"]);
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn a_setting_keeps_stale_thinking() {
     let chat = Chat::with(Anthropic, "context: {dropStaleThinking: false}");
     thoughtful(&chat, 0..12);
     chat.ask("compact", json!({"window": 4000}));
-    assert_eq!(signatures(&chat.context()).len(), 10);
+    assert_eq!(signatures(&chat.context()), ["s7", "s8", "s9", "s10", "s11"]);
 }
 
 #[test]
@@ -229,7 +229,7 @@ fn a_system_message_ends_the_users_input_even_after_a_compaction() {
     assert_eq!(chat.context()[..2], [asked("q"), terse.clone()]);
     chat.append(&small_talk(12, 250));
     chat.ask("compact", json!({"window": 4000}));
-    assert_eq!(chat.context()[1..3], [asked("Question 2"), terse]);
+    assert_eq!(chat.context()[1..3], [asked("Question 7"), terse]);
 }
 
 #[test]

@@ -125,7 +125,7 @@ fn what_a_report_grew_by_belongs_to_the_messages_since_and_stays_with_them() {
     chat.report(&[file(Anthropic, 20), ok()], usage(39_000));
     assert_eq!(chat.check(200_000)["overhead"], 9008);
     let cut = chat.ask("compact", json!({"summary": "Earlier.", "keep_from": 9}));
-    assert_eq!((&cut["overhead"], &cut["tokens_after"]), (&json!(9008), &json!(2020)));
+    assert_eq!((&cut["overhead"], &cut["tokens_after"]), (&json!(9008), &json!(2030)));
     // Of the growth of 30,000, the estimates explain 759 for the turns and 2,018 for the last two.
     for restarts in [false, true] {
         chat.append(&[asked("Never mind.")]);

@@ -9,6 +9,7 @@ mod overflow;
 mod pi;
 mod provider;
 mod rules;
+mod staying;
 mod wire;
 
 use serde_json::{Value, json};

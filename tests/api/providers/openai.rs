@@ -212,7 +212,12 @@ fn one_message_under_the_default_dialect_does_not_change_that_of_the_summary() {
     let chat = Chat::of(OpenaiChat, &small_talk(2, 60));
     chat.ask("append", json!({"messages": [asked("Three.")]}));
     chat.ask("compact", json!({"summary": "Earlier.", "keep_from": 3}));
-    assert_eq!(chat.context()[0], asked("A summary of the earlier conversation:\n\nEarlier."));
+    assert_eq!(
+        chat.context()[0],
+        asked(
+            "A summary of the earlier conversation:\n\n[From revisions 1 to 2 (2026-04-11)]\nEarlier."
+        )
+    );
 }
 
 #[test]

@@ -26,7 +26,10 @@ fn an_overflow_frees_room_where_our_own_count_sees_no_need() {
             (&done["trigger"], &done["trimmed"], &done["summarised"]),
             (&json!("overflow"), &json!([9]), &json!([]))
         );
-        assert!(done["tokens_after"].as_u64().unwrap() < 1000);
+        // The result is blamed for what the provider counted, and keeps what the target has room for.
+        let [estimate, extra, target] =
+            ["tokens_after", "extra_tokens_after", "target"].map(|it| done[it].as_u64().unwrap());
+        assert!(estimate < 1200 && estimate + extra <= target && target <= 3000, "{done}");
         assert_eq!(chat.ask("compact", request), done);
         assert_eq!(
             chat.send("compact", json!({"window": 8000, "key": "k"}))["error"]["code"],

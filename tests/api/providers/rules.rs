@@ -78,7 +78,8 @@ fn anthropic(messages: &[Value]) -> Result<(), String> {
     let (turns, mut seen) = (turns(messages), Seen::default());
     for (n, (role, blocks)) in turns.iter().enumerate() {
         let is_result = |block: &Value| block["type"] == "tool_result";
-        let is_recap = |block: &Value| block["type"] == "compaction";
+        let is_recap =
+            |block: &Value| block["type"] == "compaction" && block["signature"].is_string();
         must!(n > 0 || *role == "user" || is_recap(&blocks[0]), "the first turn is no user's");
         must!(!blocks[usize::from(n == 0)..].iter().any(is_recap), "a compaction is not first");
         match *role {
@@ -147,7 +148,7 @@ impl Seen {
                 self.hosts.insert(id.clone());
                 self.open_hosts.insert(id);
             }
-            "web_search_tool_result" => {
+            "web_search_tool_result" | "tool_search_tool_result" => {
                 must!(self.open_hosts.remove(answers), "no server call for {answers}");
                 self.urls.extend(list(&block["content"]).iter().map(|it| text(&it["url"]).into()));
             }

@@ -29,3 +29,9 @@ pub fn result(id: &str, text: &str) -> String {
 pub fn filler(tokens: usize) -> String {
     "The tide rises. ".chars().cycle().take(tokens * 4).collect()
 }
+
+/// An assistant message with one call.
+pub fn call_with(id: &str, tool: &str, arguments: serde_json::Value) -> String {
+    let call = json!({"type": "toolCall", "id": id, "name": tool, "arguments": arguments});
+    json!({"role": "assistant", "content": [call], "stopReason": "toolUse"}).to_string()
+}

@@ -130,8 +130,11 @@ fn arguments(json: &str) -> String {
     lines.collect()
 }
 
-/// What the model reads of a trimmed result.
+/// What the model reads of a trimmed message.
 pub(super) fn trimmed_text(json: &str, facts: &MessageFacts) -> String {
     let parsed = message::parse(json, facts.dialect).unwrap_or_default();
-    parsed.shell.map_or(parsed.text, |shell| shell.output)
+    let calls = parsed.calls.iter().map(|call| format!("{} {}", call.name, call.arguments));
+    let text = parsed.shell.map_or(parsed.text, |shell| shell.output);
+    let lines: Vec<_> = Some(text).filter(|it| !it.is_empty()).into_iter().chain(calls).collect();
+    lines.join("\n")
 }

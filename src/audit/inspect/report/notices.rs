@@ -99,7 +99,7 @@ pub(super) fn compaction(event: &Event, it: &Compacted, parts: &Parts, weights: 
         block.say(format!("Summariser: {}. ", it.author));
     }
     if !trims.is_empty() {
-        let label = format!("{} trimmed", count(trims.len() as u64, "result"));
+        let label = format!("{} trimmed", count(trims.len() as u64, "message"));
         block.parts.push(Part::new("code", &label, &trims.join("\n\n"), Fold::Always));
     }
     match (it.flush, it.flush_skipped) {

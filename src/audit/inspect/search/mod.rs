@@ -69,7 +69,7 @@ pub struct Hits {
 /// Finds the events that hold `text`, whether or not a view still shows them.
 ///
 /// It reads decoded text: messages, thinking, tool arguments, shell output, a result's `details`,
-/// summaries, trimmed results, imported entries and the reasons for erasures. It passes over field
+/// summaries, trimmed messages, imported entries and the reasons for erasures. It passes over field
 /// names, ids, signatures and encoded attachments. Case does not count, and any run of white space
 /// matches any other.
 ///

@@ -66,3 +66,13 @@ fn having_nothing_to_say_is_said_once_and_not_carried_on() {
     assert_eq!(merge(&[&nothing, &nothing], 100), "Nothing of note.");
     assert_eq!(merge(&[&nothing, "User: Add refunds."], 100), "User: Add refunds.");
 }
+
+#[test]
+fn an_error_that_is_not_seen_again_lapses_and_then_goes() {
+    let (failed, other) =
+        (summarise(&bash("make", "error: no type", true), 100), "User: Add refunds.");
+    let lapsed = merge(&[&failed, other], 250);
+    assert_eq!(lapsed, format!("Error (not seen since): bash `make`: error: no type\n{other}"));
+    assert_eq!(merge(&[&lapsed], 250), other);
+    assert_eq!(merge(&[&lapsed, &failed], 250), format!("{other}\n{failed}"));
+}

@@ -1,4 +1,5 @@
 mod merging;
+mod rules;
 mod summaries;
 mod transcripts;
 

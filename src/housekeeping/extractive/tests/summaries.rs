@@ -1,6 +1,6 @@
 use super::*;
 use crate::message::build;
-use crate::view::trim::{digest, placeholder};
+use crate::view::trim::{Output, digest, placeholder};
 
 fn session() -> Vec<Parsed> {
     [
@@ -64,9 +64,11 @@ fn retried_edits_and_empty_searches_are_not_errors_worth_a_line() {
 #[test]
 fn trimmed_results_still_tell_of_their_errors() {
     let summary = |output: String| summarise(&bash("make", &output, true), 100);
-    let digest = digest(None, "cc a.c\na.c:3:1: error: no type\nstop", true, 3000, 200);
+    let (text, revision) = ("cc a.c\na.c:3:1: error: no type\nstop", crate::Revision(7));
+    let output = Output { call: None, text, is_error: true, size: 3000, revision };
+    let digest = digest(&output, 200);
     assert_eq!(summary(digest), "Error: bash `make`: a.c:3:1: error: no type");
-    assert_eq!(summary(placeholder(None, true, 3000)), "Error: bash `make` failed");
+    assert_eq!(summary(placeholder(&output)), "Error: bash `make` failed");
 }
 
 #[test]
