@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 WINDOW = 32_768
-# For each session, the most calls with a miss and the most cost. That is 15% over the first release's.
+# The most calls with a miss, and the most cost, which is 15% over the first release's.
 LIMITS = {
     "pi-before-compaction.jsonl": (45, 1_640_935),
     "pi-large-session.jsonl": (30, 1_049_465),

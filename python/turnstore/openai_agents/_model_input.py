@@ -96,8 +96,10 @@ class Alignment:
         pairs = zip(self.saved, self.entries, strict=False)
         if lacking != {"summary"} or all(_as_sent(item, entry) == item for item, entry in pairs):
             return None
-        neighbours = itertools.pairwise(self.context)
-        return next((it for last, it in neighbours if last["kind"] == "summary" != it["kind"]), None)
+        for last, entry in itertools.pairwise(self.context):
+            if last["kind"] == "summary" and entry["kind"] != "summary":
+                return entry
+        return None
 
 
 class Compactions:

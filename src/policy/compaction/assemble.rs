@@ -163,7 +163,8 @@ impl Draft<'_> {
             let Some(rest) = left.checked_sub(scene.counter.text(&format!("{line}\n"))?) else {
                 break;
             };
-            (left, ()) = (rest, lines.push(line));
+            left = rest;
+            lines.push(line);
         }
         Ok((!lines.is_empty()).then(|| format!("{title}{}", lines.join("\n"))))
     }

@@ -88,7 +88,10 @@ impl Carry {
         let (mut seen, mut lines, mut is_short) = (HashSet::new(), Vec::new(), false);
         for line in earlier.chain(newer).rev().filter(|line| seen.insert(*line)) {
             match left.checked_sub(estimate(line) + 1).filter(|_| line.starts_with("- ")) {
-                Some(rest) => (left, ()) = (rest, lines.push(line)),
+                Some(rest) => {
+                    left = rest;
+                    lines.push(line);
+                }
                 None => is_short = true,
             }
         }

@@ -4,6 +4,7 @@ use super::Compact;
 use super::layout::{Layout, Press};
 use super::material::Material;
 use super::stay::Hold;
+use super::traffic;
 use super::trims::{self, NewTrim, Trims};
 use crate::error::Result;
 
@@ -98,7 +99,7 @@ impl<'a> Draft<'a> {
     /// is already within its target gets all of phase 2.
     fn ordinary(&mut self) -> Result<()> {
         let Material { scene, weighing, .. } = self.material;
-        for (index, depth) in trims::by_age(scene) {
+        for (index, depth) in traffic::by_age(scene) {
             if self.is_over() || weighing.weight <= weighing.numbers.target {
                 self.apply(index, trims::cut_down(self.material, &self.trims, index, depth)?);
             }

@@ -48,7 +48,10 @@ impl Material<'_> {
         for unit in units {
             match groups.last_mut() {
                 Some(group) if filled < each && filled + size(unit) <= most => group.extend(unit),
-                _ => (filled, ()) = (0, groups.push(unit.to_vec())),
+                _ => {
+                    groups.push(unit.to_vec());
+                    filled = 0;
+                }
             }
             filled += size(unit);
         }

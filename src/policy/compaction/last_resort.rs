@@ -5,7 +5,8 @@ use std::ops::Range;
 use super::draft::Draft;
 use super::groups::{LAST_SUMMARY_TOKENS, LEAST_SUMMARY_TOKENS};
 use super::layout::Press;
-use super::trims::{self, Depth};
+use super::traffic::Depth;
+use super::trims;
 use crate::error::Result;
 use crate::message::{Role, fair_share};
 

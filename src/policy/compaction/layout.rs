@@ -24,6 +24,9 @@ pub(super) enum Press {
     Into(u64),
 }
 
+/// A carried entry, without its title.
+pub(super) type Carried = (SummaryKind, String);
+
 #[derive(Clone, Debug)]
 pub(super) struct Layout {
     /// Of the slots before this one, only those that stay and `earlier` are kept.
@@ -31,8 +34,7 @@ pub(super) struct Layout {
     /// The earlier summaries and carried entries that stay as they are.
     pub earlier: Vec<usize>,
     pub groups: Vec<Group>,
-    /// New entries, without their titles.
-    pub carried: Vec<(SummaryKind, String)>,
+    pub carried: Vec<Carried>,
     /// What is set aside for the names, which depend on all the rest.
     pub names: u64,
     /// The weight, if each summary takes all of its budget.
@@ -48,7 +50,7 @@ impl Material<'_> {
     }
 
     /// The files and the request at `cut` with their weights, each within its bound and `most`.
-    fn carried(&self, cut: usize, most: u64) -> Result<(Vec<(SummaryKind, String)>, Vec<u64>)> {
+    fn carried(&self, cut: usize, most: u64) -> Result<(Vec<Carried>, Vec<u64>)> {
         let (scene, title) = (&self.scene, self.carry.title_tokens);
         let most = most.saturating_sub(title);
         let quote = scene.settings.summary.quote_tokens.min(self.weighing.numbers.window / 32);

@@ -19,6 +19,7 @@ pub(crate) mod plan;
 mod rounds;
 pub(crate) mod segment;
 mod stay;
+mod traffic;
 mod trims;
 mod weigh;
 
