@@ -1,6 +1,7 @@
 """The scripts that `turnstore exec` is held to give the same replies here."""
 
 import json
+import re
 
 import pytest
 from support import ROOT
@@ -13,6 +14,9 @@ def masked(value, wanted):
     """In a script, "*" stands for any value."""
     if wanted == "*":
         return wanted
+    if isinstance(value, str):
+        # The days of a summary's range.
+        return re.sub(r" \(20[^)]*\)", " (*)", value)
     if isinstance(value, dict) and isinstance(wanted, dict):
         return {name: masked(field, wanted.get(name)) for name, field in value.items()}
     if isinstance(value, list) and isinstance(wanted, list) and len(value) == len(wanted):

@@ -14,7 +14,7 @@ use super::fact::{
     Branched, Compacted, Erasure, Fact, MessageFacts, PrivateFact, PublicFact, StoreFact,
 };
 use super::load::{Extra, Extras};
-use super::snapshot::{Days, Item, Snapshot, Summary, SummaryKind};
+use super::snapshot::{Heading, Item, Snapshot, Summary, SummaryKind};
 use crate::error::{Error, ErrorCode, Result};
 use crate::ids::{FlushId, Revision};
 use crate::log::frame::Envelope;
@@ -53,26 +53,26 @@ struct SnapshotAdded {
     extras: Extras,
     measured: Vec<(Revision, u64)>,
     /// One for each summary, or none at all if version 1 can say them.
-    days: Vec<Option<Days>>,
+    headings: Vec<Option<Heading>>,
 }
 
 impl SnapshotAdded {
     fn of(snapshot: &Snapshot) -> Self {
-        let is_new = |it: &Summary| it.days.is_some() || it.kind == SummaryKind::Names;
+        let is_new = |it: &Summary| it.heading.is_some() || it.kind == SummaryKind::Names;
         let any_is_new = snapshot.summaries().any(is_new);
         Self {
             extras: snapshot.standing.load.extras,
             measured: snapshot.measured.clone(),
-            days: snapshot.summaries().filter(|_| any_is_new).map(|it| it.days).collect(),
+            headings: snapshot.summaries().filter(|_| any_is_new).map(|it| it.heading).collect(),
         }
     }
 
     fn add_to(self, snapshot: &mut Snapshot) {
         (snapshot.standing.load.extras, snapshot.measured) = (self.extras, self.measured);
-        let mut days = self.days.into_iter();
+        let mut headings = self.headings.into_iter();
         for item in &mut snapshot.items {
             if let Item::Summary(summary) = item {
-                summary.days = days.next().flatten();
+                summary.heading = headings.next().flatten();
             }
         }
     }

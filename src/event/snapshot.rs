@@ -58,10 +58,18 @@ pub(crate) struct Summary {
     pub kind: SummaryKind,
     pub dialect: Dialect,
     pub covers: (Revision, Revision),
-    /// With these, the model gets it under a heading that names its range. The piece's size includes
-    /// that heading, though the part does not. Stored from version 2 on, after the other facts.
+    /// Stored from version 2 on, after the other facts.
     #[serde(skip)]
-    pub days: Option<Days>,
+    pub heading: Option<Heading>,
+}
+
+/// The line that names a summary's range to the model. The summary's part does not hold it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Heading {
+    pub days: Days,
+    /// Its tokens, if it stands apart from the summary's text and its estimate. It does wherever
+    /// someone gave us the text, so that they get back what they gave.
+    pub apart: Option<u64>,
 }
 
 /// The first and last day of a range in the user's time zone, counted from 1970-01-01.
@@ -90,6 +98,10 @@ impl Snapshot {
 }
 
 impl Summary {
+    pub(crate) fn extra_tokens(&self) -> u64 {
+        self.heading.and_then(|heading| heading.apart).unwrap_or(0)
+    }
+
     /// Whether the messages in its range are gone. Names also leave by trims, whose messages stay.
     pub(crate) fn replaces_messages(&self) -> bool {
         self.kind != SummaryKind::Names

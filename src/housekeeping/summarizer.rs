@@ -10,13 +10,13 @@ use crate::error::{Error, ErrorCode, Result};
 use crate::message::{clip, estimate};
 use crate::policy::check::Check;
 use crate::policy::compaction::Compact;
+pub(super) use crate::policy::compaction::commit::EXTRACTIVE;
 use crate::policy::compaction::segment::Segment;
 use crate::policy::prompts;
 use crate::store::Session;
 use crate::store::asynchronous::unblocked;
 use crate::store::compacting::Summarised;
 use crate::view::entry::Entry;
-pub(super) use crate::view::heading::EXTRACTIVE;
 use crate::view::records::Compaction;
 
 /// The smallest window in which a model can be given the prompt, some text and room to answer.

@@ -5,10 +5,8 @@ use std::collections::hash_map;
 use std::ops::Range;
 
 use super::entry::{Entry, EntryKind};
-use super::heading::{EXTRACTIVE, heading};
-use super::{Content, ERASED};
+use super::{Content, ERASED, heading};
 use crate::error::Result;
-use crate::event::fact::{Fact, PrivateFact, PublicFact};
 use crate::event::snapshot::{PartRef, Summary};
 use crate::ids::{FlushId, Revision};
 use crate::message::{self, Dialect, Parsed, Role, build};
@@ -87,14 +85,14 @@ pub(super) struct Loader<'a> {
     content: &'a dyn Content,
     /// A compaction has many parts, and a context takes each at most once.
     compactions: HashMap<Revision, Vec<Option<String>>>,
-    /// When each of those happened, and whether turnstore wrote its summaries by rule.
-    origins: HashMap<Revision, (i64, bool)>,
+    /// When each of those happened.
+    times: HashMap<Revision, i64>,
     summaries_in: Option<Dialect>,
 }
 
 impl<'a> Loader<'a> {
     pub(super) fn new(content: &'a dyn Content) -> Self {
-        Self { content, compactions: HashMap::new(), origins: HashMap::new(), summaries_in: None }
+        Self { content, compactions: HashMap::new(), times: HashMap::new(), summaries_in: None }
     }
 
     /// Writes summaries in this dialect, and not in the one that they were recorded with.
@@ -102,17 +100,11 @@ impl<'a> Loader<'a> {
         Self { summaries_in: Some(dialect), ..self }
     }
 
-    fn origin(&mut self, compaction: Revision) -> Result<(i64, bool)> {
-        let is_extractive = |fact: &Fact| match fact {
-            Fact::Public(PublicFact::Compacted(it))
-            | Fact::Private(_, PrivateFact::Compacted(it)) => it.author == EXTRACTIVE,
-            _ => false,
-        };
-        Ok(match self.origins.entry(compaction) {
+    fn time_ms(&mut self, compaction: Revision) -> Result<i64> {
+        Ok(match self.times.entry(compaction) {
             hash_map::Entry::Occupied(known) => *known.get(),
             hash_map::Entry::Vacant(new) => {
-                let event = self.content.event(compaction)?;
-                *new.insert(event.map_or((0, false), |it| (it.time_ms(), is_extractive(&it.fact))))
+                *new.insert(self.content.event(compaction)?.map_or(0, |event| event.time_ms()))
             }
         })
     }
@@ -154,11 +146,12 @@ impl<'a> Loader<'a> {
     fn summary(&mut self, summary: &Summary) -> Result<Entry> {
         let text = self.part(summary.piece.part)?;
         let erased = text.is_none();
-        let heading = heading(summary.covers, summary.days.filter(|_| !erased));
-        let text = heading.clone() + text.as_deref().unwrap_or(ERASED);
-        let (time_ms, is_extractive) = self.origin(summary.piece.part.revision)?;
+        let heading = summary.heading.filter(|_| !erased);
+        let line = heading.map(|it| heading::line(&heading::range(summary.covers, it.days)));
+        let line = line.unwrap_or_default();
+        let text = line.clone() + text.as_deref().unwrap_or(ERASED);
         let dialect = self.summaries_in.unwrap_or(summary.dialect);
-        let json = build::summary(dialect, &text, time_ms);
+        let json = build::summary(dialect, &text, self.time_ms(summary.piece.part.revision)?);
         // Dialects without a summary role wrap the text, but views show the summary itself.
         let parsed = Parsed {
             role: Role::Other,
@@ -169,11 +162,11 @@ impl<'a> Loader<'a> {
         };
         Ok(Entry {
             tokens: summary.piece.tokens,
+            extra_tokens: summary.extra_tokens(),
+            heading: line.len(),
+            shows_heading: heading.is_some_and(|it| it.apart.is_none()),
             erased,
             covers: Some(summary.covers),
-            heading: heading.len(),
-            // A text that someone gave us comes back as it was given.
-            shows_heading: is_extractive,
             parsed: Box::new(parsed).into(),
             ..Entry::new(summary.piece.part.revision, EntryKind::Summary, dialect, json)
         })

@@ -56,7 +56,9 @@ fn a_callers_summary_comes_back_as_it_was_given_and_reaches_the_model_under_its_
     assert!(
         matches!(&chat_messages("", &context)[0], ChatMessage::User(text) if text.contains(headed))
     );
-    assert_eq!(it.session().row().unwrap().projected_tokens, tokens(&context));
+    assert_eq!((context[0].tokens(), context[0].extra_tokens()), (2, 10));
+    let checked = it.session().check(&Check::new(32_768)).unwrap();
+    assert_eq!(checked.projected_tokens, tokens(&context) + 10);
 }
 
 #[test]

@@ -140,6 +140,5 @@ fn a_callers_counter_is_used_and_does_not_rewrite_the_past() {
         turnstore::Reader::open(it.path()).unwrap().sessions().unwrap()[0].projected_tokens,
         105
     );
-    // The summary's heading adds three words.
-    assert_eq!(it.session().cut(&Cut::new("x y z", Revision(2))).unwrap().tokens_after, 106);
+    assert_eq!(it.session().cut(&Cut::new("x y z", Revision(2))).unwrap().tokens_after, 103);
 }

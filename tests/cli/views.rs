@@ -193,7 +193,7 @@ fn compactions_say_what_was_trimmed_and_summarised_by_what_and_after_which_flush
         shown.lines().skip(1).take_while(|line| line.starts_with(' ')).map(str::trim).collect();
     assert_eq!(first[0], format!("flush before it  {}, completed", flush["flush"]));
     assert!(
-        first[1].starts_with("results ") && first.last().unwrap().ends_with("by extractive"),
+        first[1].starts_with("trimmed ") && first.last().unwrap().ends_with("by extractive"),
         "{first:?}"
     );
 }

@@ -9,8 +9,8 @@ use crate::error::Result;
 use crate::event::snapshot::SummaryKind;
 use crate::message::{self, Role, clip, estimate};
 use crate::projection::session::SessionState;
-use crate::view::Content;
 use crate::view::calls::modified_paths;
+use crate::view::{Content, heading};
 
 const MORE_FILES: &str = "(and earlier ones, for which there is no room)";
 const MORE_TEXT: &str = " […]";
@@ -76,7 +76,7 @@ impl Carry {
                 false => Names::default(),
             },
             title_tokens: titles.into_iter().try_fold(0, |most, it| it.map(|it| it.max(most)))?,
-            heading_tokens: scene.counter.text(&format!("[From {longest_range}]\n"))?,
+            heading_tokens: scene.counter.text(&heading::line(longest_range))?,
         })
     }
 

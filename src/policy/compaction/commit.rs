@@ -9,7 +9,7 @@ use super::plan::{CompactionPlan, Rules};
 use crate::error::{Error, ErrorCode, Result};
 use crate::event::fact::{Compacted, CompactionTrigger, Fact, Planned, PrivateFact, PublicFact};
 use crate::event::flush::{FlushSkip, MarkerOutcome};
-use crate::event::snapshot::{Days, PartRef, Piece, Standing, Summary, SummaryKind, Trim};
+use crate::event::snapshot::{Days, Heading, PartRef, Piece, Standing, Summary, SummaryKind, Trim};
 use crate::ids::Revision;
 use crate::message::{Dialect, Role, build};
 use crate::policy::check::Check;
@@ -20,9 +20,11 @@ use crate::policy::settings::Settings;
 use crate::policy::thresholds::Thresholds;
 use crate::policy::verdict::flush_skip;
 use crate::projection::context::{Context, MessageRef, Slot};
-use crate::view::Content;
-use crate::view::heading::heading;
 use crate::view::ties::Ties;
+use crate::view::{Content, heading};
+
+/// The name on record for whatever was chosen by rule.
+pub(crate) const EXTRACTIVE: &str = "extractive";
 
 /// The size of a view before its compaction, as a check or the provider counts it.
 pub(super) fn tokens_before(
@@ -38,6 +40,7 @@ pub(super) fn tokens_before(
 /// A compacted context in the making, and the content that its event will hold.
 pub(super) struct Assembly<'a, 'r> {
     rules: &'r Rules<'r>,
+    author: &'r str,
     revision: Revision,
     time_ms: i64,
     dialect: Dialect,
@@ -49,7 +52,6 @@ pub(super) struct Assembly<'a, 'r> {
 pub(super) struct Account<'c> {
     pub trigger: CompactionTrigger,
     pub planned: Option<Planned>,
-    pub author: &'c str,
     pub last_resort: bool,
     pub tokens_before: u64,
     pub overhead: u64,
@@ -62,12 +64,13 @@ impl<'a, 'r> Assembly<'a, 'r> {
         decision: &Decision<'a>,
         rules: &'r Rules<'r>,
         before: &Context,
+        author: &'r str,
         given: &[&'a str],
     ) -> Self {
         let (revision, dialect) = (decision.next(), before.dialect());
         let time_ms = decision.time_ms();
         let parts = given.iter().map(|text| Cow::Borrowed(*text)).collect();
-        Self { rules, revision, time_ms, dialect, slots: Vec::new(), parts }
+        Self { rules, author, revision, time_ms, dialect, slots: Vec::new(), parts }
     }
 
     fn add_part(&mut self, text: &'a str) -> usize {
@@ -75,7 +78,7 @@ impl<'a, 'r> Assembly<'a, 'r> {
         self.parts.len() - 1
     }
 
-    /// With `days` it gets a heading. Returns its tokens.
+    /// With `days` it gets a heading. Returns its weight.
     pub(super) fn add_summary(
         &mut self,
         index: usize,
@@ -83,20 +86,19 @@ impl<'a, 'r> Assembly<'a, 'r> {
         covers: (Revision, Revision),
         days: Option<Days>,
     ) -> Result<u64> {
-        let text = &(heading(covers, days) + &self.parts[index]);
+        let line = days.map(|days| heading::line(&heading::range(covers, days)));
+        let whole = line.unwrap_or_default() + &self.parts[index];
+        let weight = self.rules.counter.text(&whole)?;
+        let is_apart = days.is_some() && self.author != EXTRACTIVE;
         let piece = Piece {
             part: PartRef { revision: self.revision, index },
-            tokens: self.rules.counter.text(text)?,
-            bytes: build::summary(self.dialect, text, self.time_ms).len() as u64,
+            tokens: if is_apart { self.rules.counter.text(&self.parts[index])? } else { weight },
+            bytes: build::summary(self.dialect, &whole, self.time_ms).len() as u64,
         };
-        self.slots.push(Slot::Summary(Summary {
-            piece,
-            kind,
-            dialect: self.dialect,
-            covers,
-            days,
-        }));
-        Ok(piece.tokens)
+        let apart = is_apart.then(|| weight.saturating_sub(piece.tokens));
+        let (dialect, heading) = (self.dialect, days.map(|days| Heading { days, apart }));
+        self.slots.push(Slot::Summary(Summary { piece, kind, dialect, covers, heading }));
+        Ok(weight)
     }
 
     pub(super) fn push(self, decision: &mut Decision<'a>, before: &Context, account: Account<'_>) {
@@ -123,7 +125,7 @@ impl<'a, 'r> Assembly<'a, 'r> {
             planned: account.planned,
             tokens_before: account.tokens_before,
             overhead: account.overhead,
-            author: account.author.to_owned(),
+            author: self.author.to_owned(),
             flush: state.marked_by.filter(|_| is_ours && is_flushed),
             flush_skipped: (is_ours && !is_flushed).then(skipped),
             last_resort: account.last_resort,
@@ -186,7 +188,7 @@ pub(crate) fn decide<'a>(
         check_text(&format!("summaries[{index}]"), summary)?;
     }
 
-    let mut assembly = Assembly::new(decision, rules, &view, summaries);
+    let mut assembly = Assembly::new(decision, rules, &view, author, summaries);
     let mut weight = plan.settled;
     for step in &plan.steps {
         match step {
@@ -229,7 +231,6 @@ pub(crate) fn decide<'a>(
     let account = Account {
         trigger: plan.trigger(),
         planned: Some(plan.weighing.numbers),
-        author,
         last_resort: *last_resort,
         tokens_before: tokens_before(&view, rules.settings, check, plan.mode),
         overhead: plan.weighing.overhead,

@@ -81,7 +81,7 @@ pub(crate) fn decide<'a>(
         slot.summary().map_or(*index < first && !is_system(slot), Summary::replaces_messages)
     };
     let replaced = || slots.iter().enumerate().filter(is_replaced).map(|(_, slot)| slot);
-    let mut assembly = Assembly::new(decision, rules, &view, &[&cut.summary]);
+    let mut assembly = Assembly::new(decision, rules, &view, "runtime", &[&cut.summary]);
     assembly.slots.extend(slots[..first].iter().filter(|slot| is_system(slot)).cloned());
     let covers = span(replaced());
     let days =
@@ -98,19 +98,14 @@ pub(crate) fn decide<'a>(
         Compact::Overflow => CompactionTrigger::Overflow,
     };
     let check = &Check { flush: cut.flush, ..Check::new(0) };
-    assembly.push(decision, &view, Account::unplanned(trigger, "runtime", load, check));
+    assembly.push(decision, &view, Account::unplanned(trigger, load, check));
     Ok(())
 }
 
 impl<'c> Account<'c> {
-    fn unplanned(
-        trigger: CompactionTrigger,
-        author: &'c str,
-        before: Load,
-        check: &'c Check,
-    ) -> Self {
+    fn unplanned(trigger: CompactionTrigger, before: Load, check: &'c Check) -> Self {
         let (tokens_before, overhead) = (before.total(), before.overhead());
-        Self { trigger, planned: None, author, last_resort: false, tokens_before, overhead, check }
+        Self { trigger, planned: None, last_resort: false, tokens_before, overhead, check }
     }
 }
 
@@ -135,7 +130,7 @@ pub(crate) fn imported<'a>(
     });
     let covers = covers.filter(|(first, _)| *first < keep_from);
     let (first, last) = covers.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default();
-    let mut assembly = Assembly::new(decision, rules, &view, &[summary]);
+    let mut assembly = Assembly::new(decision, rules, &view, "import", &[summary]);
     for &revision in system.iter().filter(|revision| **revision < keep_from) {
         let message = history.event(revision)?.and_then(MessageRef::public);
         assembly.slots.extend(message.map(Slot::Message).filter(is_system));
@@ -145,10 +140,6 @@ pub(crate) fn imported<'a>(
         .slots
         .extend(kept.into_iter().filter(|message| !message.facts.excluded).map(Slot::Message));
     let (trigger, check) = (CompactionTrigger::Imported, &Check::new(0));
-    assembly.push(
-        decision,
-        &view,
-        Account::unplanned(trigger, "import", view.standing.load, check),
-    );
+    assembly.push(decision, &view, Account::unplanned(trigger, view.standing.load, check));
     Ok(())
 }

@@ -144,7 +144,10 @@ impl Slot {
     }
 
     pub(crate) fn extra(&self) -> Extra {
-        self.message().map(MessageRef::extra).unwrap_or_default()
+        match self {
+            Self::Message(message) => message.extra(),
+            Self::Summary(summary) => Extra { tokens: summary.extra_tokens(), is_opaque: false },
+        }
     }
 
     /// Its estimate and its extra tokens together.
@@ -172,8 +175,8 @@ impl Slot {
     /// Gives it the size of its placeholder. A summary's has a time, of about `now_ms`.
     pub(crate) fn erase(&mut self, now_ms: i64) {
         match self {
-            Self::Summary(Summary { piece, dialect, days, .. }) => {
-                *days = None;
+            Self::Summary(Summary { piece, dialect, heading, .. }) => {
+                *heading = None;
                 let bytes = build::summary(*dialect, ERASED, now_ms).len() as u64;
                 (piece.tokens, piece.bytes) = (message::estimate(ERASED), bytes);
             }

@@ -203,7 +203,8 @@ fn what_version_1_can_say_is_written_in_version_1() {
     script.write("pop", "chat", json!({}));
     script.write("rewind", "chat", json!({"to": 1}));
     let call = json!({"type": "toolCall", "id": "c", "name": "read", "arguments": {}});
-    let result = json!({"role": "toolResult", "toolCallId": "c", "content": "Tick. ".repeat(2000)});
+    let result =
+        json!({"role": "toolResult", "toolCallId": "c", "content": "the tide rises ".repeat(800)});
     let round = json!([{"role": "assistant", "content": [call]}, result]);
     script.write("append", "chat", json!({"messages": round}));
     script.write("compact", "chat", json!({"window": 2048}));

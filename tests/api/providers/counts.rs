@@ -125,8 +125,9 @@ fn what_a_report_grew_by_belongs_to_the_messages_since_and_stays_with_them() {
     chat.report(&[file(Anthropic, 20), ok()], usage(39_000));
     assert_eq!(chat.check(200_000)["overhead"], 9008);
     let cut = chat.ask("compact", json!({"summary": "Earlier.", "keep_from": 9}));
-    assert_eq!((&cut["overhead"], &cut["tokens_after"]), (&json!(9008), &json!(2030)));
+    assert_eq!((&cut["overhead"], &cut["tokens_after"]), (&json!(9008), &json!(2020)));
     // Of the growth of 30,000, the estimates explain 759 for the turns and 2,018 for the last two.
+    let heading = 10;
     for restarts in [false, true] {
         chat.append(&[asked("Never mind.")]);
         chat.ask("pop", json!({}));
@@ -135,11 +136,11 @@ fn what_a_report_grew_by_belongs_to_the_messages_since_and_stays_with_them() {
         } else {
             chat.it.crash()
         };
-        assert_eq!(chat.row()["extra_tokens"], 27_223);
+        assert_eq!(chat.row()["extra_tokens"], 27_223 + heading);
     }
     assert_eq!(chat.ask("context", json!({}))["entries"][1]["extra_tokens"], 27_223);
     chat.erase(9);
-    assert_eq!(chat.row()["extra_tokens"], 0);
+    assert_eq!(chat.row()["extra_tokens"], heading);
 }
 
 #[test]
