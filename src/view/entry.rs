@@ -22,7 +22,7 @@ pub(crate) const BACKGROUND: &str = "background";
 pub enum EntryKind {
     /// A message as it was appended.
     Message,
-    /// A tool's result or call, or an input that was too large, which a compaction cut down.
+    /// A tool's result or call, or words that were too long, which a compaction cut down.
     Trimmed,
     /// Stands for earlier messages.
     Summary,

@@ -118,7 +118,7 @@ pub struct Compaction {
     pub compact_at: Option<i64>,
     /// The tokens that it aimed for, likewise.
     pub target: Option<u64>,
-    /// The results, calls and inputs that it shortened.
+    /// The results, calls and other messages that it shortened.
     pub trimmed: Vec<Revision>,
     /// The results and calls of which it left only a placeholder.
     pub emptied: Vec<Revision>,

@@ -227,3 +227,17 @@ fn a_background_prompt_is_not_the_users_word() {
     compact(&it.session());
     assert!(!texts(it.session().context()).concat().contains("old tasks"));
 }
+
+#[test]
+fn names_of_messages_that_were_taken_back_are_not_carried_on() {
+    let it = Fixture::new();
+    shows(&it.session(), "old_name");
+    (0..25).for_each(|_| shows(&it.session(), ""));
+    compact(&it.session());
+    assert_eq!(names(&it.session()), ["old_name"]);
+    (0..52).for_each(|_| drop(it.session().pop().unwrap()));
+    shows(&it.session(), "new_name");
+    (0..25).for_each(|_| shows(&it.session(), ""));
+    compact(&it.session());
+    assert_eq!(names(&it.session()), ["new_name"]);
+}

@@ -76,11 +76,93 @@ fn trimming_stops_at_the_target_too() {
 
 #[test]
 fn six_long_rounds_can_be_compacted_by_hand() {
+    for (size, summarised_to) in [(8700, 8), (6500, 6)] {
+        let it = Fixture::new();
+        turns(&it.session(), 6, size);
+        let done = it.session().compact(&Check::new(65_536), Compact::Manual).unwrap();
+        assert_eq!(done.summarised.last().unwrap().1, Revision(summarised_to));
+        assert!(done.last_resort && done.tokens_after <= 24_576);
+        let again = it.session().compact(&Check::new(65_536), Compact::Manual);
+        assert_eq!(code(again), ErrorCode::NoProgress);
+    }
+}
+
+#[test]
+fn a_long_reply_that_the_user_is_asking_about_keeps_its_two_ends() {
     let it = Fixture::new();
-    turns(&it.session(), 6, 8700);
-    let done = it.session().compact(&Check::new(65_536), Compact::Manual).unwrap();
-    assert_eq!((done.summarised.last().unwrap().1, done.last_resort), (Revision(8), true));
-    assert!(done.tokens_after <= 24_576);
+    turns(&it.session(), 12, 400);
+    let essay = reply(&format!("START {} END", filler(3500)));
+    it.session().append(&[user(&filler(250)), essay, user("Fix the last paragraph.")]).unwrap();
+    let done = it.session().compact(&Check::new(8192), Compact::Automatic).unwrap();
+    let left = texts(it.session().context()).into_iter().nth_back(1).unwrap();
+    assert!(
+        left.starts_with("START") && left.contains("see revision 26]") && left.ends_with("END")
+    );
+    assert!((2300..=3072).contains(&done.tokens_after), "{done:?}");
+}
+
+#[test]
+fn at_the_byte_limit_a_text_is_cut_by_its_bytes() {
+    let text = filler(70_000);
+    for round in
+        [vec![user(&text)], vec![user("Go."), call(&["c"], "read", "a"), result("c", &text)]]
+    {
+        let it = Fixture::with("context: {compactAtBytes: '200kb'}");
+        it.session().append(&round).unwrap();
+        it.session().compact(&Check::new(200_000), Compact::Automatic).unwrap();
+        let bytes = it.session().row().unwrap().active_bytes;
+        assert!((90_000..=102_400).contains(&bytes), "{bytes}");
+    }
+}
+
+#[test]
+fn an_unread_result_keeps_its_share_under_a_counter_that_counts_more_than_the_estimate() {
+    let counter = |text: &str| (text.len() / 3 + 200 * text.matches("[…]").count()) as u64;
+    let it = Fixture::with_options(Options::default().token_counter(counter));
+    it.session().append(&[user("Read it.")]).unwrap();
+    tool_rounds(&it.session(), 1, 30_000);
+    let done = it.session().compact(&check(), Compact::Automatic).unwrap();
+    assert!((11_500..=12_288).contains(&weight(&done)), "{done:?}");
+}
+
+#[test]
+fn beside_a_large_overhead_no_compaction_is_due_again() {
+    let (read, check) = (call(&["c"], "read", "a"), check().overhead(19_660));
+    for round in
+        [vec![user(&filler(5500))], vec![user(&filler(4000)), read, result("c", &filler(20_000))]]
+    {
+        let it = Fixture::new();
+        turns(&it.session(), 3, 100);
+        it.session().append(&round).unwrap();
+        it.session().compact(&check, Compact::Automatic).unwrap();
+        assert!(!it.session().check(&check).unwrap().compact);
+    }
+}
+
+#[test]
+fn a_system_message_too_large_to_stay_takes_no_others_place() {
+    let it = Fixture::new();
+    it.session().append(&[user("Hello."), system(10), reply("Hello.")]).unwrap();
+    turns(&it.session(), 20, 300);
+    it.session().append(&[user("Go."), system(900), reply("Yes.")]).unwrap();
+    it.session().compact(&Check::new(8192), Compact::Automatic).unwrap();
+    assert_eq!(raw(&it.session())[0].revision(), Revision(2));
+}
+
+#[test]
+fn what_a_tool_loaded_goes_only_if_that_meets_the_target() {
+    for (input, stays) in [(100, true), (2900, false), (3100, true)] {
+        let it = Fixture::new();
+        let skill = format!("Skill. {}", filler(300));
+        it.session()
+            .append(&[user("Go."), call(&["k"], "skill", "a"), result("k", &skill)])
+            .unwrap();
+        turns(&it.session(), 21, 300);
+        it.session().append(&[user(&filler(input))]).unwrap();
+        let done = it.session().compact(&Check::new(8192), Compact::Automatic).unwrap();
+        assert_eq!(texts(it.session().context()).contains(&skill), stays, "{input}");
+        assert!(done.tokens_after <= 3072.max(input as u64 + 300 + 3072 / 4), "{done:?}");
+    }
 }
 
 #[test]

@@ -217,7 +217,7 @@ impl Story<'_> {
             it.cycle,
             number(it.tokens_before),
             number(it.tokens_after + it.extra_tokens_after),
-            count((it.trimmed.len() + it.emptied.len()) as u64, "result", "results"),
+            count((it.trimmed.len() + it.emptied.len()) as u64, "message", "messages"),
             count(it.summarised.len() as u64, "summary", "summaries"),
             if it.last_resort { ", last resort" } else { "" },
         ))

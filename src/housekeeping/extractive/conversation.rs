@@ -36,7 +36,7 @@ pub(super) fn points<'a>(messages: impl Iterator<Item = &'a Parsed>) -> Vec<Poin
             }
             Role::Assistant if message.calls.is_empty() => reply(spoken(text), &mut points),
             Role::Assistant => aside(spoken(text), &mut points),
-            Role::Other if message.shell.is_none() => {
+            Role::Other | Role::System if message.shell.is_none() => {
                 let sentences = prose::blocks(text).into_iter().flat_map(|block| block.sentences);
                 points.extend(passage(Kind::Fact, sentences));
             }

@@ -27,6 +27,8 @@ pub(super) enum Cue {
     Work,
     /// Encouragement, which has the form of an order.
     Comfort,
+    /// It holds only for the moment, or it is someone else's word.
+    Passing,
     /// The speaker speaks of themselves.
     Own,
     Addressed,
@@ -92,11 +94,14 @@ impl Cue {
                 | production | staging | config| script | scripts | command | commands | json | sql \
                 | markdown | bullet | emoji| format | formatting | tabs | indent| comments | lint| retried \
                 | retry | endpoint| server | terminal | your answer| your repl| your respons| answers \
-                | replies | concise | metric units | invoice| customer data "
+                | replies | concise | verbose | metric units | invoice| customer data "
             }
             Self::Comfort => {
                 " yourself | your dream| your goal| your passion| your heart | worry | give up | hesitate \
                 |心配|無理|担心|放弃|걱정|포기"
+            }
+            Self::Passing => {
+                " yet | for now | right now | this time | today | said | says | docs say | told me | me why "
             }
             Self::Own => " i | i'm | i'll | i've | we're | we'll | ich | je | yo | eu | я ",
             Self::Addressed => " want you | need you | like you | please ",

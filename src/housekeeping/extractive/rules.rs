@@ -16,15 +16,15 @@ const WRITTEN_TOKENS: u64 = 2000;
 /// What may stand before an order in its clause.
 const LEAD_INS: &str = "please also just so oh ok okay and but then now note important remember";
 /// Verbs with which people comfort and cheer each other, or speak of themselves with no subject.
-const SOCIAL_VERBS: &str = "give forget stop let be quit lose underestimate doubt get stress fret \
-    hold miss believe want remember keep stay look try take go come blame beat back settle make find \
+const SOCIAL_VERBS: &str = "forget stop let be quit lose underestimate doubt get stress fret \
+    hold miss believe want remember keep stay look try take go come blame beat back settle find \
     say expect fail";
 /// Words that can follow "always", "never" or "don't", and make no order.
 const NO_ORDERS: &str = "a an the to too so i you we they it that this my your our their here there in \
     on at up for with of if when one again good great nice happy glad fun cool best better easy hard \
     ready been seen heard thought knew had did done gone felt saw met were got time enough worry \
     hesitate sweat panic feel mind know think care like love have need see enjoy appreciate wanna \
-    understand seem";
+    understand seem bother busy went took gave made came ran found left lost said told";
 
 fn is_among(list: &str, word: &str) -> bool {
     list.split(' ').any(|it| it == word)
@@ -43,7 +43,11 @@ pub(super) fn rules(text: &str) -> HashSet<String> {
             let is_rule = is_listing
                 || is_order(&sentence, &words)
                 || is_requirement(&sentence, &words, has_paste);
-            if is_rule && words.count() > 1 && !prose::is_question(&sentence) {
+            if is_rule
+                && words.count() > 1
+                && !words.has(Cue::Passing)
+                && !prose::is_question(&sentence)
+            {
                 rules.insert(sentence);
             }
         }
@@ -108,7 +112,7 @@ fn is_order(sentence: &str, words: &Words) -> bool {
 
 /// Whether a clause in lower case opens with "always", "never" or the like, and then a plain verb.
 fn commands(clause: &str, is_work: bool) -> bool {
-    let clause = clause.replace("do not ", "don't ");
+    let clause = clause.replace("do not ", "don't ").replace("make sure you ", "");
     let words = clause.split(' ').map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()));
     let words = words.filter(|word| !word.is_empty() && *word != "ever");
     let words: Vec<_> = words.skip_while(|word| is_among(LEAD_INS, word)).take(3).collect();
@@ -123,7 +127,8 @@ fn commands(clause: &str, is_work: bool) -> bool {
 
 fn is_plain_verb(word: &str, is_work: bool) -> bool {
     let ends_with = |ends: &str| ends.split(' ').any(|end| word.ends_with(end));
-    let is_inflected = ends_with("ed ing ly s ful") && !ends_with("ss eed ply bed bring rely");
+    let is_inflected =
+        ends_with("ed ing ly s ful") && !ends_with("ss eed ply bed bring rely") && word != "ping";
     !is_inflected && !is_among(NO_ORDERS, word) && (is_work || !is_among(SOCIAL_VERBS, word))
 }
 

@@ -165,17 +165,18 @@ impl Entries<'_> {
         Ok(())
     }
 
-    /// The format holds one summary and no trims.
+    /// The format holds one summary, and no trims or list of the names that they took.
     fn compaction(
         &self,
         snapshot: &Snapshot,
         tokens_before: u64,
         revision: Revision,
     ) -> Result<(String, String)> {
-        if !snapshot.summaries().any(Summary::replaces_messages) {
+        let summaries = snapshot.summaries().filter(|it| it.replaces_messages());
+        let summaries: Vec<_> = summaries.copied().map(Slot::Summary).collect();
+        if summaries.is_empty() {
             return Ok(placeholder("trim"));
         }
-        let summaries: Vec<_> = snapshot.summaries().copied().map(Slot::Summary).collect();
         let summaries = entries::stored(self.stored, &summaries)?;
         let summary = quote(&summaries.iter().map(|it| it.text()).collect::<Vec<_>>().join("\n\n"));
         let kept = first_kept(snapshot);

@@ -1,4 +1,4 @@
-//! Cuts the arguments of calls down. They stay valid JSON, and each value keeps its type.
+//! Cuts the arguments of calls down. They stay valid JSON. A list that loses items ends with a mark.
 
 use crate::error::Result;
 use crate::message::exchange::Exchange;
@@ -7,7 +7,7 @@ use crate::message::{Dialect, clip, estimate, fair_share};
 
 /// A value of this size stays whole, so that paths, ids and addresses do.
 const SHORT_TOKENS: u64 = 40;
-/// An object with no more fields than this keeps them all.
+/// An object with no more fields than this keeps them all. A larger one keeps its short ones first.
 const FEW_FIELDS: usize = 12;
 
 /// Cuts the arguments of each call down to about the tokens at its index in `budgets`, if there are
@@ -89,7 +89,11 @@ fn shrink(value: Node, tokens: u64, mark: &str) -> String {
 }
 
 fn shrink_object(object: Node, tokens: u64, mark: &str) -> String {
-    let (keys, values): (Vec<_>, Vec<_>) = object.fields().unzip();
+    let mut fields: Vec<_> = object.fields().collect();
+    if fields.len() > FEW_FIELDS {
+        fields.sort_by_key(|(_, value)| size(*value) > SHORT_TOKENS);
+    }
+    let (keys, values): (Vec<_>, Vec<_>) = fields.into_iter().unzip();
     let for_keys: u64 = keys.iter().take(FEW_FIELDS).map(|key| size(*key) + 1).sum();
     let (kept, is_whole) = leading(&values, FEW_FIELDS, tokens.saturating_sub(for_keys), mark);
     let field = |(key, value): (&Node, String)| format!("{}:{value}", shrink(*key, 0, mark));

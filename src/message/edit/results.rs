@@ -49,7 +49,7 @@ pub(crate) fn input_of(json: &str, dialect: Dialect) -> Result<Option<Cow<'_, st
     Ok((dialect == Dialect::Anthropic && kept > 0).then(|| patch.apply(json)))
 }
 
-/// Replaces all the input in a message by `text`. `None` if it has no field for text.
+/// Replaces all the input in a message, or all of a reply, by `text`. `None` if it has no field for text.
 pub(crate) fn replace_input(json: &str, dialect: Dialect, text: &str) -> Result<Option<String>> {
     let document = Document::parse(json)?;
     let message = document.root();
@@ -57,8 +57,15 @@ pub(crate) fn replace_input(json: &str, dialect: Dialect, text: &str) -> Result<
         return Ok(None);
     };
     let results = results(message, dialect);
-    let is_list = !results.is_empty() || (dialect == Dialect::Pi && message.get(key).is_array());
-    let blocks = results.iter().map(|it| it.raw().to_owned()).chain([pi_shape::text_block(text)]);
+    let is_output =
+        dialect == Dialect::OpenaiResponses && message.get("role").text() == "assistant";
+    let is_list = !results.is_empty()
+        || ((dialect == Dialect::Pi || is_output) && message.get(key).is_array());
+    let block = match is_output {
+        true => format!(r#"{{"type":"output_text","text":{},"annotations":[]}}"#, quote(text)),
+        false => pi_shape::text_block(text),
+    };
+    let blocks = results.iter().map(|it| it.raw().to_owned()).chain([block]);
     let mut patch = Patch::default();
     patch.set(message, key, if is_list { pi_shape::list(blocks) } else { quote(text) });
     patch.drop_fields(message, |key, _| key == "details");

@@ -93,8 +93,7 @@ impl Draft<'_> {
     fn told(&self, history: &dyn History) -> Result<(Vec<Step>, u64)> {
         let (material, layout, scene) = (self.material, &self.layout, &self.material.scene);
         let (mut earlier, mut carried) = (layout.earlier.clone(), Vec::new());
-        let is_untouched = layout.groups.is_empty() && self.trims.iter().all(Option::is_none);
-        match is_untouched && material.weighing.weight <= self.goal {
+        match !self.frees_anything() && material.weighing.weight <= self.goal {
             true => earlier.extend(material.summaries(&[SummaryKind::Names])),
             false => carried = self.carried(history)?,
         }

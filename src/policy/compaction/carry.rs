@@ -63,9 +63,10 @@ impl Carry {
             let line = |path: String| format!("- {}", path.replace('\n', "\\n"));
             Ok(calls.iter().flat_map(modified_paths).map(line).collect())
         };
-        // The last list may hold names from what has been erased since.
-        let names = earlier(scene, SummaryKind::Names)
-            .filter(|(index, _)| scene.slots[*index].revision() > state.erased);
+        // The last list may hold names from what has been erased or taken back since.
+        let names = earlier(scene, SummaryKind::Names).filter(|(index, _)| {
+            scene.slots[*index].revision() > state.erased.max(state.standing.branched)
+        });
         let names = names.into_iter().flat_map(|(_, text)| text.lines());
         let titles = [SummaryKind::Files, SummaryKind::Request, SummaryKind::Names]
             .map(|kind| scene.counter.text(&title(kind, longest_range)));

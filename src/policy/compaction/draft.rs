@@ -16,6 +16,8 @@ pub(super) struct Draft<'a> {
     pub goal: u64,
     /// Whether a protection has given way.
     pub last_resort: bool,
+    /// Whether the target could be met without what tools loaded in earlier rounds.
+    pub is_held_up: bool,
     /// Whether the protections were let go.
     is_pressed: bool,
 }
@@ -26,12 +28,15 @@ impl<'a> Draft<'a> {
         let (weighing, rules) = (&material.weighing, &material.scene.settings.summary);
         let mut draft = Self::new(material)?;
         draft.ordinary()?;
+        let (before, after) = (weighing.weight, draft.layout.tokens);
+        let is_long = before >= draft.goal.midpoint(weighing.due);
+        let is_needed = match rules.has_own_protections {
+            true => after >= weighing.due,
+            // Someone who asks for a compaction is not told that all of a long context is protected.
+            false => before >= weighing.due || (is_long && !draft.frees_anything()),
+        };
         // After a refusal there is no other way to go on.
-        let must_give_way = mode == Compact::Overflow
-            || rules.last_resort
-                && weighing.weight >= weighing.due
-                && (!rules.has_own_protections || draft.layout.tokens >= weighing.due);
-        if draft.is_over() && must_give_way {
+        if draft.is_over() && (mode == Compact::Overflow || (rules.last_resort && is_needed)) {
             draft = Self { is_pressed: true, ..Self::new(material)? };
             draft.fit_newest_round()?;
             draft.ordinary()?;
@@ -44,7 +49,15 @@ impl<'a> Draft<'a> {
         let trims = vec![None; material.scene.slots.len()];
         let layout = material.layout(&trims, 0, Press::None)?;
         let (goal, last_resort) = (material.weighing.numbers.target, material.hold != Hold::All);
-        Ok(Self { material, trims, layout, goal, last_resort, is_pressed: false })
+        Ok(Self {
+            material,
+            trims,
+            layout,
+            goal,
+            last_resort,
+            is_held_up: false,
+            is_pressed: false,
+        })
     }
 
     /// What to hold on to in the next attempt, if what stayed in this one was too much.
@@ -53,12 +66,16 @@ impl<'a> Draft<'a> {
         let is_refused_again = mode == Compact::Overflow && tokens >= weighing.weight;
         match hold {
             _ if !self.is_pressed => None,
-            Hold::All if stays.has_loaded && tokens > weighing.numbers.target => {
+            Hold::All if stays.has_loaded && (self.is_held_up || self.is_over()) => {
                 Some(Hold::Irreplaceable)
             }
             Hold::Opening => None,
             _ => (tokens > weighing.most() || is_refused_again).then_some(Hold::Opening),
         }
+    }
+
+    pub(super) fn frees_anything(&self) -> bool {
+        !self.layout.groups.is_empty() || self.trims.iter().any(Option::is_some)
     }
 
     pub(super) fn is_over(&self) -> bool {

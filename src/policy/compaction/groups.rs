@@ -4,6 +4,7 @@ use super::material::Material;
 use super::stay::is_system;
 use super::trims::Trims;
 use super::{scale, share};
+use crate::projection::context::Slot;
 
 /// Below this a summary can say little.
 pub(super) const LEAST_SUMMARY_TOKENS: u64 = 32;
@@ -35,17 +36,17 @@ impl Material<'_> {
 
     /// Joins `units` into groups of about equal size. Only a unit that is larger than a segment makes
     /// a group that is.
-    fn join<'u>(&self, units: impl Iterator<Item = &'u [usize]> + Clone) -> Vec<Vec<usize>> {
+    fn join(&self, units: &[&[usize]]) -> Vec<Vec<usize>> {
         let size = |unit: &[usize]| {
             let labels = unit.iter().map(|index| self.scene.entries[*index].parsed());
             let labels: usize = labels.map(|it| 1 + it.calls.len() + it.results.len()).sum();
             self.text_size(unit) + LABEL_TOKENS * labels as u64
         };
         let most = self.segment_tokens();
-        let total: u64 = units.clone().map(|unit| size(unit).min(most)).sum();
+        let total: u64 = units.iter().map(|unit| size(unit).min(most)).sum();
         let each = total / total.div_ceil(most).max(1);
         let (mut groups, mut filled): (Vec<Vec<usize>>, u64) = (Vec::new(), 0);
-        for unit in units {
+        for &unit in units {
             match groups.last_mut() {
                 Some(group) if filled < each && filled + size(unit) <= most => group.extend(unit),
                 _ => {
@@ -61,7 +62,16 @@ impl Material<'_> {
     /// The messages that `cut` passes, split between rounds.
     pub(super) fn new_groups(&self, trims: &Trims, cut: usize) -> Vec<Group> {
         let members: Vec<usize> = self.summarised(cut).collect();
-        let rounds = members.chunk_by(|_, next| !self.scene.rounds.is_cut(*next));
+        // What outlasted an earlier cut gets a summary of its own, so that no range is wider than it must be.
+        let slots = self.scene.slots;
+        let accounts = slots.iter().filter_map(Slot::summary).filter(|it| it.replaces_messages());
+        let summarised_to = accounts.map(|it| it.covers.1).max().unwrap_or_default();
+        let (held, others): (Vec<_>, Vec<_>) =
+            members.into_iter().partition(|index| slots[*index].revision() < summarised_to);
+        let groups = [held, others].into_iter().flat_map(|members| {
+            let rounds = members.chunk_by(|_, next| !self.scene.rounds.is_cut(*next));
+            self.join(&rounds.collect::<Vec<_>>())
+        });
         let budget = |slots: Vec<usize>| {
             let size = self.text_size(&slots).min(self.segment_tokens());
             // A summary must beat the trims that it replaces, or phase 3 would undo phase 2.
@@ -69,7 +79,7 @@ impl Material<'_> {
             let tokens = share(size, self.scene.settings.summary.size_percent).min(trimmed / 2);
             Group { slots, tokens: tokens.max(LEAST_SUMMARY_TOKENS), merges: false }
         };
-        self.join(rounds.collect::<Vec<_>>().into_iter()).into_iter().map(budget).collect()
+        groups.map(budget).collect()
     }
 
     /// The earlier summaries, to be merged into a weight of `limit`.
@@ -79,7 +89,8 @@ impl Material<'_> {
             slots,
             merges: true,
         };
-        let mut groups = self.join(accounts.chunks(1)).into_iter().map(group).collect();
+        let mut groups =
+            self.join(&accounts.chunks(1).collect::<Vec<_>>()).into_iter().map(group).collect();
         self.shrink(&mut groups, limit);
         groups
     }

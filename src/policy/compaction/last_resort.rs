@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::draft::Draft;
 use super::groups::{LAST_SUMMARY_TOKENS, LEAST_SUMMARY_TOKENS};
 use super::layout::Press;
+use super::stay::Stay;
 use super::traffic::Depth;
 use super::trims;
 use crate::error::Result;
@@ -49,8 +50,9 @@ impl Draft<'_> {
         let weighing = self.material.weighing;
         let (free, least) = (weighing.free(), self.summary_of(LAST_SUMMARY_TOKENS));
         if self.core()? + least >= weighing.calm {
-            let floor = LEAST_INPUT_TOKENS.min(weighing.calm.saturating_sub(weighing.fixed) / 4);
-            self.share_out(free / 2, floor, trims::shorten)?;
+            let room = weighing.calm.saturating_sub(weighing.fixed);
+            let (tokens, floor) = ((free / 2).max(room / 3), LEAST_INPUT_TOKENS.min(room / 4));
+            self.share_out(self.newest(), |_| tokens, floor, trims::shorten)?;
         }
         // The model has yet to read the newest results, so they keep as much as they can.
         let whole = self.kept(self.newest().start);
@@ -58,31 +60,46 @@ impl Draft<'_> {
         if whole > weighing.fixed + tokens {
             let floor = self.material.scene.settings.trim.shorten_to_tokens;
             let exempt_too = self.core()? + least >= weighing.calm;
-            self.share_out(tokens, floor, |material, trims, index, tokens| {
-                trims::cut_down(material, trims, index, Depth::Abridged { tokens, exempt_too })
-            })?;
+            self.share_out(
+                self.newest(),
+                |_| tokens,
+                floor,
+                |material, trims, index, tokens| {
+                    trims::cut_down(material, trims, index, Depth::Abridged { tokens, exempt_too })
+                },
+            )?;
         }
         let core = self.core()?;
         if (self.goal + 1..weighing.calm).contains(&(core + least)) {
-            let whole = self.kept(self.newest().start).min(weighing.calm - 1 - least);
-            self.goal = whole + (free / 2).min((weighing.calm - whole) / 2).max(least);
+            let traffic = (self.kept(self.newest().start) - core).min(free / 4);
+            let beside = (traffic + self.summary_of(free / 4)).min((weighing.calm - core) / 2);
+            let places = &self.material.stays.places[..self.newest().start];
+            let loaded = (0..places.len()).filter(|index| places[*index] == Stay::Behind);
+            self.is_held_up = core + least <= self.goal + self.material.weigh(&self.trims, loaded);
+            self.goal = core + beside.max(least);
         }
         Ok(())
     }
 
-    /// Cuts the largest messages of the newest round down, to no less than `floor` each, until those
-    /// that `trim` can cut weigh `tokens` together, or until the goal is met.
-    fn share_out(&mut self, tokens: u64, floor: u64, trim: impl trims::Trimmer) -> Result<()> {
+    /// Cuts the largest messages of `range` down, to no less than `floor` each, until those
+    /// that `trim` can cut weigh what `budget` makes of their weight, or until the goal is met.
+    fn share_out(
+        &mut self,
+        range: Range<usize>,
+        budget: impl Fn(u64) -> u64,
+        floor: u64,
+        trim: impl trims::Trimmer,
+    ) -> Result<()> {
         let mut members = Vec::new();
-        for index in self.newest() {
+        for index in range {
             members.extend(trim(self.material, &self.trims, index, floor)?.map(|_| index));
         }
         // A call gives way before its result, since the model wrote it and has yet to read that.
         let is_call = |index: &usize| self.material.scene.slots[*index].has_role(Role::Assistant);
         let (calls, others): (Vec<_>, Vec<_>) = members.into_iter().partition(is_call);
         let size = |slots: &[usize]| self.material.weigh(&self.trims, slots.iter().copied());
-        let rest = self.layout.tokens - size(&calls) - size(&others);
-        let tokens = tokens.max(self.goal.saturating_sub(rest));
+        let weight = size(&calls) + size(&others);
+        let tokens = budget(weight).max(self.goal.saturating_sub(self.layout.tokens - weight));
         let for_calls = tokens.saturating_sub(size(&others));
         for (slots, tokens) in [(calls, for_calls), (others, tokens)] {
             let each = fair_share(slots.iter().map(|index| self.weight(*index)), tokens);
@@ -152,6 +169,22 @@ impl Draft<'_> {
             self.goal = self.kept(self.layout.cut) + self.summary_of(fair);
         }
         let newest = self.newest().start;
+        if is_stuck(self, fair / 2) {
+            // The waiting input is often about the round before it. If a third of that round fits,
+            // its own words say more than a summary would.
+            let last = rounds.keeping_rounds(1).max(self.layout.cut).min(newest)..newest;
+            let words = self.material.weigh(&self.trims, last.clone());
+            let excess = self.layout.tokens.saturating_sub(self.goal + self.slack(fair));
+            if excess <= words * 2 / 3 {
+                let floor = LEAST_INPUT_TOKENS.min(fair / 2);
+                self.share_out(
+                    last,
+                    |weight| weight.saturating_sub(excess),
+                    floor,
+                    trims::shorten,
+                )?;
+            }
+        }
         if is_stuck(self, fair / 2) {
             self.summarise_more(rounds.up_to(newest), Press::Merge)?;
         }

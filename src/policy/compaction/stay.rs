@@ -75,8 +75,10 @@ impl Stays {
                 continue;
             }
             if is_system(&scene.slots[index]) {
-                system += weight(index..index + 1);
-                self.places[index] = if system <= share { Stay::Front } else { Stay::No };
+                // One that could not stay even alone takes no other's place.
+                let own = weight(index..index + 1);
+                system += if own <= share { own } else { 0 };
+                self.places[index] = if own.max(system) <= share { Stay::Front } else { Stay::No };
             } else if hold == Hold::All && index < seen_from && scene.holds_what_was_loaded(index) {
                 let tied = scene.rounds.tied_to(index);
                 seen_from = tied.start;

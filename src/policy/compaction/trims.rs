@@ -6,7 +6,8 @@ use super::stay::Stay;
 use super::traffic::{Depth, argument_budgets, outputs};
 use super::weigh::DENSEST;
 use crate::error::Result;
-use crate::message::{self, Role, edit, estimate};
+use crate::message::form::{Kind, Part};
+use crate::message::{self, Parsed, Role, edit, estimate};
 use crate::view::trim;
 
 /// A trim that saves no tokens must save this much.
@@ -42,8 +43,36 @@ pub(super) fn cut_down(
     index: usize,
     depth: Depth,
 ) -> Result<Option<NewTrim>> {
+    match depth {
+        Depth::Abridged { tokens, .. }
+            if tokens > material.scene.settings.trim.shorten_to_tokens =>
+        {
+            aimed(tokens, |tokens| cut_traffic(material, trims, index, depth, Some(tokens)))
+        }
+        _ => cut_traffic(material, trims, index, depth, depth.tokens()),
+    }
+}
+
+/// Text is cut by its estimate, which is not quite its weight. A trim that misses `tokens` by a little
+/// would be given up for a placeholder, so it is made once more with an aim that allows for the miss.
+fn aimed(tokens: u64, trim: impl Fn(u64) -> Result<Option<NewTrim>>) -> Result<Option<NewTrim>> {
+    match trim(tokens)? {
+        Some(first) if first.weight > tokens => {
+            let aim = scale(tokens, tokens, first.weight);
+            Ok(trim(aim - aim / 50)?.or(Some(first)))
+        }
+        first => Ok(first),
+    }
+}
+
+fn cut_traffic(
+    material: &Material<'_>,
+    trims: &Trims,
+    index: usize,
+    depth: Depth,
+    budget: Option<u64>,
+) -> Result<Option<NewTrim>> {
     let (slot, entry) = (&material.scene.slots[index], &material.scene.entries[index]);
-    let budget = depth.tokens();
     let is_emptied = slot.message().is_none_or(|it| it.trim.is_some_and(|trim| trim.emptied));
     if is_emptied || budget.is_some_and(|budget| material.weigh(trims, [index]) <= budget) {
         return Ok(None);
@@ -73,7 +102,7 @@ pub(super) fn cut_down(
     stand_in(material, index, json, budget.is_none())
 }
 
-/// Cuts the input in a message down to the two ends of its text, in `budget` tokens, with a mark
+/// Cuts an input or a plain reply down to the two ends of its text, in `budget` tokens, with a mark
 /// that says so. Results beside it stay as `trims` has them. `None` if that would save nothing.
 pub(super) fn shorten(
     material: &Material<'_>,
@@ -82,8 +111,15 @@ pub(super) fn shorten(
     budget: u64,
 ) -> Result<Option<NewTrim>> {
     let (slot, entry) = (&material.scene.slots[index], &material.scene.entries[index]);
-    let may_hold_input = slot.message().is_some() && !slot.has_role(Role::Assistant);
-    if !may_hold_input
+    let is_words = |(_, part): (_, &Part)| part.kind == Kind::Content || part.is_thought();
+    let is_plain_reply = || {
+        let parsed = entry.parsed();
+        !parsed.text.is_empty()
+            && parsed.calls.is_empty()
+            && material.scene.ties.parts(index).all(is_words)
+    };
+    if slot.message().is_none()
+        || (slot.has_role(Role::Assistant) && !is_plain_reply())
         || material.stays.places[index] != Stay::No
         || material.weigh(trims, [index]) <= budget
     {
@@ -92,14 +128,18 @@ pub(super) fn shorten(
     let trimmed = trims[index].as_ref().filter(|_| slot.has_role(Role::ToolResult));
     let (json, dialect) = (trimmed.map_or(entry.message(), |trim| &trim.json), entry.dialect());
     let Some(input) = edit::input_of(json, dialect)? else { return Ok(None) };
-    let input = message::parse(&input, dialect)?;
-    let tokens = in_estimate(material, index, budget);
+    let input = Parsed { thinking: String::new(), ..message::parse(&input, dialect)? };
     let results: u64 = entry.parsed().results.iter().map(|it| estimate(&it.text)).sum();
-    let tokens = tokens - results.min(tokens / 2);
-    let text = trim::ends(&input.counted_text(), input.images, slot.revision(), tokens);
-    let Some(text) = text else { return Ok(None) };
-    let json = edit::replace_input(json, dialect, &text)?;
-    json.map_or(Ok(None), |json| stand_in(material, index, json, false))
+    let text = input.counted_text();
+    let within = |budget| {
+        let tokens = in_estimate(material, index, budget);
+        let text =
+            trim::ends(&text, input.images, slot.revision(), tokens - results.min(tokens / 2));
+        let Some(text) = text else { return Ok(None) };
+        let json = edit::replace_input(json, dialect, &text)?;
+        json.map_or(Ok(None), |json| stand_in(material, index, json, false))
+    };
+    if results == 0 { aimed(budget, within) } else { within(budget) }
 }
 
 /// A slot's weight, and the built-in estimate of its text. Where it has no attachment to explain
@@ -114,6 +154,10 @@ fn density(material: &Material<'_>, index: usize) -> (u64, u64) {
 /// How much of a slot's text, by the built-in estimate, weighs `tokens`.
 fn in_estimate(material: &Material<'_>, index: usize, tokens: u64) -> u64 {
     let (weight, estimate) = density(material, index);
+    let parsed = material.scene.entries[index].parsed();
+    // At the byte limit, a text weighs what its bytes do. Escapes can double those.
+    let bytes = material.scene.slots[index].bytes().min(2 * parsed.counted_text().len() as u64);
+    let weight = if parsed.images > 0 { weight } else { material.weighing.of_size(weight, bytes) };
     scale(tokens, estimate, weight)
 }
 

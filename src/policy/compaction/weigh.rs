@@ -101,7 +101,7 @@ impl Weighing {
     /// still keeps a share of what room there is, since an agent with no past cannot work.
     pub(super) fn beside(mut self, fixed: u64, settings: &Settings) -> Self {
         let above = |limit: u64| limit.saturating_sub(fixed);
-        let room = above(self.due).max(above(self.room).min(self.calm) / 2);
+        let room = above(self.due).max(above(self.room).min(self.calm) / 4);
         let least = share(room, settings.summary.target_percent) * 2 / 5;
         (self.fixed, self.calm) = (fixed, fixed + room.max(1));
         self.numbers.target = self.numbers.target.max(fixed + least).min(self.calm - 1);

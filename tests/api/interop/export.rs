@@ -38,6 +38,22 @@ fn an_export_holds_silent_messages_and_nothing_private() {
 }
 
 #[test]
+fn an_export_has_no_list_of_names_and_keeps_from_the_end_of_what_was_summarised() {
+    let bench = Bench::new();
+    let session = bench.session("s");
+    let loaded = format!("{} some_name {}", filler(500), filler(500));
+    session.append(&[user("Go"), call(&["k"], "skill", "a"), result("k", "Ask first.")]).unwrap();
+    session.append(&[call(&["c"], "read", "a"), result("c", &loaded)]).unwrap();
+    turns(&session, 30, 900);
+    let done = session.compact(&Check::new(32_768), turnstore::Compact::Automatic).unwrap();
+    assert!(bench.context("s").iter().any(|text| text.ends_with("\nsome_name")));
+    let compaction = entries(&session).pop().unwrap();
+    let first_kept = done.summarised.last().unwrap().1.0 + 1;
+    assert_eq!(compaction["firstKeptEntryId"], format!("{first_kept:08x}"));
+    assert!(!compaction["summary"].as_str().unwrap().contains("some_name"));
+}
+
+#[test]
 fn the_items_of_one_response_become_one_message() {
     let bench = Bench::new();
     let items = [

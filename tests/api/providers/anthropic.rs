@@ -190,7 +190,7 @@ fn no_cut_parts_a_search_from_its_result() {
         let cut = chat.send("compact", json!({"summary": "Earlier.", "keep_from": 4}));
         assert_eq!(cut["error"]["code"], "splits_tool_call");
         chat.append(&small_talk(turns, 300));
-        chat.send("compact", json!({"window": 4000}));
+        chat.send("compact", json!({"window": 6000}));
         let sent = json!(chat.context()).to_string();
         assert_eq!(sent.contains("server_tool_use"), sent.contains("web_search_tool_result"));
         assert_eq!(sent.contains("server_tool_use"), turns < 10);

@@ -103,7 +103,7 @@ fn what_a_program_made_is_cut_with_it_and_stands_alone_once_it_is_erased() {
     for turns in 7..12 {
         let chat = Chat::of(OpenaiResponses, &history);
         chat.append(&small_talk(turns, 300));
-        chat.send("compact", json!({"window": 4000}));
+        chat.send("compact", json!({"window": 5600}));
         let kept = chat.context().into_iter().filter(|item| history[1..].contains(item)).count();
         assert_eq!(kept, if turns < 10 { 7 } else { 0 });
     }

@@ -1,7 +1,7 @@
 //! What a provider needs to find in a context after any number of compactions.
 
 use serde_json::{Value, json};
-use turnstore::Dialect::{Anthropic, OpenaiResponses};
+use turnstore::Dialect::{Anthropic, OpenaiChat, OpenaiResponses};
 
 use super::wire::*;
 use super::{Chat, asked, said, small_talk};
@@ -92,5 +92,24 @@ fn the_definitions_that_a_tool_search_loaded_stay_whole() {
         for context in cycles(&chat) {
             assert!(context.windows(search.len()).any(|it| it == search), "{search:?}");
         }
+    }
+}
+
+#[test]
+fn a_shortened_reply_is_one_that_its_provider_accepts() {
+    let essay = filler(3500);
+    let part = json!({"type": "output_text", "text": essay, "annotations": []});
+    let item = json!({"type": "message", "id": "m", "role": "assistant", "status": "completed", "content": [part]});
+    for (dialect, reply) in [
+        (Anthropic, vec![said("assistant", json!([thinking("s"), words(&essay)]))]),
+        (OpenaiChat, vec![said("assistant", essay.as_str())]),
+        (OpenaiResponses, vec![json!({"type": "reasoning", "id": "r", "summary": []}), item]),
+    ] {
+        let chat = Chat::of(dialect, &small_talk(12, 400));
+        chat.append(&[&[asked("Write it.")], &reply[..], &[asked("Fix it.")]].concat());
+        chat.ask("compact", json!({"window": 8192, "automatic": true}));
+        let left = chat.context().into_iter().nth_back(1).unwrap();
+        assert!(left["role"] == "assistant" && left.to_string().contains("see revision"), "{left}");
+        assert_eq!(left["content"][0]["type"] == "output_text", dialect == OpenaiResponses);
     }
 }
