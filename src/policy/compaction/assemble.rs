@@ -15,6 +15,9 @@ use crate::projection::History;
 use crate::projection::context::{MessageRef, Slot};
 use crate::view::heading;
 
+/// Takes the place of a carried entry that has nothing left to say, or no room.
+const LEFT_OUT: &str = "(A list is left out.)";
+
 /// One place in the compacted context.
 #[derive(Clone, Debug)]
 pub(super) enum Step {
@@ -41,10 +44,10 @@ impl Draft<'_> {
         let (slots, cut) = (material.scene.slots, layout.cut);
         let (told, told_weight) = self.told(history)?;
         let mut shed = slots.to_vec();
-        let was_told = slots.iter().filter(|slot| slot.summary().is_some()).count();
-        let is_retold =
-            told.len() != was_told || told.iter().any(|it| !matches!(it, Step::Keep(_)));
-        let changed = is_retold.then_some(0).or(self.trims.iter().position(Option::is_some));
+        let is_retold = told.iter().any(|it| !matches!(it, Step::Keep(_)));
+        let first_trim = self.trims.iter().position(Option::is_some);
+        let behind = |it| it + usize::from(material.scene.ties.thinks_before_its_calls(it));
+        let changed = is_retold.then_some(0).or(first_trim.map(behind));
         if let Some(changed) =
             changed.filter(|_| material.scene.settings.repair.drop_stale_thinking)
         {
@@ -99,15 +102,25 @@ impl Draft<'_> {
         }
         let (mut told, mut weight): (Vec<_>, _) =
             ((0..layout.groups.len()).map(Step::Summarise).collect(), 0);
+        // An entry that is written again would count as a change to all that stands behind it.
+        carried.retain(|(kind, text, _)| {
+            let same =
+                material.summaries(&[*kind]).pop().filter(|it| scene.entries[*it].text() == text);
+            earlier.extend(same);
+            same.is_none()
+        });
+        // One that just went would leave no sign of the change, and signed thinking would be refused.
+        let gone = (0..scene.slots.len()).filter(|index| !earlier.contains(index));
+        let gone =
+            gone.filter_map(|index| Some((index, scene.slots[index].summary()?))).next_back();
+        match gone.filter(|_| told.is_empty() && carried.is_empty()) {
+            Some((index, _)) if scene.entries[index].text() == LEFT_OUT => earlier.push(index),
+            Some((_, gone)) => carried.push((gone.kind, LEFT_OUT.to_owned(), gone.covers)),
+            None => {}
+        }
         for (kind, text, covers) in carried {
-            // An entry that is written again would count as a change to all that stands behind it.
-            match material.summaries(&[kind]).pop().filter(|it| scene.entries[*it].text() == text) {
-                Some(same) => earlier.push(same),
-                None => {
-                    weight += scene.counter.text(&text)?;
-                    told.push(Step::Carry(kind, text, covers));
-                }
-            }
+            weight += scene.counter.text(&text)?;
+            told.push(Step::Carry(kind, text, covers));
         }
         told.splice(..0, earlier.iter().map(|index| Step::Keep(scene.slots[*index].clone())));
         told.sort_by_key(|step| match step {

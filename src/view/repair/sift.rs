@@ -48,7 +48,10 @@ impl Repair<'_> {
                 let before = self.ties.response[slot - 1];
                 fresh_from = fresh_from.max(moved.get(&before).copied().unwrap_or_default());
             }
-            fresh_from = fresh_from.max(self.slots[slot].rewritten().unwrap_or_default());
+            let rewritten = self.slots[slot].rewritten().unwrap_or_default();
+            if !self.ties.thinks_before_its_calls(slot) {
+                fresh_from = fresh_from.max(rewritten);
+            }
             if self.entries[slot].erased {
                 fresh_from = fresh_from.max(changes.erased);
             }
@@ -85,6 +88,7 @@ impl Repair<'_> {
                     open.insert(id.clone());
                 }
             }
+            fresh_from = fresh_from.max(rewritten);
             // What was erased may have been a thought.
             thoughts.is_lost |=
                 self.entries[slot].erased && self.slots[slot].has_role(Role::Assistant);

@@ -100,6 +100,13 @@ impl Ties {
         self.calls_answered(slot).any(|call| call.is_some())
     }
 
+    /// Whether it makes calls and has no thought after the first. A trim of their arguments then changes
+    /// nothing that its own thinking stands behind.
+    pub(crate) fn thinks_before_its_calls(&self, slot: usize) -> bool {
+        let mut rest = self.shapes[slot].parts.iter().skip_while(|part| part.call().is_none());
+        rest.next().is_some() && !rest.any(Part::is_thought)
+    }
+
     /// The newest summary that a provider made itself.
     pub(crate) fn recap(&self) -> Option<PartAt> {
         let parts = (0..self.shapes.len()).flat_map(|slot| self.parts(slot));

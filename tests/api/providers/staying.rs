@@ -113,3 +113,40 @@ fn a_shortened_reply_is_one_that_its_provider_accepts() {
         assert_eq!(left["content"][0]["type"] == "output_text", dialect == OpenaiResponses);
     }
 }
+
+#[test]
+fn thinking_goes_when_a_compaction_takes_away_the_list_before_it() {
+    let read =
+        |id, text: &str| [said("assistant", json!([tool_use(id)])), answer(Anthropic, id, text)];
+    let chat = Chat::of(Anthropic, &[asked("Go.")]);
+    chat.append(&read("a", &format!("{} some_name {}", filler(5000), filler(2000))));
+    chat.ask("compact", json!({"window": 8192}));
+    assert!(chat.context()[0]["content"].as_str().unwrap().ends_with("\nsome_name"));
+    chat.append(&[
+        said("assistant", json!([thinking("s"), words("It is some_name.")])),
+        asked("More."),
+    ]);
+    chat.append(&read("b", &filler(7000)));
+    let done = chat.ask("compact", json!({"window": 8192}));
+    let context = json!(chat.context()).to_string();
+    assert_eq!(done["summarised"], json!([]));
+    assert!(!context.contains("Names no longer") && !context.contains("signature"), "{context}");
+}
+
+#[test]
+fn a_trimmed_call_keeps_the_thinking_before_it_and_takes_what_is_behind() {
+    let write =
+        json!({"type": "tool_use", "id": "a", "name": "write", "input": {"text": filler(7000)}});
+    let history = [
+        asked("Go."),
+        said("assistant", json!([thinking("before"), write])),
+        answer(Anthropic, "a", "ok"),
+        said("assistant", json!([thinking("behind"), words("Done.")])),
+        asked("Thanks."),
+    ];
+    let chat = Chat::of(Anthropic, &history);
+    assert_eq!(chat.ask("compact", json!({"window": 8192}))["trimmed"], json!([2]));
+    let context = chat.context();
+    assert_eq!(context[1]["content"][0], thinking("before"));
+    assert_eq!(context[3]["content"], json!([words("Done.")]));
+}
