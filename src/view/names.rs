@@ -95,6 +95,10 @@ fn in_text(text: &str, origin: Origin, found: &mut impl FnMut(Origin, &str, Kind
         false => c.is_alphanumeric() && !is_unspaced(c),
     };
     for word in text.split(|c| !is_part(c)).filter(|word| word.len() >= LEAST_BYTES) {
+        // Most words are plain prose, which has neither parts nor an extension.
+        if word.as_bytes()[1..].iter().all(u8::is_ascii_lowercase) {
+            continue;
+        }
         let word = word.trim_end_matches(['.', ':', '-', '/', '\\']);
         // Outside a Windows path, a backslash is an escape, as in a result that is JSON.
         if extension(word).is_some() && !word.starts_with('\\') {
