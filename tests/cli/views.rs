@@ -38,6 +38,17 @@ fn the_readmes_command_tells_the_story_twice_and_its_suggestions_work() {
 }
 
 #[test]
+fn the_bar_after_a_compaction_shows_the_tokens_that_it_left() {
+    let story = Cli::new().ok(&["simulate", example().to_str().unwrap(), "--window", "8192"]);
+    let compactions: Vec<_> = story.split("compaction ends cycle").skip(1).collect();
+    assert_eq!(compactions.len(), 5);
+    for told in compactions {
+        let left = told.split_whitespace().nth(3).unwrap();
+        assert_eq!(told.lines().nth(2).unwrap().split_whitespace().last(), Some(left), "{told}");
+    }
+}
+
+#[test]
 fn every_view_is_the_same_without_the_index() {
     let cli = simulated();
     let flush = cli.json(&["flushes", "s"])[1]["flush"].to_string();

@@ -8,7 +8,7 @@ use serde::Serialize;
 use turnstore::housekeeping::openai::OpenAiModel;
 use turnstore::housekeeping::{Flushed, Housekeeper, Prepared};
 use turnstore::simulate::{self, Step};
-use turnstore::{Check, Compaction, Entry, ErrorCode, FlushId, Row, Store};
+use turnstore::{Check, Compaction, ErrorCode, FlushId, Row, Store};
 
 use crate::failure::{Failure, Outcome};
 use crate::global::{DEFAULT_STORE, Global, runtime};
@@ -157,7 +157,7 @@ impl Story<'_> {
         prepared.flushed.iter().try_for_each(|flushed| self.flushed(flushed))?;
         if let Some(compaction) = &prepared.compaction {
             self.compacted(compaction)?;
-            self.bar(prepared.context.iter().map(Entry::tokens).sum())?;
+            self.bar(prepared.context.iter().map(|it| it.tokens() + it.extra_tokens()).sum())?;
         } else if let Some(why) = prepared.no_progress.as_ref().filter(|_| has_grown) {
             self.out.line(format_args!("  {DIM}no compaction: {why}{DIM:#}"))?;
         }
