@@ -47,7 +47,8 @@ pub enum ErrorCode {
     Forbidden,
     /// The folder holds no store.
     NoStore,
-    /// Another writer has the store open. Read it, or go through that writer.
+    /// Another writer has the store open. Read it, or go through that writer. From a prune, it means
+    /// that a note waits for a memory file which another program has locked.
     Locked,
     /// The store or file is in a format that this version does not read.
     UnsupportedFormat,
@@ -109,6 +110,7 @@ enum Detail {
     None,
     OpenFlush(FlushId),
     StaleIndex,
+    DiskFull,
 }
 
 impl Error {
@@ -130,6 +132,12 @@ impl Error {
         }
     }
 
+    /// Whether a full disk or an exhausted quota is the cause. The code is then [`ErrorCode::Io`],
+    /// or [`ErrorCode::MustReopen`] for the writes that follow.
+    pub fn is_disk_full(&self) -> bool {
+        self.detail == Detail::DiskFull
+    }
+
     pub(crate) fn bad_request(message: impl Into<String>) -> Self {
         Self::new(ErrorCode::BadRequest, message)
     }
@@ -140,7 +148,18 @@ impl Error {
 
     /// `doing` completes "cannot ...", as in `Error::io("read", path, &cause)`.
     pub(crate) fn io(doing: &str, path: &Path, cause: &io::Error) -> Self {
-        Self::new(ErrorCode::Io, format!("cannot {doing} {}: {cause}", path.display()))
+        let error = Self::new(ErrorCode::Io, format!("cannot {doing} {}: {cause}", path.display()));
+        Self { detail: if is_disk_full(cause) { Detail::DiskFull } else { Detail::None }, ..error }
+    }
+
+    /// What later calls get, once this failure has stopped the store.
+    pub(crate) fn must_reopen(&self) -> Self {
+        if self.code == ErrorCode::MustReopen {
+            return self.clone();
+        }
+        let message = format!("reopen the store: a write failed ({self})");
+        let detail = if self.is_disk_full() { Detail::DiskFull } else { Detail::None };
+        Self { code: ErrorCode::MustReopen, message, detail }
     }
 
     pub(crate) fn flush_open(flush: FlushId) -> Self {
@@ -161,6 +180,10 @@ impl Error {
     pub(crate) fn at(self, place: impl fmt::Display) -> Self {
         Self { message: format!("{place}: {}", self.message), ..self }
     }
+}
+
+pub(crate) fn is_disk_full(cause: &io::Error) -> bool {
+    matches!(cause.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
 }
 
 /// Turns an [`io::Error`] into an [`Error`] that names the action and the file.

@@ -45,6 +45,8 @@ pub mod interop;
 
 mod store;
 
+mod extractive;
+
 mod policy;
 
 mod view;

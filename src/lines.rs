@@ -1,5 +1,6 @@
 //! Reading JSON Lines as people save them, in bounded memory.
 
+use std::borrow::Cow;
 use std::io::{self, BufRead, Read};
 
 use crate::error::{Error, ErrorCode, Result};
@@ -27,6 +28,16 @@ pub(crate) fn trim(bytes: &[u8]) -> &[u8] {
 pub(crate) fn text(bytes: &[u8]) -> Result<&str> {
     std::str::from_utf8(bytes)
         .map_err(|cause| Error::bad_request(format!("it is not UTF-8 text: {cause}")))
+}
+
+/// JSON, or the inside of one of its strings, with U+2028 and U+2029 escaped. JSON allows them, but
+/// some programs that read lines take them for line ends.
+pub(crate) fn without_separators(json: &str) -> Cow<'_, str> {
+    let is_separator = |at: usize| json[at..].starts_with(['\u{2028}', '\u{2029}']);
+    match memchr::memchr_iter(0xe2, json.as_bytes()).any(is_separator) {
+        true => json.replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029").into(),
+        false => json.into(),
+    }
 }
 
 pub(crate) fn too_long() -> Error {

@@ -9,13 +9,18 @@ use std::path::PathBuf;
 
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
-use turnstore::protocol::{Access, respond};
+use turnstore::protocol::{Access, Reply, respond};
 use turnstore::{Error, ErrorCode, Options, Settings};
 
-pyo3::create_exception!(_native, Failure, PyException, "Its arguments are a code and a message.");
+pyo3::create_exception!(
+    _native,
+    Failure,
+    PyException,
+    "Its argument is the reply that reports it."
+);
 
 fn failure(error: Error) -> PyErr {
-    Failure::new_err((error.code().as_str(), error.to_string()))
+    Failure::new_err(Reply::refusing(&error).json)
 }
 
 thread_local! {

@@ -1,5 +1,6 @@
 import pickle
 import re
+import sys
 from datetime import datetime, timedelta, timezone
 from typing import get_type_hints
 
@@ -159,3 +160,22 @@ def test_a_store_that_cannot_be_opened_says_why(tmp_path):
         Store(tmp_path / "store", config=tmp_path / "missing.json")
     with pytest.raises(errors.BadSettings, match="on disk"):
         Store(":memory:")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs /dev/full")
+def test_a_full_disk_is_told_from_other_failures(store, tmp_path):
+    chat = store.session("chat")
+    chat.append([user("Hi")])
+    begun = chat.begin_flush(8000, "post_reply", force=True)
+    file = tmp_path / "store/workspace" / begun["path"]
+
+    def is_full():
+        with pytest.raises(errors.Io) as raised:
+            chat.remember(begun["flush"], "k", "Tea.")
+        return pickle.loads(pickle.dumps(raised.value)).disk_full
+
+    file.mkdir(parents=True)
+    assert not is_full()
+    file.rmdir()
+    file.symlink_to("/dev/full")
+    assert is_full()

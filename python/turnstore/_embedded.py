@@ -1,6 +1,7 @@
 """The stores that this process has open: one for each folder, however many handles use it."""
 
 import atexit
+import json
 import logging
 import os
 import threading
@@ -29,7 +30,7 @@ def _translated() -> Iterator[None]:
     try:
         yield
     except _native.Failure as failure:
-        raise _from_reply({"code": failure.args[0], "message": failure.args[1]}) from None
+        raise _from_reply(json.loads(failure.args[0])["error"]) from None
     finally:
         for warning in _native.take_warnings():
             logger.warning("%s", warning)

@@ -9,6 +9,8 @@ class TurnstoreError(Exception):
     code: str = "unknown"
     flush: int | None = None
     """With `flush_open`, the flush that is open."""
+    disk_full: bool = False
+    """With `io` or `must_reopen`, whether a full disk or an exhausted quota is the cause."""
 
 
 class BadRequest(TurnstoreError):
@@ -158,4 +160,5 @@ def _from_reply(cause: dict[str, Any]) -> TurnstoreError:
     # A newer server may have codes that this version lacks.
     error = _BY_CODE.get(cause["code"], TurnstoreError)(cause["message"])
     error.code, error.flush = cause["code"], cause.get("flush")
+    error.disk_full = cause.get("disk_full", False)
     return error

@@ -79,7 +79,7 @@ fn pooled<C, T>(
 }
 
 pub(crate) fn pack(texts: &[impl AsRef<str>]) -> Result<Packed> {
-    let mut packed = Packed::default();
+    let mut packed = Packed { parts: Vec::with_capacity(texts.len()), body: Vec::new() };
     for text in texts {
         let text = text.as_ref();
         if text.len() > MAX_REQUEST_BYTES {

@@ -29,6 +29,10 @@ impl Fact {
             _ => None,
         }
     }
+
+    pub(crate) fn erasure(&self) -> Option<&Erasure> {
+        if let Self::Public(PublicFact::Erased(it)) = self { Some(it) } else { None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -73,6 +77,10 @@ pub(crate) enum StoreFact {
     Pruned(Vec<PrunedSession>),
     /// Every earlier intent to erase or prune has been carried out.
     Rewritten,
+    /// The events before this one were dated by a clock that was ahead, and had reached this time.
+    ClockSetBack {
+        from_ms: i64,
+    },
 }
 
 /// What holds for a whole turn.
@@ -110,6 +118,11 @@ pub(crate) struct MessageFacts {
 impl MessageFacts {
     pub(crate) fn disposition(&self) -> Option<Disposition> {
         self.reply.map(|(disposition, _)| disposition)
+    }
+
+    /// Whether it answers the input before it. The context leaves a hollow reply out, so that does not.
+    pub(crate) fn answers(&self) -> bool {
+        self.role == Role::Assistant && !self.hollow
     }
 
     /// Whether the transcript leaves it out unless silent messages are asked for.
@@ -185,6 +198,18 @@ pub(crate) struct Branched {
     pub target: Revision,
     /// The reset, rewind or pop before this one on the resulting branch, or 0.
     pub previous: Revision,
+    /// Only a pop can have one. Stored from version 3 on, after the other facts.
+    #[serde(skip)]
+    pub shortcut: Option<Shortcut>,
+}
+
+/// Where the transcript goes on, past many pops and rewinds that have left nothing in it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Shortcut {
+    /// Its newest message, or 0.
+    pub newest: Revision,
+    /// The reset that kept that message, or else the last reset, rewind or pop before it, or 0.
+    pub branched: Revision,
 }
 
 /// What another program's row said of a session.

@@ -125,7 +125,10 @@ pub(super) fn encode(common: &Common, fact: &Fact) -> Result<(Envelope, Vec<u8>)
             PublicFact::Compacted(it) => oldest(2, common, it),
             PublicFact::Reset(it) => oldest(3, common, it),
             PublicFact::Rewound(it) => oldest(4, common, it),
-            PublicFact::Popped(it) => oldest(5, common, it),
+            PublicFact::Popped(it) => match it.shortcut {
+                Some(shortcut) => Ok((5, 3, to_bytes(&(common, it, it.added(), shortcut))?)),
+                None => oldest(5, common, it),
+            },
             PublicFact::Opaque => first(6, common),
             PublicFact::Imported(it) => first(7, (common, it)),
             PublicFact::Erased(it) => oldest(8, common, it),
@@ -144,6 +147,7 @@ pub(super) fn encode(common: &Common, fact: &Fact) -> Result<(Envelope, Vec<u8>)
             StoreFact::Gap(it) => first(66, (common, it)),
             StoreFact::Pruned(it) => first(67, (common, it)),
             StoreFact::Rewritten => first(68, common),
+            StoreFact::ClockSetBack { from_ms } => first(69, (common, from_ms)),
         },
     }?;
     Ok((Envelope { kind, version, private: matches!(fact, Fact::Private(..)) }, facts))
@@ -175,6 +179,11 @@ pub(super) fn decoder(envelope: Envelope) -> Result<impl Fn(&[u8]) -> Result<(Co
         (4, 2) => |bytes| public(bytes, |it| PublicFact::Rewound(grown(it))),
         (5, 1) => |bytes| public(bytes, PublicFact::Popped),
         (5, 2) => |bytes| public(bytes, |it| PublicFact::Popped(grown(it))),
+        (5, 3) => |bytes| {
+            public(bytes, |(it, shortcut): ((Box<Branched>, _), _)| {
+                PublicFact::Popped(Branched { shortcut: Some(shortcut), ..*grown(it) }.into())
+            })
+        },
         (6, 1) => |bytes| public(bytes, |()| PublicFact::Opaque),
         (7, 1) => |bytes| public(bytes, PublicFact::Imported),
         (8, 1) => |bytes| public(bytes, PublicFact::Erased),
@@ -192,6 +201,7 @@ pub(super) fn decoder(envelope: Envelope) -> Result<impl Fn(&[u8]) -> Result<(Co
         (66, 1) => |bytes| store(bytes, StoreFact::Gap),
         (67, 1) => |bytes| store(bytes, StoreFact::Pruned),
         (68, 1) => |bytes| store(bytes, |()| StoreFact::Rewritten),
+        (69, 1) => |bytes| store(bytes, |from_ms| StoreFact::ClockSetBack { from_ms }),
         (kind, version) => {
             let message =
                 format!("its kind {kind}, version {version}, is unknown; upgrade turnstore");

@@ -73,6 +73,14 @@ impl Load {
         self.extras.runs_low = was_low && has_grown && self.is_report_low();
     }
 
+    /// Undoes the [`Self::add`] of a message that is not opaque, and that no report has covered.
+    pub(crate) fn take_unreported(&mut self, tokens: u64, extra: u64, bytes: u64) {
+        self.estimate = self.estimate.saturating_sub(tokens);
+        self.bytes = self.bytes.saturating_sub(bytes);
+        self.unreported = self.unreported.saturating_sub(tokens);
+        self.extras.unreported.tokens = self.extras.unreported.tokens.saturating_sub(extra);
+    }
+
     /// Whether the latest report is under 60% of the estimate of the same messages.
     pub(crate) fn is_report_low(&self) -> bool {
         let estimate = self.estimate.saturating_sub(self.unreported);

@@ -2,7 +2,6 @@
 //! summarisers and memory providers that it works with.
 
 mod chat;
-pub(crate) mod extractive;
 mod housekeeper;
 mod memory;
 mod model;

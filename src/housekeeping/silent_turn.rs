@@ -1,17 +1,16 @@
 //! Running one flush: the claim, the rounds of its silent turn, and its end however that comes.
 
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
 
 use super::chat::chat_messages;
-use super::extractive;
 use super::memory::{MemoryProvider, ToolContext};
 use super::model::{Model, ModelReply, ModelRequest};
 use crate::error::{Error, ErrorCode, Result};
 use crate::event::flush::{FlushOutcome, MarkerOutcome};
+use crate::extractive;
 use crate::ids::{FlushId, Revision};
 use crate::message::{Dialect, ToolCall, build, clip};
 use crate::policy::append::Append;
@@ -121,13 +120,13 @@ impl SilentTurn<'_> {
 
     /// Returns, with an error, once a user message or anything else has ended the flush.
     async fn ended_elsewhere(&self, flush: FlushId) -> Result<()> {
+        let mut watch = self.session.0.watch();
         loop {
-            let mut woken = pin!(self.session.0.engine.flush_ended.notified());
-            woken.as_mut().enable();
+            watch.mark_seen();
             self.session
                 .run(move |session| session.read(|stored, _| stored.state.must_be_open(flush)))
                 .await?;
-            woken.await;
+            watch.changed().await;
         }
     }
 

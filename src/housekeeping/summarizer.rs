@@ -2,22 +2,14 @@
 
 use std::sync::Arc;
 
-use serde_json::json;
-
-use super::extractive;
 use super::model::{BoxFuture, ChatMessage, Model, ModelRequest};
 use crate::error::{Error, ErrorCode, Result};
+use crate::extractive;
 use crate::message::{clip, estimate};
-use crate::policy::check::Check;
-use crate::policy::compaction::Compact;
 pub(super) use crate::policy::compaction::commit::EXTRACTIVE;
 use crate::policy::compaction::segment::Segment;
 use crate::policy::prompts;
-use crate::store::Session;
-use crate::store::asynchronous::unblocked;
-use crate::store::compacting::Summarised;
-use crate::view::entry::Entry;
-use crate::view::records::Compaction;
+use crate::store::unblocked;
 
 /// The smallest window in which a model can be given the prompt, some text and room to answer.
 const LEAST_WINDOW: u64 = 512;
@@ -35,17 +27,6 @@ pub trait Summarizer: Send + Sync {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ExtractiveSummarizer;
 
-fn extract(segment: &Segment) -> String {
-    let sources: Vec<_> = segment.entries().iter().map(Entry::to_source).collect();
-    match segment.merges() {
-        true => extractive::merge(
-            &sources.iter().map(|it| &*it.text).collect::<Vec<_>>(),
-            segment.target_tokens(),
-        ),
-        false => extractive::summarise(&sources, segment.target_tokens()),
-    }
-}
-
 impl Summarizer for ExtractiveSummarizer {
     fn name(&self) -> &str {
         EXTRACTIVE
@@ -53,30 +34,7 @@ impl Summarizer for ExtractiveSummarizer {
 
     fn summarize<'a>(&'a self, segment: &'a Segment) -> BoxFuture<'a, Result<String>> {
         let segment = segment.clone();
-        Box::pin(unblocked(move || Ok(extract(&segment))))
-    }
-}
-
-impl Session {
-    /// Plans a compaction, writes its summaries by rule, and commits it. It runs no flush.
-    pub fn compact(&self, check: &Check, mode: Compact) -> Result<Compaction> {
-        let planned = self.plan_compaction(check, mode).map(|plan| {
-            let summaries: Vec<_> = plan.segments().iter().map(extract).collect();
-            (plan, summaries)
-        });
-        let prepared = planned.as_ref().map_err(Error::clone).map(|(plan, summaries)| Summarised {
-            plan,
-            summaries: summaries.iter().map(String::as_str).collect(),
-            author: EXTRACTIVE,
-        });
-        self.commit_summarised(
-            match mode {
-                Compact::Overflow => json!(("compact", check.shape(), "overflow")),
-                _ => json!(("compact", check.shape(), mode == Compact::Automatic)),
-            },
-            &[],
-            &prepared,
-        )
+        Box::pin(unblocked(move || Ok(extractive::of_segment(&segment))))
     }
 }
 
@@ -115,7 +73,7 @@ impl ModelSummarizer {
         let (target, mut text, mut merges) =
             (segment.target_tokens(), segment.whole_text(), segment.merges());
         if text.is_empty() {
-            return Ok(extract(segment));
+            return Ok(extractive::of_segment(segment));
         }
         let room = self.window / 2 - estimate(&prompts::summary(true, target));
         loop {

@@ -239,6 +239,14 @@ impl Frame {
         }
     }
 
+    /// Where to look for the frame after this one. Bytes may have gone from a body that is unsound.
+    pub(crate) fn search_on(&self, window: &mut Window) -> io::Result<Location> {
+        Ok(match self.body(window)? {
+            Ok(_) => self.end().location,
+            Err(_) => Location { offset: self.location.offset + 1, ..self.location },
+        })
+    }
+
     pub(super) fn unchecked_body<'w>(&self, window: &'w mut Window) -> io::Result<&'w [u8]> {
         window.get(self.body_offset, self.body_bytes)
     }

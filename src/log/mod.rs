@@ -21,7 +21,7 @@ use crate::ids::Sequence;
 /// Where a frame starts. It holds only until its segment is rewritten, so events never record one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Location {
-    /// The segment's index, counting from the oldest. Segments are never removed.
+    /// The segment's index, counting from the oldest. Only a rewrite changes it.
     pub segment: usize,
     pub offset: u64,
 }

@@ -8,11 +8,11 @@ use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
 
+use super::Position;
 use super::disk::Disk;
 use super::frame::{Fault, Frame};
 use super::segment::Segments;
 use super::window::{SEQUENTIAL, Window};
-use super::{Location, Position};
 use crate::error::{IoContext, Result};
 use crate::ids::Sequence;
 
@@ -36,7 +36,26 @@ struct Run {
 
 enum Stop {
     Seal,
-    Fault(Location, Fault),
+    Fault(Position, Fault),
+}
+
+/// Which later frames show that a faulty one had reached the disk.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reach {
+    /// Those that vouch for it. This is how a writer decides.
+    Acknowledged,
+    /// Also any that starts a later commit, so that salvage keeps all that can be read.
+    Readable,
+}
+
+/// What a fault in the last segment amounts to.
+pub(crate) enum Verdict {
+    /// A live writer has finished the frame while we were looking.
+    Finished,
+    /// The log had been durable up to this event.
+    Damage { synced: Sequence },
+    /// The log ends before the commit, of which this many bytes are there.
+    Torn { bytes: u64 },
 }
 
 /// Lists the segments and finds the end of the log, changing nothing. `known` is asked for a
@@ -67,20 +86,15 @@ pub(crate) fn survey(
 /// The inner error is the position of a seal, which says that the segment is not the last.
 fn find_end(segments: &Segments, from: Position) -> Result<Result<Tail, Position>> {
     let path = segments.path(from.location.segment);
-    let fresh = || segments.window(from.location.segment, SEQUENTIAL);
-    let mut window = fresh()?;
+    let mut window = segments.window(from.location.segment, SEQUENTIAL)?;
     let Run { end, unproven_from, stop } = run(&mut window, from).or_cannot("read", &path)?;
-    let Stop::Fault(at, _) = stop else { return Ok(Err(end)) };
-
-    if was_synced(&mut window, at, end.next).or_cannot("read", &path)? {
-        // Either it is damage, or a live writer finished this commit while we were looking.
-        let again = run(&mut fresh()?, end).or_cannot("read", &path)?;
-        return match again.stop {
-            Stop::Fault(at, fault) if again.end == end => Err(segments.damage(at, fault)),
-            _ => Ok(Ok(Tail { end, unproven_from, torn_bytes: 0 })),
-        };
-    }
-    let torn_bytes = written_extent(&mut window, end.location.offset).or_cannot("read", &path)?;
+    let Stop::Fault(at, fault) = stop else { return Ok(Err(end)) };
+    let verdict = judge(&mut window, at, end, Reach::Acknowledged).or_cannot("read", &path)?;
+    let torn_bytes = match verdict {
+        Verdict::Damage { .. } => return Err(segments.damage(at.location, fault)),
+        Verdict::Finished => 0,
+        Verdict::Torn { bytes } => bytes,
+    };
     Ok(Ok(Tail { end, unproven_from, torn_bytes }))
 }
 
@@ -89,7 +103,7 @@ fn run(window: &mut Window, from: Position) -> io::Result<Run> {
     let (mut position, mut proven) = (from, from);
     let mut stop = loop {
         match Frame::read_next(window, position)? {
-            Err(fault) => break Stop::Fault(position.location, fault),
+            Err(fault) => break Stop::Fault(position, fault),
             Ok(frame) if frame.is_seal() => break Stop::Seal,
             Ok(mut frame) => {
                 let synced = frame.stamp.synced;
@@ -112,7 +126,7 @@ fn run(window: &mut Window, from: Position) -> io::Result<Run> {
         if let Err(fault) = frame.body(window)?
             && !matches!(stop, Stop::Seal)
         {
-            stop = Stop::Fault(frame.location, fault);
+            stop = Stop::Fault(frame.start(), fault);
             break;
         }
         if frame.stamp.ends_commit {
@@ -122,23 +136,33 @@ fn run(window: &mut Window, from: Position) -> io::Result<Run> {
     Ok(Run { end, unproven_from: proven.location.offset, stop })
 }
 
-/// Whether a frame at or after `from` says that the event `sequence` had been synced.
-pub(crate) fn was_synced(
+/// Tells a torn tail from damage, for a `fault` in the commit that starts at `commit`.
+pub(crate) fn judge(
     window: &mut Window,
-    mut from: Location,
-    sequence: Sequence,
-) -> io::Result<bool> {
+    fault: Position,
+    commit: Position,
+    reach: Reach,
+) -> io::Result<Verdict> {
+    let (mut from, mut synced) = (fault.location, Sequence(0));
     while let Some(frame) = Frame::find(window, from)? {
-        if frame.stamp.synced >= sequence {
-            return Ok(true);
-        }
-        from = frame.end().location;
+        let is_taken = reach == Reach::Readable && frame.stamp.starts_commit;
+        synced = synced.max(if is_taken { frame.start().last() } else { frame.stamp.synced });
+        from = frame.search_on(window)?;
     }
-    Ok(false)
+    let mut again = window.fresh();
+    if let Ok(frame) = Frame::read_next(&mut again, fault)?
+        && frame.body(&mut again)?.is_ok()
+    {
+        return Ok(Verdict::Finished);
+    }
+    Ok(match synced >= commit.next {
+        true => Verdict::Damage { synced },
+        false => Verdict::Torn { bytes: written_extent(window, commit.location.offset)? },
+    })
 }
 
 /// The distance from `from` to just past the last byte that is not zero.
-pub(crate) fn written_extent(window: &mut Window, from: u64) -> io::Result<u64> {
+fn written_extent(window: &mut Window, from: u64) -> io::Result<u64> {
     let (mut offset, mut extent) = (from, 0);
     loop {
         let bytes = window.rest(offset)?;

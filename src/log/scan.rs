@@ -14,15 +14,25 @@ pub(crate) struct Scan<'a> {
     /// Where the segment after this one starts.
     boundary: Option<Sequence>,
     until: Sequence,
+    read_ahead: usize,
 }
 
 impl<'a> Scan<'a> {
     /// Reads from `from` up to the event `until`, which is left out.
     pub(crate) fn new(segments: &'a Segments, from: Position, until: Sequence) -> Result<Self> {
+        Self::reading_ahead(segments, from, until, SEQUENTIAL)
+    }
+
+    pub(crate) fn reading_ahead(
+        segments: &'a Segments,
+        from: Position,
+        until: Sequence,
+        read_ahead: usize,
+    ) -> Result<Self> {
         let segment = from.location.segment;
         let boundary = segments.header(segment + 1).map(|header| header.first);
-        let window = segments.window(segment, SEQUENTIAL)?;
-        Ok(Self { segments, window, position: from, boundary, until })
+        let window = segments.window(segment, read_ahead)?;
+        Ok(Self { segments, window, position: from, boundary, until, read_ahead })
     }
 
     pub(crate) fn position(&self) -> Position {
@@ -34,7 +44,7 @@ impl<'a> Scan<'a> {
         while self.position.next < self.until {
             if self.boundary == Some(self.position.next) {
                 let start = self.segments.start_before(self.position.next);
-                *self = Self::new(self.segments, start, self.until)?;
+                *self = Self::reading_ahead(self.segments, start, self.until, self.read_ahead)?;
             }
             let at = self.position.location;
             let frame =

@@ -108,6 +108,7 @@ pub(crate) fn list(disk: &dyn Disk) -> Result<Vec<Sequence>> {
 }
 
 /// Puts a segment in place whole or not at all. `fill` writes what follows the header.
+/// After an error that says that the disk is full, nothing has changed.
 pub(crate) fn install(
     disk: &dyn Disk,
     header: Header,
@@ -119,10 +120,11 @@ pub(crate) fn install(
         .or_cannot("write", &path)
         .and_then(|()| fill(&*file))
         .and_then(|()| file.sync().or_cannot("sync", &path))
+        .and_then(|()| disk.rename(TEMPORARY, &name(header.first)).or_cannot("rename", &path))
         // The copy may be what has filled the disk.
         .inspect_err(|_| drop(disk.remove(TEMPORARY)))?;
-    disk.rename(TEMPORARY, &name(header.first)).or_cannot("rename", &path)?;
-    disk.sync().or_cannot("sync", disk.path())?;
+    let unsynced = |cause: Error| Error::new(cause.code(), cause.to_string());
+    disk.sync().or_cannot("sync", disk.path()).map_err(unsynced)?;
     Ok(file)
 }
 
@@ -213,6 +215,24 @@ impl Segments {
     /// Whether every location in `earlier` still holds.
     pub(crate) fn extends(&self, earlier: &Self) -> bool {
         self.headers.read().starts_with(&earlier.headers.read())
+    }
+
+    /// Whether the files have been rewritten since these were listed.
+    pub(crate) fn are_outdated(&self) -> bool {
+        Self::open(self.disk.clone()).is_ok_and(|now| !now.extends(self))
+    }
+
+    /// Whether the file that now has this segment's name is that segment, and has no frame at `at`.
+    pub(crate) fn is_blank(&self, at: Location) -> Result<bool> {
+        let Some(listed) = self.header(at.segment) else { return Ok(false) };
+        let ((header, file), mut start) = (Header::read(&*self.disk, listed.first)?, [0; 16]);
+        file.read(at.offset, &mut start).or_cannot("read", &self.path(at.segment))?;
+        Ok(header == listed && start == [0; 16])
+    }
+
+    /// Closes a segment that has been replaced, since an open file keeps its space.
+    pub(super) fn forget(&self, segment: usize) {
+        self.open.lock().retain(|(index, _)| *index != segment);
     }
 
     pub(crate) fn place(&self, at: Location) -> String {

@@ -23,6 +23,11 @@ impl Window {
         Self { file, read_ahead, start: 0, filled: 0, buffer: Vec::new() }
     }
 
+    /// Another window on the same file, for one frame, which has nothing buffered.
+    pub(super) fn fresh(&self) -> Self {
+        Self::new(self.file.clone(), ONE_FRAME)
+    }
+
     /// `length` bytes from `offset`, or fewer where the file ends.
     pub(crate) fn get(&mut self, offset: u64, length: usize) -> io::Result<&[u8]> {
         if offset < self.start || offset + length as u64 > self.start + self.filled as u64 {

@@ -16,7 +16,7 @@ use super::scan::Scan;
 use super::segment::{self, HEADER_BYTES, Header, Segments, StoreId};
 use super::window::SEQUENTIAL;
 use super::{Location, Position};
-use crate::error::{Error, ErrorCode, IoContext, Result};
+use crate::error::{Error, IoContext, Result, is_disk_full};
 use crate::ids::Sequence;
 
 /// A segment is sealed once it has this many bytes.
@@ -116,7 +116,7 @@ impl Writer {
         if state.queued.location.offset >= self.segment_bytes {
             drop(state);
             state = self.drained()?;
-            self.roll(&mut state)?;
+            self.roll(&mut state).map_err(|error| state.fail(error))?;
         }
         state.check()?;
         let (State { queue, queued, .. }, synced) = (&mut *state, self.reached(Stage::Synced));
@@ -161,18 +161,43 @@ impl Writer {
         self.drained().map(drop)
     }
 
-    /// Seals the last segment, unless it is empty, so that it can be rewritten.
+    /// Seals the last segment, unless it is empty, so that it can be rewritten. If the disk has
+    /// no room for another, the log goes on as it was.
     pub(crate) fn seal(&self) -> Result<()> {
         let mut state = self.drained()?;
         if state.queued.location.offset == HEADER_BYTES as u64 {
             return Ok(());
         }
-        self.roll(&mut state)
+        match self.roll(&mut state) {
+            Err(error) if error.is_disk_full() && state.failure.is_none() => {
+                self.cut_fill(&mut state)?;
+                self.roll(&mut state)
+            }
+            rolled => rolled,
+        }
+    }
+
+    /// Fails unless the log can grow by `bytes`. Nothing else may write meanwhile.
+    pub(crate) fn check_room(&self, bytes: u64) -> Result<()> {
+        let mut state = self.drained()?;
+        let Location { segment, offset } = state.queued.location;
+        state.file_bytes = state.file_bytes.max(offset + bytes);
+        let written = write_zeros(&*state.file, offset, bytes);
+        self.cut_fill(&mut state)?;
+        written.or_cannot("write", &self.segments.path(segment))
+    }
+
+    /// The write or sync after which nothing more is written.
+    pub(crate) fn failure(&self) -> Option<Error> {
+        self.state.lock().failure.clone()
     }
 
     /// Makes all that is queued durable, and gives back the zero fill.
     pub(crate) fn trim(&self) -> Result<()> {
-        let mut state = self.drained()?;
+        self.cut_fill(&mut *self.drained()?)
+    }
+
+    fn cut_fill(&self, state: &mut State) -> Result<()> {
         let Location { segment, offset } = state.queued.location;
         if state.file_bytes > offset {
             state.file.truncate(offset).or_cannot("truncate", &self.segments.path(segment))?;
@@ -215,9 +240,10 @@ impl Writer {
         state.leading = true;
         let outcome = MutexGuard::unlocked(state, || {
             file.write(end - bytes.len() as u64, &bytes).map_err(|cause| ("write", cause))?;
-            for offset in (end..end + fill).step_by(ZEROS.len()) {
-                let zeros = &ZEROS[..ZEROS.len().min((end + fill - offset) as usize)];
-                file.write(offset, zeros).map_err(|cause| ("write", cause))?;
+            match write_zeros(&*file, end, fill) {
+                // The fill only saves time, so a commit that fits goes without it.
+                Err(cause) if is_disk_full(&cause) => {}
+                filled => filled.map_err(|cause| ("write", cause))?,
             }
             match stage {
                 Stage::Synced => file.sync().map_err(|cause| ("sync", cause)),
@@ -243,9 +269,10 @@ impl Writer {
     fn roll(&self, state: &mut State) -> Result<()> {
         let end = state.queued;
         let header = Header::new(self.segments.store(), end.next);
-        let rolled = segment::install(&**self.segments.disk(), header, |_| Ok(()))
-            .and_then(|new| write_seal(&self.segments, &*state.file, end).map(|()| new));
-        state.file = rolled.map_err(|error| state.fail(error))?;
+        let new = segment::install(&**self.segments.disk(), header, |_| Ok(()))
+            .map_err(|error| if error.is_disk_full() { error } else { state.fail(error) })?;
+        write_seal(&self.segments, &*state.file, end).map_err(|error| state.fail(error))?;
+        state.file = new;
         self.segments.push(header);
         state.queued = Position::first_in(end.location.segment + 1, end.next);
         state.file_bytes = state.queued.location.offset;
@@ -253,7 +280,14 @@ impl Writer {
     }
 }
 
-fn write_seal(segments: &Segments, file: &dyn DiskFile, end: Position) -> Result<()> {
+fn write_zeros(file: &dyn DiskFile, from: u64, bytes: u64) -> std::io::Result<()> {
+    let end = from + bytes;
+    (from..end)
+        .step_by(ZEROS.len())
+        .try_for_each(|at| file.write(at, &ZEROS[..ZEROS.len().min((end - at) as usize)]))
+}
+
+pub(super) fn write_seal(segments: &Segments, file: &dyn DiskFile, end: Position) -> Result<()> {
     let Location { segment, offset } = end.location;
     let mut seal = Vec::new();
     Payload::seal().encode(Stamp::alone(end.next), &mut seal);
@@ -284,10 +318,7 @@ impl State {
     }
 
     fn check(&self) -> Result<()> {
-        self.failure.as_ref().map_or(Ok(()), |failure| {
-            let message = format!("reopen the store: a write failed ({failure})");
-            Err(Error::new(ErrorCode::MustReopen, message))
-        })
+        self.failure.as_ref().map_or(Ok(()), |failure| Err(failure.must_reopen()))
     }
 }
 

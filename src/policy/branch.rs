@@ -6,13 +6,13 @@ use crate::error::Result;
 use crate::event::fact::{Branched, Fact, PublicFact};
 use crate::event::flush::EndedBy;
 use crate::event::load::Load;
-use crate::event::snapshot::Standing;
+use crate::event::snapshot::{Snapshot, Standing};
 use crate::ids::Revision;
 use crate::message::Role;
 use crate::projection::History;
-use crate::projection::context::{Context, Slot};
+use crate::projection::context::{Context, Slot, without_last};
 use crate::projection::session::SessionState;
-use crate::projection::transcript::{self, Tip};
+use crate::projection::transcript::{self, End, Tip};
 use crate::view::Content;
 use crate::view::ties::Ties;
 
@@ -75,8 +75,8 @@ pub(crate) fn rewind(
     if decision.state.erased > to {
         context.void_reports(decision.next());
     }
-    let rewound = branch(context, to, decision.next());
-    decision.push(Fact::Public(PublicFact::Rewound(rewound)), Vec::new());
+    let rewound = branch(context.into_snapshot(), to, decision.next());
+    decision.push(Fact::Public(PublicFact::Rewound(rewound.into())), Vec::new());
     Ok(())
 }
 
@@ -88,30 +88,32 @@ pub(crate) fn pop(
     is_keyed: bool,
 ) -> Result<()> {
     decision.state.must_exist()?;
-    let mut newest = transcript::page(history, tip(&decision.state), None, 2, |_| true)?;
-    let mut context = Context::at(history, decision.state.revision)?;
-    let Some(last) = newest.pop() else {
+    let state = &decision.state;
+    let End { last, before_last, shortcut } = match state.standing.messages {
+        0 => End::default(),
+        _ => transcript::end(history, tip(state))?,
+    };
+    let Some(last) = last.map(|message| message.revision) else {
         if is_keyed {
-            let unchanged = branch(context, decision.state.revision, decision.next());
-            decision.push(Fact::Public(PublicFact::Rewound(unchanged)), Vec::new());
+            let context = Context::at(history, state.revision)?.into_snapshot();
+            let unchanged = branch(context, state.revision, decision.next());
+            decision.push(Fact::Public(PublicFact::Rewound(unchanged.into())), Vec::new());
         }
         return Ok(());
     };
-    context
-        .slots
-        .retain(|slot| slot.message().is_none_or(|message| message.revision != last.revision));
-    let standing = &mut context.standing;
+    let mut snapshot = without_last(history, state, last)?;
+    let standing = &mut snapshot.standing;
     standing.messages = standing.messages.saturating_sub(1);
-    match newest.last() {
+    match before_last {
         Some(before) => standing.follow(&before.facts),
         None => (standing.turn, standing.turn_open) = Default::default(),
     }
-    let popped = branch(context, last.revision, decision.next());
-    decision.push(Fact::Public(PublicFact::Popped(popped)), Vec::new());
+    let popped = Branched { shortcut, ..branch(snapshot, last, decision.next()) };
+    decision.push(Fact::Public(PublicFact::Popped(popped.into())), Vec::new());
     Ok(())
 }
 
-fn branch(mut context: Context, target: Revision, revision: Revision) -> Box<Branched> {
-    let previous = std::mem::replace(&mut context.standing.branched, revision);
-    Branched { snapshot: context.into_snapshot(), target, previous }.into()
+fn branch(mut snapshot: Snapshot, target: Revision, revision: Revision) -> Branched {
+    let previous = std::mem::replace(&mut snapshot.standing.branched, revision);
+    Branched { snapshot, target, previous, shortcut: None }
 }

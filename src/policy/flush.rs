@@ -19,6 +19,7 @@ use crate::event::flush::{
 };
 use crate::ids::{Cycle, FlushId, Sequence};
 use crate::limits::MAX_MESSAGE_BYTES;
+use crate::projection::clock;
 use crate::projection::session::OpenFlush;
 use crate::projection::{History, flush_view};
 use crate::view::{self, Content, ERASED};
@@ -226,12 +227,15 @@ pub(crate) fn interrupt(decision: &mut Decision<'_>, by: EndedBy) {
     }
 }
 
-/// Fails the open flush if it began before the last crash, at `recovered`, or is past its deadline.
+/// Fails the open flush if it began before the last crash, at `recovered`, is past its deadline,
+/// or got that deadline from a clock that was ahead.
 pub(crate) fn settle(decision: &mut Decision<'_>, recovered: Sequence) {
     let Some(open) = decision.state.open_flush else { return };
     if open.sequence < recovered {
         close(decision, open, FlushOutcome::Failed, EndedBy::Crash, None);
-    } else if decision.now_ms >= open.deadline_ms {
+    } else if decision.now_ms >= open.deadline_ms
+        || clock::is_set_back(open.began_ms, decision.now_ms)
+    {
         close(decision, open, FlushOutcome::Failed, EndedBy::Deadline, None);
     }
 }

@@ -8,6 +8,7 @@ use super::settings::{Policy, Settings};
 use super::thresholds::{Thresholds, reaches};
 use crate::event::flush::{FlushSkip, FlushTrigger, MarkerOutcome};
 use crate::event::load::Load;
+use crate::projection::clock;
 use crate::projection::session::SessionState;
 
 /// Whether housekeeping is due, with the numbers and the reasons.
@@ -216,7 +217,8 @@ fn percent_wait(state: &SessionState, settings: &Settings, now_ms: i64) -> Optio
             "the conversation has {messages} of the {least} messages that the policy waits for"
         ));
     }
-    let passed = now_ms.saturating_sub(state.compacted_ms?).max(0) as u64 / 1000;
+    let compacted_ms = state.compacted_ms.filter(|then| !clock::is_set_back(*then, now_ms))?;
+    let passed = now_ms.saturating_sub(compacted_ms).max(0) as u64 / 1000;
     let wait = settings.percent.cooldown_seconds;
     (passed < wait)
         .then(|| format!("only {passed} of {wait} seconds have passed since the last compaction"))

@@ -63,7 +63,7 @@ pub(crate) fn flush_view(
     for event in own_events(history, flush, revision)? {
         if let Fact::Private(_, PrivateFact::Compacted(compacted)) = &event.fact {
             let (snapshot, base) = (&compacted.snapshot, event.common.revision);
-            let slots = expand(history, snapshot, base, MessageRef::any)?;
+            let slots = expand(history, snapshot, base, MessageRef::any).collect::<Result<_>>()?;
             view = Context { slots, standing: snapshot.standing, base };
         } else if let Some(message) = MessageRef::any(event) {
             view.push(message);

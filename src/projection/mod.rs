@@ -3,23 +3,65 @@
 //! Nothing here reads content. The folds accept any sequence of events, since salvage can leave
 //! holes anywhere; it is for `verify` to say that a hole should not be there.
 
+pub(crate) mod clock;
 pub(crate) mod context;
 pub(crate) mod flush_view;
 pub(crate) mod session;
+pub(crate) mod store;
 pub(crate) mod transcript;
 pub(crate) mod weights;
 
+use self::session::SessionState;
 use crate::error::Result;
 use crate::event::Event;
+use crate::event::fact::{Fact, PrivateFact, PublicFact};
 use crate::ids::Revision;
 
-/// Raised whenever a fold would give another result, so that caches are rebuilt.
-pub(crate) const VERSION: u32 = 2;
+/// Raised whenever a fold would give another result or the index would hold something else, so that
+/// saved indexes are rebuilt.
+pub(crate) const VERSION: u32 = 3;
 
 /// The events of one session, by revision.
 pub(crate) trait History {
     /// `None` if the event was lost to damage, or does not exist.
     fn event(&self, revision: Revision) -> Result<Option<Event>>;
+
+    /// The state just after `revision`, if it has been kept. That only saves reading events, and is
+    /// asked only where [`is_milestone`] holds.
+    fn milestone(&self, _revision: Revision) -> Result<Option<SessionState>> {
+        Ok(None)
+    }
+}
+
+const MILESTONE_EVERY: u64 = 256;
+
+/// Whether a back end should keep a session's state as it is after this revision.
+pub(crate) fn is_milestone(revision: Revision) -> bool {
+    revision.0 > 0 && revision.0.is_multiple_of(MILESTONE_EVERY)
+}
+
+fn milestone(history: &dyn History, revision: Revision) -> Result<Option<SessionState>> {
+    if is_milestone(revision) { history.milestone(revision) } else { Ok(None) }
+}
+
+/// The events that a back end can find without reading those between them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Landmark {
+    /// A public one.
+    Compaction,
+    /// The beginning, a note or the end of one.
+    Flush,
+}
+
+impl Landmark {
+    pub(crate) fn of(fact: &Fact) -> Option<Self> {
+        use PrivateFact::{Began, Ended, Note};
+        match fact {
+            Fact::Public(PublicFact::Compacted(_)) => Some(Self::Compaction),
+            Fact::Private(_, Began(_) | Note(_) | Ended(_)) => Some(Self::Flush),
+            _ => None,
+        }
+    }
 }
 
 /// The events from `first` to `last` that are not lost.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{History, events};
+use super::{History, events, milestone};
 use crate::error::Result;
 use crate::event::fact::{Fact, MessageFacts, PrivateFact, PublicFact};
 use crate::event::flush::{FlushEnded, FlushMarker, FlushOutcome, FlushPhase, MarkerOutcome};
@@ -28,6 +28,8 @@ pub(crate) struct SessionState {
     pub changed: Revision,
     /// The last compaction, reset, rewind, pop or erasure; it overtakes any earlier plan.
     pub reshaped: Revision,
+    /// Every event after this one is a message of the context.
+    pub unbroken_after: Revision,
     /// The last erasure.
     pub erased: Revision,
     #[serde(with = "whole_standing")]
@@ -49,6 +51,7 @@ pub(crate) struct OpenFlush {
     pub sequence: Sequence,
     pub cycle: Cycle,
     pub phase: FlushPhase,
+    pub began_ms: i64,
     pub deadline_ms: i64,
 }
 
@@ -82,6 +85,7 @@ impl SessionState {
             active_ms: 0,
             changed: Revision(0),
             reshaped: Revision(0),
+            unbroken_after: Revision(0),
             erased: Revision(0),
             standing: Standing::default(),
             cycle: Cycle(0),
@@ -99,8 +103,11 @@ impl SessionState {
         if revision == self.revision {
             return Ok(self.clone());
         }
-        let mut state = Self::new(self.key.clone());
-        for event in events(history, Revision(1), revision) {
+        let mut earlier = (1..=revision.0).rev().map(|it| milestone(history, Revision(it)));
+        let kept = earlier.find_map(Result::transpose).transpose()?;
+        let mut state = kept.unwrap_or_else(|| Self::new(self.key.clone()));
+        state.key = self.key.clone();
+        for event in events(history, state.revision.next(), revision) {
             state.apply(&event?);
         }
         Ok(Self { revision, ..state })
@@ -129,6 +136,11 @@ impl SessionState {
     }
 
     pub(crate) fn apply_fact(&mut self, revision: Revision, time_ms: i64, fact: &Fact) {
+        if !matches!(fact, Fact::Public(PublicFact::Message(it)) if !it.excluded) {
+            self.unbroken_after = revision;
+        } else if revision != self.revision.next() {
+            self.unbroken_after = revision.previous();
+        }
         self.revision = revision;
         match fact {
             Fact::Public(fact) => self.apply_public(time_ms, fact),
@@ -140,6 +152,7 @@ impl SessionState {
                     sequence: self.sequence,
                     cycle: began.cycle,
                     phase: began.phase,
+                    began_ms: time_ms,
                     deadline_ms: began.deadline_ms,
                 });
             }
@@ -221,8 +234,7 @@ impl Standing {
     pub(crate) fn note_waiting(&mut self, revision: Revision, message: &MessageFacts) {
         match message.role {
             Role::User => self.waiting_from = self.waiting_from.or(Some(revision)),
-            // The context leaves a hollow reply out, so its input is still unanswered there.
-            Role::Assistant if !message.hollow => self.waiting_from = None,
+            _ if message.answers() => self.waiting_from = None,
             _ => {}
         }
     }

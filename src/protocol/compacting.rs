@@ -5,14 +5,12 @@ use serde_json::json;
 
 use super::Call;
 use super::common::{Circumstances, Provider, Text, Writing};
-use crate::error::{Error, ErrorCode, Result};
-use crate::ids::{Revision, SessionId};
+use crate::error::{Error, Result};
+use crate::ids::Revision;
 use crate::policy::check::{Check, FlushPlan};
+use crate::policy::compaction::Compact;
 use crate::policy::compaction::cut::Cut;
-use crate::policy::compaction::plan::CompactionPlan;
-use crate::policy::compaction::{Compact, commit};
-use crate::store::Session;
-use crate::store::compacting::Summarised;
+use crate::store::command::compacting::{Returned, Ticket};
 use crate::view::records::Compaction;
 
 fields! {
@@ -79,22 +77,15 @@ replies! {
     }
 }
 
-/// All that is needed to make a plan again. The store keeps nothing between the two requests, and
-/// takes nothing in this on trust.
+/// What a reply gives as its `plan`: the ticket, and the request that it was planned from.
 #[derive(Serialize, Deserialize)]
-struct Ticket {
-    session: SessionId,
-    revision: Revision,
+struct PlanText {
+    #[serde(flatten)]
+    ticket: Ticket,
     at: Circumstances,
     provider: FlushPlan,
     #[serde(flatten)]
     when: Urgency,
-    /// These differ if the settings have changed in between.
-    outline: (usize, u64),
-}
-
-fn outline(plan: &CompactionPlan) -> (usize, u64) {
-    (plan.segments().len(), plan.tokens_after())
 }
 
 impl Urgency {
@@ -123,13 +114,11 @@ pub(super) fn plan_compaction(
     let plan = of.session(call)?.plan_compaction(&when.check(&at, provider.plan)?, when.mode()?)?;
     let provider =
         FlushPlan { prompt: None, system_prompt: None, tools: None, ..plan.check.plan.clone() };
-    let ticket = Ticket {
-        session: plan.session,
-        revision: plan.revision,
+    let text = PlanText {
+        ticket: Ticket::of(&plan),
         at,
         provider,
         when: Urgency { automatic: Some(when.automatic.unwrap_or_default()), ..when },
-        outline: outline(&plan),
     };
     let segments = plan.segments().iter().map(|segment| PlannedSegment {
         text: segment.text(),
@@ -138,7 +127,7 @@ pub(super) fn plan_compaction(
         covers: segment.covers(),
     });
     Ok(Planned {
-        plan: json!(ticket).to_string(),
+        plan: json!(text).to_string(),
         segments: segments.collect(),
         tokens_before: plan.tokens_before(),
         tokens_after: plan.tokens_after(),
@@ -155,22 +144,22 @@ pub(super) fn compact(
 ) -> Result<Compaction> {
     let (session, mode) = (to.session(call)?, when.mode()?);
     match (it.plan, it.summaries, it.summary, it.keep_from) {
-        (Some(EitherPlan::Compaction(ticket)), summaries, None, None) => {
-            let ticket: Ticket = serde_json::from_str(&ticket).map_err(|_| {
+        (Some(EitherPlan::Compaction(text)), summaries, None, None) => {
+            let text: PlanText = serde_json::from_str(&text).map_err(|_| {
                 Error::bad_request("plan: it is not one that plan_compaction returned")
             })?;
-            if at.flush.is_some_and(|flush| ticket.at.flush != Some(flush)) {
+            if at.flush.is_some_and(|flush| text.at.flush != Some(flush)) {
                 return Err(Error::bad_request("flush: the plan was made for another view"));
             }
+            let returned = Returned {
+                ticket: text.ticket,
+                check: text.when.check(&text.at, Some(text.provider))?,
+                mode: text.when.mode()?,
+                automatic: mode == Compact::Automatic,
+            };
             let summaries: Vec<&str> =
                 summaries.iter().flatten().map(|text| text.0.as_str()).collect();
-            redeem(
-                &session,
-                &ticket,
-                mode == Compact::Automatic,
-                summaries,
-                it.summarised_by.as_deref().unwrap_or("runtime"),
-            )
+            session.redeem(&returned, &summaries, it.summarised_by.as_deref().unwrap_or("runtime"))
         }
         (None, None, Some(summary), Some(keep_from)) => {
             session.cut(&Cut { summary: summary.0, keep_from, mode, flush: at.flush })
@@ -183,35 +172,4 @@ pub(super) fn compact(
             "`compact` takes `window`; or `plan` and `summaries`; or `summary` and `keep_from`",
         )),
     }
-}
-
-fn redeem(
-    session: &Session,
-    ticket: &Ticket,
-    automatic: bool,
-    summaries: Vec<&str>,
-    author: &str,
-) -> Result<Compaction> {
-    let check = ticket.when.check(&ticket.at, Some(ticket.provider.clone()))?;
-    let plan = match session.plan_again(ticket.revision, &check, ticket.when.mode()?) {
-        Ok(plan)
-            if (plan.session, plan.revision, outline(&plan))
-                == (ticket.session, ticket.revision, ticket.outline) =>
-        {
-            Ok(if automatic { plan.into_automatic() } else { plan })
-        }
-        Err(error)
-            if !matches!(error.code(), ErrorCode::NoProgress | ErrorCode::ContextOverflow) =>
-        {
-            Err(error)
-        }
-        _ => Err(commit::stale(ticket.revision)),
-    };
-    let shape = json!(("redeem", ticket.revision, check.shape(), automatic, summaries.len()));
-    let prepared = plan.as_ref().map_err(Error::clone).map(|plan| Summarised {
-        plan,
-        summaries: summaries.clone(),
-        author,
-    });
-    session.commit_summarised(shape, &summaries, &prepared)
 }

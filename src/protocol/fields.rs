@@ -6,14 +6,15 @@
 use std::collections::BTreeMap;
 
 use serde::de::value::BorrowedStrDeserializer;
-use serde::de::{self, DeserializeSeed, MapAccess, Visitor};
+use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, forward_to_deserialize_any};
 use serde_json::value::RawValue;
 
-use crate::error::{Error, Result};
-use crate::limits::MAX_REQUEST_BYTES;
+use crate::error::{Error, ErrorCode, Result};
+use crate::limits::{MAX_REQUEST_BYTES, MAX_REQUEST_MESSAGES};
 use crate::lines;
 use crate::message::json::Document;
+use crate::policy::append;
 
 pub(super) struct Fields<'a>(BTreeMap<String, &'a RawValue>);
 
@@ -27,20 +28,31 @@ impl<'a> Fields<'a> {
             lines::text(request)?;
             return Err(Error::bad_request("it is not a JSON object"));
         }
-        let fields: BTreeMap<String, &RawValue> = serde_json::from_str(lines::text(request)?)
-            .map_err(|cause| {
-                let is_run_together = memchr::memmem::find(request, b"}\r{").is_some();
-                let hint =
-                    if is_run_together { "; lines must end in LF or CRLF, not CR" } else { "" };
-                Error::bad_request(format!("it is not valid JSON: {cause}{hint}"))
-            })?;
-        // Each message is held to the limit of depth by itself, when it is read.
+        let FirstFields(fields) = serde_json::from_str(lines::text(request)?).map_err(|cause| {
+            let is_run_together = memchr::memmem::find(request, b"}\r{").is_some();
+            let hint = if is_run_together { "; lines must end in LF or CRLF, not CR" } else { "" };
+            Error::bad_request(format!("it is not valid JSON: {cause}{hint}"))
+        })?;
+        if fields.len() > MAX_REQUEST_MESSAGES {
+            let cause = format!("it has more than the limit of {MAX_REQUEST_MESSAGES} fields");
+            return Err(Error::new(ErrorCode::TooLarge, cause));
+        }
+        // Each message is held to the limits by itself, when it is read.
         for (name, value) in fields.iter().filter(|(name, _)| *name != "messages") {
             if value.get().starts_with(['[', '{']) {
-                Document::parse(value.get()).map_err(|error| error.at(excerpt(name)))?;
+                Document::parse_within(value.get(), MAX_REQUEST_MESSAGES)
+                    .map_err(|error| error.at(excerpt(name)))?;
             }
         }
         Ok(Self(fields))
+    }
+
+    /// Counts the messages without keeping anything of them.
+    pub(super) fn check_messages(&self) -> Result<()> {
+        // Each takes a byte and a comma at least.
+        let long = self.0.get("messages").filter(|it| it.get().len() > 2 * MAX_REQUEST_MESSAGES);
+        let counted = long.and_then(|it| serde_json::from_str::<Vec<IgnoredAny>>(it.get()).ok());
+        counted.map_or(Ok(()), |messages| append::check_count(messages.len()))
     }
 
     pub(super) fn raw(&mut self, name: &str) -> Option<&'a str> {
@@ -59,6 +71,32 @@ impl<'a> Fields<'a> {
             }
             None => Ok(()),
         }
+    }
+}
+
+/// The fields of an object, up to the first that is past the limit.
+struct FirstFields<'a>(BTreeMap<String, &'a RawValue>);
+
+impl<'a> Deserialize<'a> for FirstFields<'a> {
+    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self(BTreeMap::new()))
+    }
+}
+
+impl<'a> Visitor<'a> for FirstFields<'a> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(mut self, mut fields: A) -> Result<Self, A::Error> {
+        while let Some((name, value)) = fields.next_entry()? {
+            if self.0.len() <= MAX_REQUEST_MESSAGES {
+                self.0.insert(name, value);
+            }
+        }
+        Ok(self)
     }
 }
 

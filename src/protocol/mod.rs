@@ -42,6 +42,7 @@ mod reading;
 mod retention;
 #[cfg(feature = "schema")]
 mod schema;
+mod writing;
 
 use std::io::{self, BufRead, Write};
 
@@ -51,6 +52,8 @@ pub use self::common::At;
 use self::fields::Fields;
 #[cfg(feature = "schema")]
 pub use self::schema::schemas;
+pub use self::writing::write_json;
+use self::writing::{Broken, unwritable};
 use crate::error::{Error, ErrorCode, Result};
 use crate::ids::FlushId;
 use crate::lines::{self, Lines};
@@ -82,6 +85,7 @@ struct Call<'a> {
     store: &'a Store,
     access: Access,
     id: Option<&'a str>,
+    broken: Broken,
 }
 
 #[derive(Serialize)]
@@ -110,16 +114,21 @@ struct Cause {
     /// With `flush_open`, the flush that is open.
     #[serde(skip_serializing_if = "Option::is_none")]
     flush: Option<FlushId>,
+    /// With `io` or `must_reopen`, true if a full disk or an exhausted quota is the cause.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    disk_full: bool,
 }
 
 fn envelope(ok: bool, id: Option<&str>, body: impl Serialize) -> Result<String> {
-    serde_json::to_string(&Envelope { ok, id: id.map(Verbatim), body })
-        .map_err(|cause| Error::damaged(format!("the reply cannot be written as JSON: {cause}")))
+    let (id, mut json) = (id.map(lines::without_separators), Vec::with_capacity(128));
+    write_json(&mut json, &Envelope { ok, id: id.as_deref().map(Verbatim), body })
+        .map_err(unwritable)?;
+    String::from_utf8(json).map_err(unwritable)
 }
 
 impl Call<'_> {
     fn reply(&self, body: impl Serialize) -> Result<String> {
-        envelope(true, self.id, body)
+        envelope(true, self.id, body).map_err(|cause| self.broken.take().unwrap_or(cause))
     }
 
     fn needs_full_access(&self, to: &str) -> Result<()> {
@@ -144,6 +153,7 @@ impl Reply {
             code: error.code().as_str(),
             message: error.to_string(),
             flush: error.open_flush(),
+            disk_full: error.is_disk_full(),
         };
         // Only the id could fail to be written, and it has just been read as JSON.
         Self {
@@ -159,7 +169,7 @@ pub fn respond(store: &Store, request: &[u8], access: Access) -> Reply {
         Ok(fields) => fields,
         Err(error) => return Reply::refusing(&error.at("the request")),
     };
-    let call = Call { store, access, id: fields.raw("id") };
+    let call = Call { store, access, id: fields.raw("id"), broken: Broken::default() };
     match operations::dispatch(&call, fields) {
         Ok(json) => Reply { json, error: None },
         Err(error) => Reply::failure(call.id, &error),

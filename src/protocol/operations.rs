@@ -22,6 +22,7 @@ macro_rules! operations {
     ($($module:ident::$op:ident($($name:ident: $group:ty),*) $(ignoring $ignored:ty)? => $reply:ty;)*) => {
         pub(super) fn dispatch(call: &Call<'_>, mut fields: Fields<'_>) -> Result<String> {
             let Operation { op } = fields.take()?;
+            fields.check_messages()?;
             match op.as_str() {
                 $(stringify!($op) => {
                     // All fields are read, and any stray one refused, before anything is done.

@@ -1,7 +1,13 @@
 //! The requests that only read.
 
+use std::cell::Cell;
+use std::rc::Rc;
+
+use serde::{Serialize, Serializer};
+
 use super::Call;
 use super::common::Reading;
+use super::writing::Stream;
 use crate::error::Result;
 use crate::ids::{FlushId, Revision, Sequence};
 use crate::limits::MAX_REQUEST_BYTES;
@@ -59,7 +65,7 @@ replies! {
     struct Entries {
         /// Oldest first.
         #[cfg_attr(feature = "schema", schemars(with = "Vec<crate::view::entry::EntryJson<'static>>"))]
-        entries: Vec<Entry>,
+        entries: Stream<Entry>,
     }
 
     struct Sessions {
@@ -79,10 +85,17 @@ replies! {
 
     struct EventPage {
         /// In the order of the log.
-        events: Vec<EventRecord>,
+        #[cfg_attr(feature = "schema", schemars(with = "Vec<EventRecord>"))]
+        events: Stream<EventRecord>,
         /// The `from` with which to go on, if there are more.
-        next: Option<u64>,
+        #[serde(serialize_with = "found_meanwhile")]
+        #[cfg_attr(feature = "schema", schemars(with = "Option<u64>"))]
+        next: Rc<Cell<Option<u64>>>,
     }
+}
+
+fn found_meanwhile<S: Serializer>(it: &Cell<Option<u64>>, to: S) -> Result<S::Ok, S::Error> {
+    it.get().serialize(to)
 }
 
 impl From<Row> for OneRow {
@@ -116,14 +129,20 @@ pub(super) fn transcript(
     with: Silence,
 ) -> Result<Entries> {
     let select = page.select().silent(with.silent.unwrap_or_default());
-    Ok(Entries { entries: of.view(call)?.transcript_with(&select)? })
+    let view = of.view(call)?;
+    Ok(Entries {
+        entries: Stream::new(&call.broken, move |take| view.each_of_transcript(&select, take)),
+    })
 }
 
 pub(super) fn context(call: &Call<'_>, of: Reading, page: Page, scope: Scope) -> Result<Entries> {
     let view = of.view(call)?;
     scope.flush.map_or(Ok(()), |flush| may_read(call, &view, flush))?;
     let select = Select { flush: scope.flush, ..page.select().raw(scope.raw.unwrap_or_default()) };
-    Ok(Entries { entries: view.context_with(&select)? })
+    let entries = view.context_with(&select)?;
+    Ok(Entries {
+        entries: Stream::new(&call.broken, |take| entries.into_iter().try_for_each(take)),
+    })
 }
 
 pub(super) fn sessions(call: &Call<'_>) -> Result<Sessions> {
@@ -156,16 +175,20 @@ pub(super) fn events(call: &Call<'_>, it: Stretch) -> Result<EventPage> {
         }
         None => reader.events(Sequence(from)),
     };
-    let (mut page, mut bytes) = (EventPage { events: Vec::new(), next: None }, 0);
-    for event in events.private(private) {
-        let event = event?;
-        if it.limit.is_some_and(|limit| page.events.len() >= limit) || bytes >= MAX_REQUEST_BYTES {
-            let revision = event.revision.filter(|_| it.session.is_some());
-            page.next = Some(revision.map_or(event.sequence.0, |revision| revision.0));
-            break;
+    let (next, mut bytes) = (Rc::new(Cell::new(None)), 0);
+    let found = next.clone();
+    let events = Stream::new(&call.broken, move |take| {
+        for (count, event) in events.private(private).enumerate() {
+            let event = event?;
+            if it.limit.is_some_and(|limit| count >= limit) || bytes >= MAX_REQUEST_BYTES {
+                let revision = event.revision.filter(|_| it.session.is_some());
+                found.set(Some(revision.map_or(event.sequence.0, |revision| revision.0)));
+                break;
+            }
+            bytes += event.bytes();
+            take(event)?;
         }
-        bytes += event.bytes();
-        page.events.push(event);
-    }
-    Ok(page)
+        Ok(())
+    });
+    Ok(EventPage { events, next })
 }

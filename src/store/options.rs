@@ -47,7 +47,7 @@ pub(crate) struct Tuning {
     pub segment_bytes: u64,
     /// The fewest events between two batches to sled.
     pub batch_events: u64,
-    pub use_cache: bool,
+    pub saves_index: bool,
 }
 
 impl Default for Options {
@@ -63,7 +63,7 @@ impl Default for Options {
                 disk: None,
                 segment_bytes: SEGMENT_BYTES,
                 batch_events: 4096,
-                use_cache: true,
+                saves_index: true,
             },
         }
     }

@@ -8,6 +8,7 @@ use serde::{Serialize, Serializer};
 
 use super::Verbatim;
 use crate::ids::Revision;
+use crate::lines::without_separators;
 use crate::message::{self, Dialect, Parsed, Role, ToolCall, edit};
 use crate::silence::{Disposition, Shown};
 
@@ -206,7 +207,11 @@ pub(crate) struct EntryJson<'a> {
 impl Serialize for Entry {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let Self { revision, kind, tokens, disposition, silent, erased, covers, .. } = *self;
-        let (role, text, message) = (self.role(), self.text(), Verbatim(&self.json));
+        let json = match kind {
+            EntryKind::Summary | EntryKind::Repair => without_separators(&self.json),
+            EntryKind::Message | EntryKind::Trimmed => self.json.as_str().into(),
+        };
+        let (role, text, message) = (self.role(), self.text(), Verbatim(&json));
         EntryJson {
             revision,
             kind,

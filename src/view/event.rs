@@ -188,6 +188,9 @@ fn describe(event: &Event) -> (&'static str, Value) {
             ("pruned", json!({"sessions": sessions.collect::<Value>()}))
         }
         Fact::Store(StoreFact::Rewritten) => ("rewritten", json!({})),
+        Fact::Store(StoreFact::ClockSetBack { from_ms }) => {
+            ("clock_set_back", json!({"from": time(*from_ms)}))
+        }
     }
 }
 

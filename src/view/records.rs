@@ -12,7 +12,7 @@ use crate::event::flush::{
 };
 use crate::event::snapshot::{Item, SummaryKind};
 use crate::ids::{Cycle, FlushId, Revision};
-use crate::projection::{History, events, flush_view};
+use crate::projection::flush_view;
 
 /// The facts of a flush. None of its content is here.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -221,12 +221,4 @@ pub(crate) fn notes(
         }
     }
     Ok(found)
-}
-
-pub(crate) fn compactions(history: &dyn History, revision: Revision) -> Result<Vec<Compaction>> {
-    let public =
-        |event: Event| matches!(event.fact, Fact::Public(_)).then(|| Compaction::of(&event))?;
-    events(history, Revision(1), revision)
-        .filter_map(|event| event.map(public).transpose())
-        .collect()
 }

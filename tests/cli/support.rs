@@ -6,6 +6,9 @@ mod files;
 #[allow(dead_code)]
 #[path = "../api/support/messages.rs"]
 mod messages;
+#[allow(dead_code)]
+#[path = "../api/support/wreck.rs"]
+mod wreck;
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
@@ -17,6 +20,7 @@ use tempfile::TempDir;
 pub use self::files::*;
 #[allow(unused_imports)]
 pub use self::messages::*;
+pub use self::wreck::frames;
 
 /// A folder to run the command in. Its store is `.turnstore` there.
 pub struct Cli(pub TempDir);

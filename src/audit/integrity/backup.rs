@@ -44,17 +44,19 @@ pub fn backup(
 /// An erase or a prune replaces segments meanwhile. Each round copies what has changed, until one
 /// ends with every segment still as it was copied.
 fn copy_log(source: &Arc<dyn Disk>, log: &dyn Disk, watcher: Watcher<'_>) -> Result<()> {
-    let mut sealed: Vec<Option<Header>> = Vec::new();
+    // The length too, since a segment that is cut short keeps its header.
+    let mut sealed: Vec<Option<(Header, Option<u64>)>> = Vec::new();
     let mut progress = Stage::Copying.told_to(watcher);
     loop {
         let (segments, tail) = survey(source, |_| Position::START)?;
         let last = tail.end.location.segment;
         sealed.resize(last + 1, None);
-        let headers = (0..).map_while(|index| Some((index, segments.header(index)?)));
+        let measure = |header: Header| (header, files::length(&**source, header.first));
+        let headers = (0..).map_while(|index| Some((index, measure(segments.header(index)?))));
         let changed: Vec<_> = headers.filter(|(index, it)| sealed[*index] != Some(*it)).collect();
-        let total = changed.iter().filter_map(|(_, it)| files::length(&**source, it.first)).sum();
+        let total = changed.iter().filter_map(|(_, (_, length))| *length).sum();
         let mut done = 0;
-        let copied = changed.into_iter().try_for_each(|(index, header)| {
+        let copied = changed.into_iter().try_for_each(|(index, (header, length))| {
             let (name, mut window) = (segment::name(header.first), segments.window(index, 0)?);
             let path = log.path().join(&name);
             let copy = log.open(&name, Access::Create).or_cannot("create", &path)?;
@@ -75,7 +77,7 @@ fn copy_log(source: &Arc<dyn Disk>, log: &dyn Disk, watcher: Watcher<'_>) -> Res
             }
             // A seal is written after the next segment appears, and before its first event.
             let is_sealed = segments.header(index + 1).is_some_and(|it| it.first < tail.end.next);
-            sealed[index] = is_sealed.then_some(header);
+            sealed[index] = is_sealed.then_some((header, length));
             Result::<()>::Ok(())
         });
         match copied {

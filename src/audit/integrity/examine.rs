@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use super::files;
 use super::history::{History, Sound, Trail};
 use super::losses::{self, Loss};
 use super::report::{Finding, FindingKind, LogPlace, Stage, Watcher};
-use super::walk::{End, Reach, Step, walk};
+use super::walk::{End, Step, walk};
 use crate::error::{Error, ErrorCode, Result};
 use crate::event::codec::{self, Record};
 use crate::event::fact::{Fact, StoreFact};
@@ -14,6 +15,11 @@ use crate::ids::{Revision, Sequence};
 use crate::log::Position;
 use crate::log::disk::Disk;
 use crate::log::frame::{Fault, Frame};
+use crate::log::recovery::Reach;
+use crate::log::segment;
+
+/// How often to start again because a live writer has erased or pruned.
+pub(super) const ATTEMPTS: usize = 8;
 
 pub(super) struct Examined {
     pub history: History,
@@ -44,6 +50,29 @@ pub(super) fn examine(
     watcher: Watcher<'_>,
     observe: &mut dyn FnMut(&Trail),
 ) -> Result<Examined> {
+    // A removal on a full disk cuts segments short, which looks like damage to whoever is reading.
+    let length = |first: &Sequence| files::length(&**disk, *first);
+    let mut attempts = 1;
+    loop {
+        let sealed =
+            segment::list(&**disk)?.split_last().map(|it| it.1.to_vec()).unwrap_or_default();
+        let lengths: Vec<_> = sealed.iter().map(length).collect();
+        let examined = examine_once(disk, reach, watcher, observe)?;
+        let is_sound = examined.flaws.is_empty() && examined.history.losses.is_empty();
+        if is_sound || attempts == ATTEMPTS || sealed.iter().map(length).eq(lengths) {
+            return Ok(examined);
+        }
+        attempts += 1;
+    }
+}
+
+fn examine_once(
+    disk: &Arc<dyn Disk>,
+    reach: Reach,
+    watcher: Watcher<'_>,
+    observe: &mut dyn FnMut(&Trail),
+) -> Result<Examined> {
+    let mut unsealed = Vec::new();
     let mut examiner = Examiner {
         history: History::default(),
         flaws: Vec::new(),
@@ -58,14 +87,19 @@ pub(super) fn examine(
             Step::Frame(frame, body, place) => examiner.frame(frame, body, place)?,
             Step::Break(cause) => examiner.lose(cause),
             Step::Flaw(flaw) => examiner.flaws.push(flaw),
+            Step::Unsealed(flaw) => unsealed.push(flaw),
         }
         Ok(())
     })?;
     if let Some(loss) = &mut examiner.loss {
         loss.is_open_ended = end.is_lost;
         let least = Sequence(loss.first.0 + u64::from(end.is_lost));
-        let written_ms = examiner.history.ledger.written_ms;
+        let written_ms = examiner.history.store.written_ms;
         examiner.end_loss(end.next.max(least), written_ms);
+    }
+    // A removal that was interrupted may have left that, and puts it right when it is finished.
+    if !examiner.history.store.has_intents() {
+        examiner.flaws.append(&mut unsealed);
     }
     end.next = examiner.next;
     Ok(Examined { history: examiner.history, flaws: examiner.flaws, end })
@@ -137,8 +171,15 @@ impl Examiner<'_> {
             follows_hole || record.chain_after(&chain) == event.chain,
             "the event does not fit its session's hash chain",
         )?;
-        let written_ms = before.map_or(history.ledger.written_ms, |it| it.common.written_ms);
-        must(common.written_ms >= written_ms, "the event's write time goes back")?;
+        let written_ms = before.map_or(history.store.written_ms, |it| it.common.written_ms);
+        // The record that the clock was set back may be among what is lost.
+        let may_go_back = before.is_none()
+            && (self.loss.is_some()
+                || matches!(
+                    event.fact,
+                    Fact::Store(StoreFact::ClockSetBack { .. } | StoreFact::Gap(_))
+                ));
+        must(common.written_ms >= written_ms || may_go_back, "the event's write time goes back")?;
         if let Fact::Store(fact) = &event.fact {
             let records = if let StoreFact::Pruned(records) = fact { &records[..] } else { &[] };
             for record in records {

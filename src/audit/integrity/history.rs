@@ -12,7 +12,7 @@ use crate::event::snapshot::PartRef;
 use crate::event::{Event, Hash};
 use crate::ids::{Revision, Sequence, SessionId, SessionKey};
 use crate::projection::session::SessionState;
-use crate::store::inspection::Ledger;
+use crate::projection::store::StoreState;
 
 /// A sound event.
 pub(super) struct Sound {
@@ -70,7 +70,7 @@ pub(super) struct History {
     pub pruned: HashMap<SessionId, PrunedSession>,
     /// The keys that were read in lost commits.
     pub lost_names: HashMap<SessionId, SessionKey>,
-    pub ledger: Ledger,
+    pub store: StoreState,
     pub events: u64,
     pub losses: Vec<Loss>,
     pub gaps: Vec<(LogPlace, Gap)>,
@@ -132,7 +132,7 @@ impl History {
 
     pub(super) fn apply(&mut self, sound: Sound) {
         self.events += 1;
-        self.ledger.follow(&sound.event);
+        self.store.apply(&sound.event);
         match sound.event.fact {
             Fact::Store(StoreFact::Gap(gap)) => self.gap(sound.place, gap),
             Fact::Store(StoreFact::Pruned(records)) => {

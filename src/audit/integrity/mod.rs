@@ -29,3 +29,5 @@ pub use self::report::{
 };
 pub use self::salvage::{Salvaged, salvage};
 pub use self::verify::verify;
+#[cfg(test)]
+pub(crate) use self::verify::verify_disk;

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::report::{Progress, Stage};
 use crate::error::{Error, ErrorCode, Result};
 use crate::ids::Sequence;
-use crate::store::inspection::index_is_in_use;
+use crate::store::storage::local::inspection::index_is_in_use;
 use crate::store::{Options, Store};
 
 /// What [`rebuild`] did.
@@ -31,9 +31,8 @@ pub fn rebuild(
 ) -> Result<Rebuilt> {
     let (folder, progress) = (folder.as_ref(), &mut Stage::Indexing.told_to(&mut progress));
     let store = Store::open_rebuilding(folder, options.create(false), progress)?;
-    let rebuilt = store.engine.with(|live| {
-        Ok(Rebuilt { sessions: live.states()?.len() as u64, sequence: live.end()?.last() })
-    })?;
+    let reader = store.reader();
+    let rebuilt = Rebuilt { sessions: reader.sessions()?.len() as u64, sequence: reader.last()? };
     // A writer goes on without an index that it cannot make, but here that was the whole job.
     let has_index = index_is_in_use(folder);
     store.close()?;

@@ -9,23 +9,21 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::destination::Destination;
-use super::examine::{Examined, examine};
+use super::examine::{ATTEMPTS, Examined, examine};
 use super::files;
 use super::history::Doomed;
 use super::losses::Loss;
 use super::new_log::NewLog;
 use super::report::{Finding, FindingKind, Progress, Stage, Watcher};
 use super::verify::{describe, log_of, torn_tail, unexplained, verify_log};
-use super::walk::{Reach, Step, walk};
+use super::walk::{Step, walk};
 use crate::error::{Error, ErrorCode, Result};
 use crate::event::codec::{self, Record};
 use crate::event::content;
 use crate::ids::Sequence;
 use crate::log::disk::Disk;
 use crate::log::frame::{Frame, Payload};
-
-/// How often to start again because a live writer has erased or pruned.
-const ATTEMPTS: usize = 8;
+use crate::log::recovery::Reach;
 
 /// What [`salvage`] did.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -91,7 +89,7 @@ fn own_up(Examined { history, end, .. }: &mut Examined) -> Vec<Finding> {
     if let Some(cause) = problems.first() {
         let mut loss = Loss::new(cause.clone(), end.next);
         end.next.0 += 1;
-        (loss.until, loss.written_ms) = (end.next, history.ledger.written_ms);
+        (loss.until, loss.written_ms) = (end.next, history.store.written_ms);
         for (&id, trail) in &history.sessions {
             trail.unexplained.iter().for_each(|(hole, _)| loss.add(id, *hole));
         }

@@ -153,7 +153,7 @@ fn content_erased_with_no_record_is_found() {
 #[test]
 fn an_index_that_a_writer_would_trust_is_compared_with_the_log() {
     let folder = store(6);
-    crate::store::inspection::falsify_row(folder.path(), Sequence(2));
+    crate::store::storage::local::inspection::falsify_row(folder.path(), Sequence(2));
     assert_eq!(problems(&folder, None), [(FindingKind::IndexDiffers, "b".into())]);
     rebuild(&folder, Options::default(), |_| {}).unwrap();
     assert_eq!(problems(&folder, None), []);

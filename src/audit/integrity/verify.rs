@@ -12,12 +12,13 @@ use super::proof::Proof;
 use super::report::{
     Affected, Finding, FindingKind, FlushLeftOpen, LogPlace, Progress, Stage, Verified, Watcher,
 };
-use super::walk::{Reach, Step, walk};
+use super::walk::{Step, walk};
 use crate::error::{Error, Result};
 use crate::event::codec::{self, Record};
 use crate::event::fact::Gap;
 use crate::log::disk::{Disk, Folder};
-use crate::store::inspection::{IndexState, compare_index};
+use crate::log::recovery::Reach;
+use crate::store::storage::local::inspection::{IndexState, compare_index};
 use crate::view::time;
 
 /// Checks every checksum, hash and chain of the store in `folder`, and its index against a fresh
@@ -212,15 +213,15 @@ fn notes(history: &History) -> Vec<Finding> {
             .at(place.clone())
             .of(lost_in(gap, history))
     };
-    let ledger = &history.ledger;
+    let store = &history.store;
     let unrecorded = history.sessions.iter().flat_map(|(&id, trail)| {
         let excused = trail.unrecorded().filter(|(_, place)| place.sequence <= history.last_gap);
         excused.map(move |(revision, _)| (id, (revision, revision)))
     });
-    let to_erase = ledger.to_erase.iter().flat_map(|(id, erasure)| {
+    let to_erase = store.to_erase.iter().flat_map(|(id, erasure)| {
         erasure.events.iter().map(|revision| (*id, (*revision, *revision)))
     });
-    let unsaved = ledger.unsaved_notes.iter().map(|&(id, revision)| (id, (revision, revision)));
+    let unsaved = store.unsaved_notes.iter().map(|&(id, revision)| (id, (revision, revision)));
     let of_sessions = [
         (
             FindingKind::Erased,
@@ -235,7 +236,7 @@ fn notes(history: &History) -> Vec<Finding> {
         (
             FindingKind::UnfinishedRemoval,
             "a prune is unfinished; the writer finishes it",
-            ledger.to_prune.iter().map(|id| history.affected(*id, [])).collect(),
+            store.to_prune.iter().map(|id| history.affected(*id, [])).collect(),
         ),
         (
             FindingKind::UnsavedNote,
@@ -246,4 +247,10 @@ fn notes(history: &History) -> Vec<Finding> {
     let of_sessions = of_sessions.into_iter().filter(|(_, _, sessions)| !sessions.is_empty());
     let of_sessions = of_sessions.map(|(kind, text, all)| Finding::new(kind, text).of(all));
     history.gaps.iter().map(gap).chain(of_sessions).collect()
+}
+
+/// For the crash simulation, whose log is in no folder.
+#[cfg(test)]
+pub(crate) fn verify_disk(disk: &Arc<dyn Disk>) -> Verified {
+    verify_log(disk, None, &mut |_| {}).unwrap().0
 }

@@ -12,7 +12,7 @@ use crate::error::{IoContext, Result};
 use crate::ids::Sequence;
 use crate::log::disk::Disk;
 use crate::log::frame::{Fault, Frame};
-use crate::log::recovery::written_extent;
+use crate::log::recovery::{Reach, Verdict, judge};
 use crate::log::segment::{self, HEADER_BYTES};
 use crate::log::window::Window;
 use crate::log::{Location, Position};
@@ -24,15 +24,8 @@ pub(super) enum Step<'a> {
     Break(Finding),
     /// Damage that costs no frame.
     Flaw(Finding),
-}
-
-/// What counts as the end, when the last segment has a fault that no later frame shows as synced.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Reach {
-    /// The fault, as it does for a writer.
-    Acknowledged,
-    /// The last commit that can be read.
-    Readable,
+    /// A segment does not end where the next one starts, though no frame is lost.
+    Unsealed(Finding),
 }
 
 #[derive(Default)]
@@ -165,27 +158,24 @@ impl Walk<'_> {
                 Err(fault) => *fault,
             };
             if durable < commit.next {
-                durable = self.durable(&mut window, at.location).or_cannot("read", &path)?;
-                if is_whole(&mut file.window(), at).or_cannot("read", &path)? {
-                    // A live writer has finished the frame while we were looking.
-                    return Ok(false);
+                match judge(&mut window, at, commit, self.reach).or_cannot("read", &path)? {
+                    Verdict::Damage { synced } => durable = synced,
+                    Verdict::Finished => return Ok(false),
+                    Verdict::Torn { bytes } => {
+                        let is_bare = file.length == Some(start.offset);
+                        let is_wiped = file.header.is_none() && at.location == start && !is_bare;
+                        if is_wiped || (file.has_bad_sectors() && fault != Fault::CutShort) {
+                            let cause = "the end of the log cannot be read";
+                            let finding = self.damage(first, at.location.offset, at.next, cause);
+                            (self.visit)(Step::Break(finding))?;
+                            self.end.is_lost = true;
+                        } else {
+                            self.end.next = commit.next;
+                            self.end.torn = (bytes > 0).then(|| (place(commit), bytes));
+                        }
+                        return Ok(false);
+                    }
                 }
-            }
-            if durable < commit.next {
-                let bytes = written_extent(&mut window, commit.location.offset);
-                let bytes = bytes.or_cannot("read", &path)?;
-                let is_bare = file.length == Some(start.offset);
-                let is_wiped = file.header.is_none() && at.location == start && !is_bare;
-                if is_wiped || (file.has_bad_sectors() && fault != Fault::CutShort) {
-                    let cause = "the end of the log cannot be read";
-                    let finding = self.damage(first, at.location.offset, at.next, cause);
-                    (self.visit)(Step::Break(finding))?;
-                    self.end.is_lost = true;
-                } else {
-                    self.end.next = commit.next;
-                    self.end.torn = (bytes > 0).then(|| (place(commit), bytes));
-                }
-                return Ok(false);
             }
             if let Ok(frame) = head {
                 (self.visit)(Step::Frame(&frame, Err(fault), place(at)))?;
@@ -209,34 +199,11 @@ impl Walk<'_> {
             if !seal.is_ok_and(|frame| frame.is_seal()) {
                 let cause = "the segment's seal is damaged";
                 let finding = self.damage(first, at.location.offset, limit, cause);
-                (self.visit)(Step::Flaw(finding))?;
+                (self.visit)(Step::Unsealed(finding))?;
             }
         }
         Ok(false)
     }
-
-    /// The last event that the frames from `from` on show to have been on the disk.
-    fn durable(&self, window: &mut Window, mut from: Location) -> io::Result<Sequence> {
-        let mut durable = Sequence(0);
-        while let Some(frame) = Frame::find(window, from)? {
-            let is_taken = self.reach == Reach::Readable && frame.stamp.starts_commit;
-            durable = durable.max(if is_taken { frame.start().last() } else { frame.stamp.synced });
-            from = past_head(&frame, window)?;
-        }
-        Ok(durable)
-    }
-}
-
-fn is_whole(window: &mut Window, at: Position) -> io::Result<bool> {
-    Frame::read_next(window, at)?.map_or(Ok(false), |frame| Ok(frame.body(window)?.is_ok()))
-}
-
-/// Where to look for the frame after this one. Bytes may have gone from a body that is unsound.
-fn past_head(frame: &Frame, window: &mut Window) -> io::Result<Location> {
-    Ok(match frame.body(window)? {
-        Ok(_) => frame.end().location,
-        Err(_) => Location { offset: frame.location.offset + 1, ..frame.location },
-    })
 }
 
 /// Where the log goes on after a fault at `fault`.
@@ -249,7 +216,7 @@ fn resume(window: &mut Window, fault: Position, until: Sequence) -> io::Result<O
             if frame.stamp.sequence >= least && frame.end().next <= until {
                 return Ok(Some(frame.start()));
             }
-            from = past_head(&frame, window)?;
+            from = frame.search_on(window)?;
         }
         io::Result::Ok(None)
     };

@@ -11,6 +11,8 @@ pub type Outcome<T = ()> = Result<T, Failure>;
 pub enum Failure {
     /// Exit 1, with this message.
     Failed(String),
+    /// Exit 1, with this error of the library and its code.
+    Refused(turnstore::Error),
     /// Exit 2: the arguments make no sense together.
     Usage(String),
     /// Whoever read the output has stopped, as `head` does. That is no failure.
@@ -26,6 +28,9 @@ impl Failure {
     pub fn report(self) -> ExitCode {
         let (code, message) = match self {
             Self::Failed(message) => (1, message),
+            Self::Refused(error) => {
+                return Self::refused(error.code().as_str(), &error.to_string()).report();
+            }
             Self::Usage(message) => (2, message),
             Self::OutputClosed => return ExitCode::SUCCESS,
         };
@@ -36,7 +41,7 @@ impl Failure {
 
 impl From<turnstore::Error> for Failure {
     fn from(error: turnstore::Error) -> Self {
-        Self::refused(error.code().as_str(), &error.to_string())
+        Self::Refused(error)
     }
 }
 

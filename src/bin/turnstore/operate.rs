@@ -1,10 +1,10 @@
 //! The commands that write to a store by request.
 
-use std::io;
+use std::io::{self, Write};
 
 use clap::Subcommand;
 use serde_json::{Value, json};
-use turnstore::protocol::{self, Access};
+use turnstore::protocol::{self, Access, Reply};
 use turnstore::{Prune, Revision, SessionKey};
 
 use crate::failure::{Failure, Outcome};
@@ -73,13 +73,24 @@ impl<'a> Writer<'a> {
     }
 
     fn exec(&self) -> Outcome {
-        let (requests, replies) = (io::stdin().lock(), io::stdout().lock());
+        let (requests, mut replies) = (io::stdin().lock(), io::stdout().lock());
         let stopped =
             |cause| Failure::Failed(format!("stopped before the end of the requests: {cause}"));
         match self {
-            Self::Here(global) => global.write(global.options()?, |store| {
-                protocol::respond_to_lines(store, requests, replies).map_err(stopped)
-            }),
+            Self::Here(global) => {
+                let mut is_open = false;
+                let answered = global.options().and_then(|options| {
+                    global.write(options, |store| {
+                        is_open = true;
+                        protocol::respond_to_lines(store, requests, &mut replies).map_err(stopped)
+                    })
+                });
+                // The program that started us is waiting for a line, and reads no other stream.
+                if let (Err(Failure::Refused(error)), false) = (&answered, is_open) {
+                    let _ = writeln!(replies, "{}", Reply::refusing(error).json);
+                }
+                answered
+            }
             Self::Server(remote) => {
                 let ask = |request: &[u8]| remote.ask(request).map_err(io::Error::other);
                 protocol::relay_lines(requests, replies, ask).map_err(stopped)

@@ -47,7 +47,7 @@ impl Output {
     /// A line for programs.
     pub fn json(&mut self, value: &impl Serialize) -> Outcome {
         if self.is_json {
-            serde_json::to_writer(&mut self.stream, value).map_err(io::Error::from)?;
+            turnstore::protocol::write_json(&mut self.stream, value).map_err(io::Error::from)?;
             self.stream.write_all(b"\n")?;
         }
         Ok(())

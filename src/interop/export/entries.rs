@@ -19,7 +19,7 @@ use crate::interop::origin;
 use crate::interop::read::entry::{self, PLACING};
 use crate::projection::context::{Slot, standing_at};
 use crate::projection::{History, events};
-use crate::store::stored::Stored;
+use crate::store::storage::StoredSession;
 use crate::view::{self, Content, entries};
 
 /// The revision of each imported entry. It is read only as far as some entry names another.
@@ -30,7 +30,7 @@ pub(super) struct Sources {
 }
 
 pub(super) struct Entries<'a> {
-    pub stored: &'a Stored<'a>,
+    pub stored: &'a StoredSession<'a>,
     pub sources: &'a mut Sources,
     /// The last revision of the export.
     pub last: Revision,

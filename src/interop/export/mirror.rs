@@ -60,12 +60,12 @@ impl Mirror {
     /// something was erased, and removes the file of a session that was pruned since.
     pub fn update(&mut self) -> Result<Vec<Mirrored>> {
         self.reader.refresh()?;
-        let end = Some(self.reader.engine.with(|live| live.end())?.next);
+        let end = Some(self.reader.last()?);
         if end == self.seen {
             return Ok(Vec::new());
         }
         create_folder(&self.folder).or_cannot("create", &self.folder)?;
-        let (states, mut changed) = (self.reader.engine.with(|live| live.states())?, Vec::new());
+        let (states, mut changed) = (self.reader.states()?, Vec::new());
         let is_gone = |key: &&SessionKey| states.binary_search_by(|it| it.key.cmp(key)).is_err();
         for session in self.files.keys().filter(is_gone).cloned().collect::<Vec<_>>() {
             let path = self.path(&session);

@@ -127,7 +127,7 @@ impl<'a> Homes<'a> {
     fn by_id(&mut self) -> Result<&HashMap<String, String>> {
         if self.by_id.is_none() {
             let mut by_id = HashMap::new();
-            for state in self.store.engine.with(|live| live.states())? {
+            for state in self.store.reader().states()? {
                 let first = self.store.session(&state.key)?.read(|it, _| it.event(Revision(1)))?;
                 let Some(id) = first.as_ref().and_then(origin::opened_by) else { continue };
                 let key = state.key.to_string();

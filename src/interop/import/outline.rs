@@ -29,7 +29,9 @@ impl Outlines {
     ) -> Result<Fact> {
         let mut snapshot = self.at(history, target)?;
         let previous = std::mem::replace(&mut snapshot.standing.branched, revision);
-        Ok(Fact::Public(PublicFact::Rewound(Branched { snapshot, target, previous }.into())))
+        Ok(Fact::Public(PublicFact::Rewound(
+            Branched { snapshot, target, previous, shortcut: None }.into(),
+        )))
     }
 
     /// The context at `target`.

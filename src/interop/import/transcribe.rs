@@ -172,7 +172,7 @@ impl Transcriber<'_> {
     fn change<'e>(&self, entry: &Entry, body: &'e Body) -> Result<Change<'e>> {
         let first_kept = entry.first_kept.as_ref().and_then(|name| self.tree.find(name));
         let first_kept = first_kept.map(|node| node.revision);
-        let counter = &self.home.session.engine.options.counter;
+        let counter = &self.home.session.options().counter;
         Ok(match body {
             Body::Message(json) => Change::Message(Incoming::read(json, Dialect::Pi, counter)?),
             Body::Compaction(summary) => {

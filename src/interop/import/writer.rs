@@ -12,7 +12,7 @@ use crate::policy::branch;
 use crate::policy::compaction::cut;
 use crate::policy::decision::{Decision, Origin};
 use crate::store::Session;
-use crate::store::retry::Identity;
+use crate::store::command::shapes;
 use crate::view::Content;
 
 /// Each but `Row` is exactly one event.
@@ -61,8 +61,7 @@ impl<'s> Writer<'s> {
         if batch.is_empty() {
             return Ok(());
         }
-        let identity = || Identity::new("import".into(), []);
-        let committed = self.session.write(identity, |decision, stored| {
+        let committed = self.session.write(shapes::unkeyed, |decision, stored| {
             if decision.state.revision != self.revision {
                 let cause =
                     format!("{:?} was written to during the import", self.session.key().as_str());
@@ -99,7 +98,7 @@ impl<'s> Writer<'s> {
             }
             Change::Compaction(system, summary, first) => {
                 let before = self.outlines.borrow_mut().at(history, decision.state.revision)?;
-                let rules = self.session.engine.options.rules();
+                let rules = self.session.options().rules();
                 cut::imported(decision, history, &rules, &before, system, summary, kept(first)?)?;
             }
             Change::Reset(first) => branch::reset(decision, history, kept(first)?)?,

@@ -41,6 +41,11 @@ pub(crate) struct Document<'a> {
 
 impl<'a> Document<'a> {
     pub fn parse(text: &'a str) -> Result<Self> {
+        Self::parse_within(text, usize::MAX)
+    }
+
+    /// Refuses one with more than `most` keys and values inside it.
+    pub fn parse_within(text: &'a str, most: usize) -> Result<Self> {
         if u32::try_from(text.len()).is_err() {
             return Err(Error::new(ErrorCode::TooLarge, "the JSON is longer than 4 GiB"));
         }
@@ -48,12 +53,12 @@ impl<'a> Document<'a> {
             .map_err(|cause| Error::bad_request(format!("not valid JSON: {cause}")))?;
         let mut document =
             Self { text, spans: Vec::with_capacity(64), depth: 0, has_escaped_key: false };
-        document.index()?;
+        document.index(most)?;
         Ok(document)
     }
 
     /// Relies on the syntax having been checked.
-    fn index(&mut self) -> Result<()> {
+    fn index(&mut self, most: usize) -> Result<()> {
         let bytes = self.text.as_bytes();
         let mut open = Vec::with_capacity(8);
         let mut at = 0;
@@ -90,6 +95,10 @@ impl<'a> Document<'a> {
                     let in_word = |byte: &&u8| **byte > b' ' && !b",]}".contains(byte);
                     at += bytes[at..].iter().take_while(in_word).count();
                 }
+            }
+            if self.spans.len() > most {
+                let cause = format!("the JSON holds more than the limit of {most} keys and values");
+                return Err(Error::new(ErrorCode::TooLarge, cause));
             }
             let after = self.spans.len() as u32 + 1;
             self.spans.push(Span { start: start as u32, end: at as u32, after });

@@ -12,7 +12,7 @@ use std::borrow::Cow;
 use super::json::{Document, Node, quote};
 use super::{Dialect, Parsed, Role, ToolCall, ToolResult, Usage, clip};
 use crate::error::{Error, ErrorCode, Result};
-use crate::limits::MAX_MESSAGE_BYTES;
+use crate::limits::{MAX_MESSAGE_BYTES, MAX_REQUEST_BLOCKS};
 
 /// Reads one message. Refuses what is past a limit (`TooLarge`), or is not a JSON object of the
 /// dialect (`BadRequest`).
@@ -21,10 +21,15 @@ pub(crate) fn parse(json: &str, dialect: Dialect) -> Result<Parsed> {
 }
 
 /// Reads a message that is being appended. If its dialect cannot see all of it, this also says
-/// what it looks like.
-pub(crate) fn parse_new(json: &str, dialect: Dialect) -> Result<(Parsed, Option<&'static str>)> {
+/// what it looks like. `blocks` counts those of the request that it is in, if it is in one.
+pub(crate) fn parse_new(
+    json: &str,
+    dialect: Dialect,
+    blocks: Option<&mut usize>,
+) -> Result<(Parsed, Option<&'static str>)> {
     let document = within_limit(json)?;
     let message = document.root();
+    blocks.map_or(Ok(()), |blocks| count_blocks(message, blocks))?;
     let parsed = read(message, dialect).map_err(|error| match unseen::framework(message) {
         // Any advice on another dialect would only lead to a misreading.
         Some(shape) => Error::bad_request(format!("it looks like {shape}, which no dialect reads")),
@@ -32,6 +37,19 @@ pub(crate) fn parse_new(json: &str, dialect: Dialect) -> Result<(Parsed, Option<
     })?;
     let looks_like = unseen::looks_like(message, &parsed, dialect);
     Ok((parsed, looks_like))
+}
+
+/// A block of three bytes takes hundreds of them in every later read of the context.
+fn count_blocks(message: Node, blocks: &mut usize) -> Result<()> {
+    *blocks += message.get("content").items().chain(message.get("tool_calls").items()).count();
+    if *blocks <= MAX_REQUEST_BLOCKS {
+        return Ok(());
+    }
+    let cause = format!(
+        "with this message there are {blocks} content blocks and tool calls; the limit is \
+         {MAX_REQUEST_BLOCKS} a request"
+    );
+    Err(Error::new(ErrorCode::TooLarge, cause))
 }
 
 fn within_limit(json: &str) -> Result<Document<'_>> {

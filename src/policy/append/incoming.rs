@@ -4,7 +4,7 @@ use super::Append;
 use crate::error::{Error, ErrorCode, Result};
 use crate::event::fact::{MessageFacts, Turn};
 use crate::event::load::Extra;
-use crate::limits::MAX_REQUEST_BYTES;
+use crate::limits::{MAX_REQUEST_BYTES, MAX_REQUEST_MESSAGES};
 use crate::message::{self, Dialect, Parsed, Role, Usage};
 use crate::policy::counter::{Counter, bounded};
 use crate::silence::{self, Disposition, Shown};
@@ -41,13 +41,18 @@ pub(crate) struct Batch<'a> {
 impl<'a> Incoming<'a> {
     /// A message that is a whole response, if it is one at all.
     pub(crate) fn read(json: &'a str, dialect: Dialect, counter: &Counter) -> Result<Self> {
-        let mut message = Self::read_item(json, dialect, counter)?;
+        let mut message = Self::read_item(json, dialect, counter, None)?;
         take_report(std::slice::from_mut(&mut message));
         Ok(message)
     }
 
-    fn read_item(json: &'a str, dialect: Dialect, counter: &Counter) -> Result<Self> {
-        let (parsed, looks_like) = message::parse_new(json, dialect)?;
+    fn read_item(
+        json: &'a str,
+        dialect: Dialect,
+        counter: &Counter,
+        blocks: Option<&mut usize>,
+    ) -> Result<Self> {
+        let (parsed, looks_like) = message::parse_new(json, dialect, blocks)?;
         let (tokens, extra) = counter.message(&parsed)?;
         let speaks = !parsed.block_starts.is_empty();
         let Parsed { role, text, calls, results, failure, excluded, hollow, .. } = parsed;
@@ -96,7 +101,17 @@ impl<'a> Incoming<'a> {
     }
 }
 
+pub(crate) fn check_count(messages: usize) -> Result<()> {
+    if messages <= MAX_REQUEST_MESSAGES {
+        return Ok(());
+    }
+    let cause =
+        format!("there are {messages} messages; the limit is {MAX_REQUEST_MESSAGES} a request");
+    Err(Error::new(ErrorCode::TooLarge, cause))
+}
+
 pub(crate) fn read<'a>(messages: &[&'a str], how: &Append, counter: &Counter) -> Result<Batch<'a>> {
+    check_count(messages.len())?;
     let bytes: usize = messages.iter().map(|json| json.len()).sum();
     if bytes > MAX_REQUEST_BYTES {
         let message =
@@ -107,8 +122,9 @@ pub(crate) fn read<'a>(messages: &[&'a str], how: &Append, counter: &Counter) ->
         Some(json) => Some(Usage::parse(json).map_err(|error| error.at("usage"))?),
         None => how.usage_tokens.map(Usage::given),
     };
+    let mut blocks = 0;
     let read = |(index, json): (usize, &&'a str)| {
-        Incoming::read_item(json, how.dialect, counter)
+        Incoming::read_item(json, how.dialect, counter, Some(&mut blocks))
             .map_err(|error| error.at(format_args!("messages[{index}]")))
     };
     let mut incoming: Vec<_> = messages.iter().enumerate().map(read).collect::<Result<_>>()?;

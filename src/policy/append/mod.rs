@@ -4,7 +4,7 @@ mod incoming;
 
 use serde::Serialize;
 
-pub(crate) use self::incoming::{Batch, Incoming, read};
+pub(crate) use self::incoming::{Batch, Incoming, check_count, read};
 use super::decision::Decision;
 use super::flush;
 use crate::error::Result;

@@ -112,7 +112,7 @@ impl Names {
     ) -> Result<Self> {
         let mut bytes = slots.iter().map(Slot::bytes).sum::<u64>() + EARLIER_BYTES;
         let (mut messages, mut left) = (Vec::new(), slots.len() + EARLIER_MESSAGES);
-        walk_back(content, branch::tip(state), None, |message: MessageRef| {
+        walk_back(content, branch::tip(state), None, |message: MessageRef, _| {
             let facts = &message.facts;
             // A background turn repeats itself, and would head any ranking.
             if facts.bytes <= bytes && !facts.excluded && !facts.is_silent() {

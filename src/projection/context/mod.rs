@@ -1,7 +1,9 @@
 //! The context as references: the last snapshot, then the messages after it.
 
+mod outline;
 mod slot;
 
+pub(crate) use self::outline::{standing_at, without_last};
 pub(crate) use self::slot::{ERASED, MessageRef, Slot};
 use super::{History, events};
 use crate::error::Result;
@@ -25,7 +27,7 @@ impl Context {
     /// The public context at `revision`. It costs what the context does, not what the history does.
     pub(crate) fn at(history: &dyn History, revision: Revision) -> Result<Self> {
         let (snapshot, base, later) = since_snapshot(history, revision)?;
-        let slots = expand(history, &snapshot, base, MessageRef::public)?;
+        let slots = expand(history, &snapshot, base, MessageRef::public).collect::<Result<_>>()?;
         let mut context = Self { slots, standing: snapshot.standing, base };
         later.into_iter().for_each(|message| context.push(message));
         Ok(context)
@@ -58,7 +60,8 @@ impl Context {
         while branched > first && self.standing.epoch > first {
             match history.event(branched)?.map(|event| event.fact) {
                 Some(Fact::Public(PublicFact::Rewound(it) | PublicFact::Popped(it))) => {
-                    branched = it.previous.min(branched.previous());
+                    let previous = it.shortcut.map_or(it.previous, |shortcut| shortcut.branched);
+                    branched = previous.min(branched.previous());
                 }
                 _ => return Ok(branched),
             }
@@ -110,13 +113,6 @@ impl Context {
     }
 }
 
-/// The standing at `revision`, without reading the messages that the last snapshot keeps.
-pub(crate) fn standing_at(history: &dyn History, revision: Revision) -> Result<Standing> {
-    let (Snapshot { mut standing, .. }, _, later) = since_snapshot(history, revision)?;
-    later.iter().for_each(|message| standing.add(message.revision, &message.facts));
-    Ok(standing)
-}
-
 /// The last public snapshot up to `revision`, its own revision, and the messages after it.
 fn since_snapshot(
     history: &dyn History,
@@ -135,30 +131,28 @@ fn since_snapshot(
     Ok((found.0, found.1, later))
 }
 
-/// Looks up the messages of a snapshot that was recorded at `base`. Lost ones are left out.
+/// Looks up a snapshot's messages up to the revision `newest`, as they are asked for. Lost ones are
+/// left out.
 pub(super) fn expand(
     history: &dyn History,
     snapshot: &Snapshot,
-    base: Revision,
+    newest: Revision,
     admit: fn(Event) -> Option<MessageRef>,
-) -> Result<Vec<Slot>> {
-    let mut slots = Vec::new();
-    for item in &snapshot.items {
-        let (first, last, trim) = match *item {
-            Item::Messages(first, last) => (first, last, None),
-            Item::Trimmed(revision, trim) => (revision, revision, Some(trim)),
-            Item::Summary(summary) => {
-                slots.push(Slot::Summary(summary));
-                continue;
-            }
+) -> impl DoubleEndedIterator<Item = Result<Slot>> {
+    snapshot.items.iter().flat_map(move |item| {
+        let (summary, first, last, trim) = match *item {
+            Item::Messages(first, last) => (None, first, last, None),
+            Item::Trimmed(revision, trim) => (None, revision, revision, Some(trim)),
+            Item::Summary(summary) => (Some(summary), Revision(0), Revision(0), None),
         };
-        for event in events(history, first, last.min(base)) {
-            let event = event?;
+        let slot = move |event: Event| {
             let found = snapshot.measured.binary_search_by_key(&event.common.revision, |it| it.0);
             let measured =
                 found.ok().filter(|_| !event.is_erased).map(|at| snapshot.measured[at].1);
-            slots.extend(admit(event).map(|it| Slot::Message(MessageRef { trim, measured, ..it })));
-        }
-    }
-    Ok(slots)
+            admit(event).map(|it| Slot::Message(MessageRef { trim, measured, ..it }))
+        };
+        let messages = events(history, first, last.min(newest));
+        let messages = messages.filter_map(move |event| event.map(slot).transpose());
+        summary.map(|it| Ok(Slot::Summary(it))).into_iter().chain(messages)
+    })
 }

@@ -1,9 +1,12 @@
-//! Crashes, torn files and old formats, on real files. `src/store/simulation` has the faulty disk.
+//! Crashes, torn files and old formats, on real files. The local back end has a simulated
+//! disk of its own.
 
+mod clock;
 mod decisions;
 mod index;
 mod migrations;
 mod notes;
+mod removals;
 mod writers;
 
 use turnstore::{Begin, Check, Error, FlushId, FlushPhase, Reader, Sequence, Session, Store};

@@ -1,11 +1,13 @@
 //! A note is in its memory file exactly once, wherever a crash or a failure falls.
 
 use std::fs;
+use std::path::Path;
+use std::time::{Duration, Instant};
 
-use turnstore::{ErrorCode, Store};
+use turnstore::{Begin, Check, ErrorCode, FlushPhase, Options, Prune, SessionKey, Store};
 
-use super::{Wreck, begin_flush, saying};
-use crate::support::code;
+use super::{Wreck, begin_flush, say, saying};
+use crate::support::{Fixture, code};
 
 const FILE: &str = "workspace/memory/2026-04-11.md";
 
@@ -61,4 +63,69 @@ fn a_note_whose_write_failed_halfway_is_finished_before_the_next() {
     session.remember(flush, "2", "Cake.").unwrap();
     session.remember(flush, "1", "Tea, no milk.").unwrap();
     assert_eq!(fixture.memory("memory/2026-04-11.md"), "Tea, no milk.\n\nCake.\n");
+}
+
+fn locked(file: &Path) -> fs::File {
+    fs::create_dir_all(file.parent().unwrap()).unwrap();
+    let held = fs::File::create(file).unwrap();
+    held.lock().unwrap();
+    held
+}
+
+fn await_text(file: &Path, text: &str) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while fs::read_to_string(file).unwrap() != text {
+        assert!(Instant::now() < deadline, "{:?}", fs::read_to_string(file));
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+#[test]
+fn a_locked_file_delays_only_its_own_notes_and_gets_them_later_in_order() {
+    let elsewhere = tempfile::tempdir().unwrap();
+    let fixture =
+        Fixture::with_options(Options::default().named_workspace("other", elsewhere.path()));
+    let [session, other] = ["s", "other"].map(|key| fixture.store.session(key).unwrap());
+    say(&session, &["A"]);
+    say(&other, &["A"]);
+    let how = Begin::new(FlushPhase::Preflight).force(true).workspace("other");
+    let flushes =
+        [begin_flush(&session), other.begin_flush(&Check::new(100_000), &how).unwrap().flush];
+    let name = session.flushes().unwrap()[0].path.clone().unwrap();
+    let file = fixture.path().join("workspace").join(&name);
+
+    let held = locked(&file);
+    for (key, text) in [("1", "Tea."), ("2", "Cake."), ("3", "Tea."), ("1", "Tea.")] {
+        assert_eq!(session.remember(flushes[0], key, text).unwrap(), name);
+    }
+    other.remember(flushes[1], "1", "Milk.").unwrap();
+    assert_eq!(fs::read_to_string(elsewhere.path().join(&name)).unwrap(), "Milk.\n");
+    assert_eq!(fs::read_to_string(&file).unwrap(), "");
+    held.unlock().unwrap();
+    await_text(&file, "Tea.\n\nCake.\n\nTea.\n");
+}
+
+#[test]
+fn a_locked_file_keeps_no_store_from_closing_or_opening() {
+    let mut fixture = saying(&["A"]);
+    let (flush, file) = (begin_flush(&fixture.session()), fixture.path().join(FILE));
+    let held = locked(&file);
+    fixture.session().remember(flush, "1", "Tea.").unwrap();
+    fixture.restart();
+    say(&fixture.session(), &["B"]);
+    held.unlock().unwrap();
+    await_text(&file, "Tea.\n");
+}
+
+#[test]
+fn a_prune_does_not_take_a_note_that_waits_for_a_lock() {
+    let fixture = saying(&["A"]);
+    let (flush, file) = (begin_flush(&fixture.session()), fixture.path().join(FILE));
+    let held = locked(&file);
+    fixture.session().remember(flush, "1", "Tea.").unwrap();
+    let which = Prune::default().sessions(vec![SessionKey::new("s").unwrap()]);
+    assert_eq!(code(fixture.store.prune(&which)), ErrorCode::Locked);
+    held.unlock().unwrap();
+    assert_eq!(fixture.store.prune(&which).unwrap().len(), 1);
+    assert_eq!(fs::read_to_string(file).unwrap(), "Tea.\n");
 }

@@ -2,6 +2,7 @@
 
 mod events;
 mod guards;
+mod health;
 mod http;
 mod lifecycle;
 mod limits;

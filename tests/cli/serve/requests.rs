@@ -1,7 +1,5 @@
 //! The replies are those of `exec`.
 
-use std::process::Command;
-
 use serde_json::{Value, json};
 
 use super::http::JSON;
@@ -58,26 +56,6 @@ fn a_wrong_path_or_method_is_told_the_right_ones() {
     let server = Server::start(&cli);
     server.get("/", &[]).assert_refused(404, "bad_request", "POST /v1/requests");
     server.get("/v1/requests", &[]).assert_refused(405, "bad_request", "POST /v1/requests");
-}
-
-#[test]
-fn a_failed_write_makes_the_server_unhealthy() {
-    let cli = Cli::new();
-    let mut limited = Command::new("sh");
-    limited.args(["-c", r#"ulimit -f 4096 && exec "$@""#, "sh", env!("CARGO_BIN_EXE_turnstore")]);
-    let server = Server::spawn(limited.args(SERVE).current_dir(&cli.0).env_clear());
-    assert_eq!(server.post(&[JSON], append("s", "It fits.")).status, 200);
-    assert_eq!(server.get("/v1/health", &[]).status, 200);
-
-    let noise: String =
-        (0..160_000_u32).map(|n| blake3::hash(&n.to_le_bytes()).to_string()).collect();
-    server.post(&[JSON], append("s", &noise)).assert_refused(500, "io", "cannot write");
-    server.get("/v1/health", &[]).assert_refused(503, "must_reopen", "restart");
-    server.post(&[JSON], append("s", "Late.")).assert_refused(503, "must_reopen", "cannot write");
-
-    drop(server);
-    let row = Server::start(&cli).ok(json!({"op": "row", "session": "s"}));
-    assert_eq!(row["row"]["messages"], 1);
 }
 
 fn references(value: &Value) -> Vec<&str> {

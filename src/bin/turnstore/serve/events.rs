@@ -1,7 +1,8 @@
 //! The log as server-sent events.
 //!
 //! A subscriber is a cursor in the log, not a queue: it is read from when its socket has room, so
-//! a slow one falls behind without missing anything, and an idle one holds no thread.
+//! a slow one falls behind without missing anything, and an idle one holds no thread and is woken
+//! only by a commit to what it follows.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -16,7 +17,7 @@ use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
 use serde::Deserialize;
 use serde_json::json;
-use tokio::sync::{OwnedSemaphorePermit, watch};
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, sleep, sleep_until};
 use turnstore::protocol;
 use turnstore::{Error, ErrorCode, Events, Reader, Revision, Sequence, SessionView};
@@ -30,7 +31,7 @@ pub const MAX_SUBSCRIBERS: usize = 512;
 /// Events are gathered for one write until they fill this.
 const CHUNK_BYTES: usize = 64 << 10;
 
-/// Requests within this time of each other cost a waiting subscriber one read of the log.
+/// Commits within this time of each other cost a waiting subscriber one read of the log.
 const GATHER: Duration = Duration::from_millis(10);
 
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
@@ -54,7 +55,6 @@ struct Cursor {
 struct Subscriber {
     server: Arc<Server>,
     cursor: Cursor,
-    answered: watch::Receiver<()>,
     _place: OwnedSemaphorePermit,
 }
 
@@ -94,8 +94,7 @@ pub async fn subscribe(
         return Ok(answer::json(answer::status(reply.error), reply.json + "\n"));
     }
 
-    let answered = server.answered.subscribe();
-    let subscriber = Subscriber { server, cursor: cursor?, answered, _place: place };
+    let subscriber = Subscriber { server, cursor: cursor?, _place: place };
     let events = stream::unfold(Some(subscriber), async |subscriber| {
         subscriber?.next().await.unwrap_or_else(|failure| {
             Some((format!("event: failure\ndata: {}\n\n", failure.json()), None))
@@ -111,8 +110,6 @@ impl Subscriber {
     async fn next(mut self) -> Result<Option<(String, Option<Self>)>, Refusal> {
         let quiet_until = Instant::now() + KEEP_ALIVE;
         while !*self.server.stopping.borrow() {
-            // Before reading, so that a write during the read is not slept through.
-            self.answered.mark_unchanged();
             let mut cursor = self.cursor;
             let (chunk, cursor) = self.server.followers.run(|_| (cursor.read(), cursor)).await?;
             self.cursor = cursor;
@@ -124,7 +121,7 @@ impl Subscriber {
                 biased;
                 () = self.server.stopped() => {}
                 () = sleep_until(quiet_until) => return Ok(Some((COMMENT.to_owned(), Some(self)))),
-                _ = self.answered.changed() => sleep(GATHER).await,
+                () = self.cursor.events.changed() => sleep(GATHER).await,
             }
         }
         Ok(None)
@@ -158,10 +155,15 @@ impl Cursor {
                 _ => break,
             };
             if let Some(event) = event.filter(|event| event.sequence > self.seen) {
-                let data = serde_json::to_string(&event).map_err(|cause| {
+                let mut data = Vec::new();
+                protocol::write_json(&mut data, &event).map_err(|cause| {
                     Error::new(ErrorCode::Damaged, format!("event {}: {cause}", event.sequence))
                 })?;
-                chunk += &format!("id: {}\ndata: {data}\n\n", event.sequence);
+                chunk += &format!(
+                    "id: {}\ndata: {}\n\n",
+                    event.sequence,
+                    String::from_utf8_lossy(&data)
+                );
             }
         }
         Ok(chunk)

@@ -8,6 +8,7 @@ mod body;
 mod connections;
 mod events;
 mod guard;
+mod health;
 mod openapi;
 mod routes;
 mod socket;
@@ -54,8 +55,6 @@ struct Server {
     /// For event streams, which so never take a thread from a request.
     followers: Workers,
     subscribers: Arc<Semaphore>,
-    /// Signalled after each request. Nothing else writes to the log.
-    answered: watch::Sender<()>,
     stopping: watch::Sender<bool>,
 }
 
@@ -69,7 +68,6 @@ impl Server {
             workers: Workers::new(128),
             followers: Workers::new(4),
             subscribers: Arc::new(Semaphore::new(events::MAX_SUBSCRIBERS)),
-            answered: watch::Sender::new(()),
             stopping: watch::Sender::new(false),
         }
     }
@@ -122,6 +120,7 @@ impl Command {
             out.line(format_args!("Listening on {url}"))?;
             out.flush()?;
             let server = Arc::new(Server::new(store.clone(), guard));
+            runtime.spawn(health::keep_open(store.clone()));
             runtime.block_on(connections::serve(server, listener, stop));
             // This waits for any work on the store, before that is closed.
             drop(runtime);

@@ -70,7 +70,8 @@ pub fn document() -> Value {
     let healthy =
         json!({"type": "object", "properties": {"ok": {"const": true}}, "required": ["ok"]});
     let mut health = open("health", "Say whether the store takes writes.", healthy);
-    health["responses"]["503"] = failure("`must_reopen`: a write has failed.");
+    health["responses"]["503"] =
+        failure("`must_reopen`: a write has failed, and its cause remains.");
     json!({
         "openapi": "3.1.0",
         "info": {

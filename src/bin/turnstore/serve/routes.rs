@@ -12,7 +12,7 @@ use axum::routing::{get, post};
 use turnstore::{ErrorCode, protocol};
 
 use super::answer::{self, Refusal};
-use super::{Server, events, guard, openapi};
+use super::{Server, events, guard, health, openapi};
 
 /// Conversations belong in no cache, and no page may load a response as a script or an image.
 const ALWAYS: [(&str, &str); 3] = [
@@ -24,11 +24,12 @@ const ALWAYS: [(&str, &str); 3] = [
 pub fn router(server: Arc<Server>) -> Router {
     let document = axum::body::Bytes::from(format!("{}\n", openapi::document()));
     let document = get(async move || answer::json(StatusCode::OK, document));
+    let health = get(async |State(server): State<Arc<Server>>| health::answer(&server.store));
     Router::new()
         .route("/v1/requests", post(request))
         .route("/v1/events", get(events::subscribe))
-        .route("/v1/health", get(health))
-        .route("/health", get(health))
+        .route("/v1/health", health.clone())
+        .route("/health", health)
         .route("/v1/openapi.json", document.clone())
         .route("/openapi.json", document)
         .fallback(async || unknown(StatusCode::NOT_FOUND))
@@ -64,21 +65,8 @@ async fn request(
     let shared = server.clone();
     let responding = server.workers.run(move |place| {
         let reply = protocol::respond(&shared.store, request.bytes(), access);
-        shared.answered.send_replace(());
+        health::log_failure(&reply);
         answer::json(answer::status(reply.error), place.sending(reply.json + "\n"))
     });
     responding.await
-}
-
-async fn health(State(server): State<Arc<Server>>) -> Result<Response, Refusal> {
-    let store = server.store.clone();
-    // With nothing left to sync, this only asks whether the log still takes writes.
-    match server.workers.run(move |_| store.sync()).await? {
-        Ok(()) => Ok(answer::json(StatusCode::OK, "{\"ok\":true}\n")),
-        // The cause names files, and this path needs no token.
-        Err(_) => Err(Refusal::new(
-            ErrorCode::MustReopen,
-            "a write has failed: restart the server (the reply to any write names the cause)",
-        )),
-    }
 }

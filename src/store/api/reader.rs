@@ -1,0 +1,87 @@
+//! Reading a store, from any process.
+
+use std::fmt;
+use std::path::Path;
+
+use super::{Events, SessionView};
+use crate::error::Result;
+use crate::ids::{Sequence, SessionKey};
+use crate::projection::session::SessionState;
+use crate::store::command::Shared;
+use crate::store::storage::local::Local;
+use crate::store::{Options, Prune, Pruned};
+use crate::view::row::Row;
+
+/// Reads a store beside its writer. It takes no lock, writes nothing, and sees whole commits only.
+///
+/// Opening folds the facts of the whole log, and keeps a row for each session and about three
+/// bytes for each event. Content is read only when it is asked for. The reader then shows the
+/// store as it was at that moment, until [`Reader::refresh`].
+///
+/// ```
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let store = turnstore::Store::open(&folder)?;
+/// # store.session("chat")?.append(&[r#"{"role":"user","content":"Hello"}"#])?;
+/// let reader = turnstore::Reader::open(&folder)?;
+/// assert_eq!(reader.session("chat")?.transcript()?[0].text(), "Hello");
+/// # Ok::<(), turnstore::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Reader {
+    pub(super) commands: Shared,
+}
+
+impl fmt::Debug for Reader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reader").field("folder", &self.commands.folder).finish_non_exhaustive()
+    }
+}
+
+impl Reader {
+    /// Opens the store in `folder`. It never creates one.
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
+        Self::open_with(folder, Options::default())
+    }
+
+    /// The same, with the settings that [`SessionView::explain`] judges by.
+    pub fn open_with(folder: impl AsRef<Path>, options: Options) -> Result<Self> {
+        let storage = Local::for_reading(folder.as_ref(), options.clone())?;
+        Ok(Self { commands: Shared::new(Box::new(storage), folder.as_ref(), options) })
+    }
+
+    /// Takes in what has been committed since. A reader from [`Store::reader`](crate::Store::reader)
+    /// is always current.
+    pub fn refresh(&self) -> Result<()> {
+        self.commands.storage.refresh()
+    }
+
+    /// The row of every session, in the order of their keys.
+    pub fn sessions(&self) -> Result<Vec<Row>> {
+        self.commands.list(|state| Some(Row::of(&state)), |row| &row.session)
+    }
+
+    /// The state of every session, in the order of their keys.
+    pub(crate) fn states(&self) -> Result<Vec<SessionState>> {
+        self.commands.list(Some, |state| &state.key)
+    }
+
+    /// The last event of the store.
+    pub(crate) fn last(&self) -> Result<Sequence> {
+        self.commands.storage.last()
+    }
+
+    /// The session with this key.
+    pub fn session(&self, key: impl AsRef<str>) -> Result<SessionView> {
+        Ok(SessionView::new(self.commands.clone(), SessionKey::new(key.as_ref())?))
+    }
+
+    /// The public events of the whole store, from the sequence number `from` on.
+    pub fn events(&self, from: Sequence) -> Events {
+        Events::of_store(self, from)
+    }
+
+    /// The sessions that [`Store::prune`](crate::Store::prune) would remove.
+    pub fn prunable(&self, which: &Prune) -> Result<Vec<Pruned>> {
+        self.commands.prunable(which)
+    }
+}

@@ -1,0 +1,217 @@
+//! The reading handle of a session.
+
+use std::fmt;
+
+use chrono::{DateTime, Utc};
+
+use super::Events;
+use crate::error::Result;
+use crate::event::Event;
+use crate::ids::{FlushId, Revision, SessionKey};
+use crate::policy::check::Check;
+use crate::policy::decision::{Decision, Origin};
+use crate::policy::settings::Settings;
+use crate::policy::verdict::Verdict;
+use crate::policy::{compaction, flush};
+use crate::projection::context::{Context, MessageRef};
+use crate::projection::flush_view::flush_view;
+use crate::projection::transcript;
+use crate::projection::{History, Landmark, events};
+use crate::store::Options;
+use crate::store::command::{Shared, Target};
+use crate::store::storage::StoredSession;
+use crate::store::storage::changes::Watch;
+use crate::view::entries::{self, Select};
+use crate::view::entry::Entry;
+use crate::view::records::{self, Compaction, Flush, FlushNotes};
+use crate::view::repair;
+use crate::view::row::Row;
+
+/// Reads one session, as it is now or [as it was](SessionView::at). It is cheap to clone.
+///
+/// Each view fails with [`NoSuchSession`](crate::ErrorCode::NoSuchSession) until the session's
+/// first append.
+#[derive(Clone)]
+pub struct SessionView {
+    pub(super) commands: Shared,
+    pub(super) target: Target,
+    pub(super) at: Option<Revision>,
+}
+
+impl fmt::Debug for SessionView {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SessionView")
+            .field("key", self.key())
+            .field("at", &self.at)
+            .finish_non_exhaustive()
+    }
+}
+
+impl SessionView {
+    pub(super) fn new(commands: Shared, key: SessionKey) -> Self {
+        Self { commands, target: Target::new(key), at: None }
+    }
+
+    /// The session's key.
+    pub fn key(&self) -> &SessionKey {
+        &self.target.key
+    }
+
+    /// The session as it was at `revision`.
+    #[must_use]
+    pub fn at(&self, revision: Revision) -> Self {
+        Self { at: Some(revision), ..self.clone() }
+    }
+
+    /// The last revision that had happened by `time`, or 0. An imported or simulated event counts
+    /// at its recorded time.
+    pub fn revision_at(&self, time: DateTime<Utc>) -> Result<Revision> {
+        self.read(|stored, revision| {
+            let is_later = |event: &Result<Event>| {
+                event.as_ref().is_ok_and(|it| it.time_ms() > time.timestamp_millis())
+            };
+            let last = events(stored, Revision(1), revision)
+                .rev()
+                .find(|event| !is_later(event))
+                .transpose()?;
+            Ok(last.map_or(Revision(0), |event| event.common.revision))
+        })
+    }
+
+    pub(crate) fn options(&self) -> &Options {
+        &self.commands.options
+    }
+
+    pub(crate) fn settings(&self) -> &Settings {
+        &self.options().settings
+    }
+
+    pub(crate) fn now_ms(&self) -> i64 {
+        self.commands.now_ms(&self.target)
+    }
+
+    /// Tells of commits to this session.
+    pub(crate) fn watch(&self) -> Watch {
+        self.commands.storage.changes(Some(self.key()))
+    }
+
+    /// Gives `work` the durable session, and the revision that this view is of.
+    pub(crate) fn read<T>(
+        &self,
+        work: impl FnOnce(&StoredSession<'_>, Revision) -> Result<T>,
+    ) -> Result<T> {
+        let stored = self.commands.read(self.key())?;
+        let revision = self.at.unwrap_or(stored.state.revision);
+        stored.state.must_have(revision)?;
+        work(&stored, revision)
+    }
+
+    /// The row.
+    pub fn row(&self) -> Result<Row> {
+        self.read(|stored, revision| Ok(Row::of(&stored.state.as_of(stored, revision)?)))
+    }
+
+    /// What the user sees: the conversation on the current branch since the last reset.
+    pub fn transcript(&self) -> Result<Vec<Entry>> {
+        self.transcript_with(&Select::default())
+    }
+
+    /// A page of the transcript, or one with its silent messages.
+    pub fn transcript_with(&self, select: &Select) -> Result<Vec<Entry>> {
+        self.read(|stored, revision| {
+            let page = page(stored, revision, select, |message| message)?;
+            page.iter().map(|message| entries::transcript_entry(stored, message)).collect()
+        })
+    }
+
+    /// The same, an entry at a time, with a few bytes of memory for each of the others.
+    pub(crate) fn each_of_transcript(
+        &self,
+        select: &Select,
+        take: &mut dyn FnMut(Entry) -> Result<()>,
+    ) -> Result<()> {
+        self.read(|stored, revision| {
+            for revision in page(stored, revision, select, |message| message.revision)? {
+                if let Some(message) = stored.event(revision)?.and_then(MessageRef::public) {
+                    take(entries::transcript_entry(stored, &message)?)?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// What the model gets: summaries, then the kept messages, in a shape that its provider
+    /// accepts.
+    pub fn context(&self) -> Result<Vec<Entry>> {
+        self.context_with(&Select::default())
+    }
+
+    /// A page of the context, the context unrepaired, or a flush's private view.
+    pub fn context_with(&self, select: &Select) -> Result<Vec<Entry>> {
+        self.read(|stored, revision| {
+            let context = match select.flush {
+                Some(flush) => flush_view(stored, flush, revision)?,
+                None => Context::at(stored, revision)?,
+            };
+            if select.raw {
+                return entries::raw(stored, &context.slots, select);
+            }
+            let settings = &self.settings().repair;
+            repair::context(stored, &context, stored.state.erased, select, settings)
+        })
+    }
+
+    /// Every flush, oldest first.
+    pub fn flushes(&self) -> Result<Vec<Flush>> {
+        self.read(|stored, revision| records::flushes(stored.landmarks(Landmark::Flush, revision)?))
+    }
+
+    /// What a flush saved. This is private content.
+    pub fn notes(&self, flush: FlushId) -> Result<FlushNotes> {
+        self.read(|stored, revision| records::notes(stored, flush, revision))
+    }
+
+    /// Every public compaction, oldest first.
+    pub fn compactions(&self) -> Result<Vec<Compaction>> {
+        self.read(|stored, revision| {
+            let events = stored.landmarks(Landmark::Compaction, revision)?;
+            events.filter_map(|event| event.map(|it| Compaction::of(&it)).transpose()).collect()
+        })
+    }
+
+    /// The public events of this session, from the revision `from` on.
+    pub fn events(&self, from: Revision) -> Events {
+        Events::of_session(self, from)
+    }
+
+    /// Says why a flush or a compaction is due or is not, and writes nothing. As of a revision,
+    /// it judges at the time of that event.
+    pub fn explain(&self, check: &Check) -> Result<Verdict> {
+        self.read(|stored, revision| {
+            let state = stored.state.as_of(stored, revision)?;
+            let then = self.at.map(|revision| stored.event(revision)).transpose()?.flatten();
+            let now_ms = then.map_or_else(|| self.now_ms(), |event| event.time_ms());
+            let mut settled = Decision::new(state, now_ms, Origin::default());
+            if self.at.is_none() {
+                flush::settle(&mut settled, stored.recovered);
+            }
+            if check.flush.is_none() {
+                return Ok(Verdict::of_session(&settled.state, self.settings(), check, now_ms));
+            }
+            let view = compaction::view(&settled.state, stored, check.flush)?;
+            Ok(Verdict::of_flush_view(view.standing.load, self.settings(), check))
+        })
+    }
+}
+
+/// What `keep` makes of each message on a page of the transcript.
+fn page<T>(
+    stored: &StoredSession<'_>,
+    revision: Revision,
+    select: &Select,
+    keep: impl Fn(MessageRef) -> T,
+) -> Result<Vec<T>> {
+    let wanted = |it: MessageRef| (select.silent || !it.facts.is_silent()).then(|| keep(it));
+    let limit = select.limit.unwrap_or(usize::MAX);
+    transcript::page(stored, stored.tip(revision)?, select.before, limit, wanted)
+}

@@ -1,0 +1,106 @@
+//! The handle of a store that is open for writing.
+
+use std::fmt;
+use std::path::Path;
+
+use super::{Reader, Session};
+use crate::error::Result;
+use crate::store::command::Shared;
+use crate::store::storage::local::{Local, Progress, Saved};
+use crate::store::{Options, Prune, Pruned};
+
+/// A store, open for writing. Only one process at a time can have it so.
+///
+/// Clones share it, and it is closed when the last clone and the last of its sessions are dropped.
+/// Threads that write at the same time share their syncs.
+#[derive(Clone)]
+pub struct Store {
+    commands: Shared,
+}
+
+impl fmt::Debug for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Store").field("folder", &self.commands.folder).finish_non_exhaustive()
+    }
+}
+
+impl Store {
+    /// Opens the store in `folder`, or creates it. Whatever a crash left unfinished is finished.
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
+        Self::open_with(folder, Options::default())
+    }
+
+    /// The same, with settings, workspaces and other options.
+    pub fn open_with(folder: impl AsRef<Path>, options: Options) -> Result<Self> {
+        Self::start(folder.as_ref(), options, Saved::Reuse, &mut |_, _| {})
+    }
+
+    /// Opens it with the index thrown away and derived again.
+    pub(crate) fn open_rebuilding(
+        folder: &Path,
+        options: Options,
+        progress: Progress<'_>,
+    ) -> Result<Self> {
+        Self::start(folder, options, Saved::Rebuild, progress)
+    }
+
+    fn start(
+        folder: &Path,
+        options: Options,
+        saved: Saved,
+        progress: Progress<'_>,
+    ) -> Result<Self> {
+        let storage = Local::for_writing(folder, options.clone(), saved, progress)?;
+        let commands = Shared::new(Box::new(storage), folder, options);
+        commands.save_notes_from_before()?;
+        Ok(Self { commands })
+    }
+
+    /// The session with this key: any text of 1 to 512 bytes. Its first append creates it.
+    pub fn session(&self, key: impl AsRef<str>) -> Result<Session> {
+        self.reader().session(key).map(Session::new)
+    }
+
+    /// Reads through this writer's index, and so costs nothing to open.
+    pub fn reader(&self) -> Reader {
+        Reader { commands: self.commands.clone() }
+    }
+
+    /// Removes whole sessions from every file of the store, and leaves a record of each.
+    ///
+    /// It passes over the whole log, and other calls wait meanwhile. It works on a full disk,
+    /// unless it has to copy a single commit that is larger than the free space and a megabyte.
+    /// If it fails once the sessions are hidden, the next erase, prune or opening finishes it.
+    /// Exports, backups and memory files are not reached.
+    pub fn prune(&self, which: &Prune) -> Result<Vec<Pruned>> {
+        self.commands.prune(which)
+    }
+
+    /// Makes every write so far durable. Only [`Durability::Unsynced`](crate::Durability) needs it.
+    pub fn sync(&self) -> Result<()> {
+        self.commands.storage.sync()
+    }
+
+    /// Fails with [`MustReopen`](crate::ErrorCode::MustReopen) if the store takes no writes, because
+    /// one has failed or it is closed. It does no I/O, and never waits for other calls.
+    pub fn health(&self) -> Result<()> {
+        self.commands.storage.health()
+    }
+
+    /// Goes on after a failed write, as opening the store again would, but keeps its lock and all
+    /// its handles. It fails while the cause remains, and does nothing to a store that is working.
+    pub fn reopen(&self) -> Result<()> {
+        self.commands.reopen()
+    }
+
+    /// Closes it for every clone and session, and reports what dropping it could only log.
+    pub fn close(&self) -> Result<()> {
+        self.commands.close()
+    }
+
+    /// The back end, for tests that look inside it or stop it as a crash would.
+    #[cfg(test)]
+    pub(crate) fn local(&self) -> &Local {
+        (&*self.commands.storage as &dyn std::any::Any).downcast_ref().unwrap()
+    }
+}

@@ -1,0 +1,128 @@
+//! Carrying out requests, on any back end. `write` has the path that every command takes.
+
+pub(crate) mod compacting;
+pub(crate) mod following;
+mod locks;
+mod notes;
+pub(crate) mod removing;
+mod retry;
+pub(crate) mod shapes;
+mod write;
+
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use self::locks::Locks;
+use self::notes::Notes;
+pub(crate) use self::write::Committed;
+use super::options::Options;
+use super::storage::{Storage, StoredSession};
+use crate::error::{ErrorCode, Result};
+use crate::ids::{Revision, SessionKey};
+use crate::projection::session::SessionState;
+
+/// A back end, and the locks with which one process orders its commands on it.
+pub(crate) struct Commands {
+    pub storage: Box<dyn Storage>,
+    pub options: Options,
+    /// It holds the default workspace.
+    pub folder: PathBuf,
+    sessions: Locks<SessionKey>,
+    /// Held from the start to the end of an erase or a prune.
+    removing: Mutex<()>,
+    notes: Notes,
+}
+
+/// The session that a command is for, and the terms on which it runs.
+#[derive(Clone, Debug)]
+pub(crate) struct Target {
+    pub key: SessionKey,
+    /// The conversation must not have changed since this revision.
+    pub expected: Option<Revision>,
+    /// The idempotency key.
+    pub request: Option<Arc<[u8]>>,
+    /// The time that it is taken to be, while a recording is replayed.
+    pub recorded_ms: Option<i64>,
+}
+
+impl Target {
+    pub(crate) fn new(key: SessionKey) -> Self {
+        Self { key, expected: None, request: None, recorded_ms: None }
+    }
+
+    /// With no expected revision and no idempotency key.
+    pub(crate) fn unguarded(&self) -> Self {
+        Self { recorded_ms: self.recorded_ms, ..Self::new(self.key.clone()) }
+    }
+}
+
+impl Commands {
+    pub(crate) fn now_ms(&self, target: &Target) -> i64 {
+        target.recorded_ms.unwrap_or_else(|| self.options.now_ms())
+    }
+
+    /// The session, which must exist, once all of it may be shown.
+    pub(crate) fn read(&self, key: &SessionKey) -> Result<StoredSession<'_>> {
+        let stored = self.storage.session(key)?;
+        stored.wait()?;
+        stored.state.must_exist().map(|()| stored)
+    }
+
+    pub(crate) fn reopen(self: &Arc<Self>) -> Result<()> {
+        self.storage.reopen()?;
+        self.save_notes()
+    }
+
+    pub(crate) fn close(self: &Arc<Self>) -> Result<()> {
+        self.save_left_notes();
+        self.storage.close()
+    }
+
+    /// What `keep` makes of each session, in the order of their keys.
+    pub(crate) fn list<T>(
+        &self,
+        mut keep: impl FnMut(SessionState) -> Option<T>,
+        key: impl Fn(&T) -> &SessionKey,
+    ) -> Result<Vec<T>> {
+        let mut kept = Vec::new();
+        self.storage.list(&mut |state| kept.extend(keep(state)))?;
+        kept.sort_by(|a, b| key(a).cmp(key(b)));
+        Ok(kept)
+    }
+}
+
+/// What every handle holds. The store is closed when the last of these is dropped.
+#[derive(Clone)]
+pub(crate) struct Shared(Arc<Closing>);
+
+struct Closing(Arc<Commands>);
+
+impl Shared {
+    pub(crate) fn new(storage: Box<dyn Storage>, folder: &Path, options: Options) -> Self {
+        let (sessions, removing, notes) = Default::default();
+        let folder = folder.to_owned();
+        let commands = Commands { storage, options, folder, sessions, removing, notes };
+        Self(Closing(commands.into()).into())
+    }
+}
+
+impl Deref for Shared {
+    type Target = Arc<Commands>;
+
+    fn deref(&self) -> &Arc<Commands> {
+        &self.0.0
+    }
+}
+
+impl Drop for Closing {
+    fn drop(&mut self) {
+        // Whoever made the failed write has been told of it.
+        let closed = self.0.close();
+        if let Some(cause) = closed.err().filter(|cause| cause.code() != ErrorCode::MustReopen) {
+            tracing::warn!("the store was not closed cleanly: {cause}");
+        }
+    }
+}

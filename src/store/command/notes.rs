@@ -1,0 +1,281 @@
+//! Notes, from the log to the memory file exactly once.
+//!
+//! A note is logged, then appended to the file and synced, then logged as saved. Whoever gets a
+//! file's lock saves all that waits for that file, in the order of the log.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::locks::Locks;
+use super::{Commands, Target, shapes};
+use crate::error::{Error, ErrorCode, IoContext, Result};
+use crate::event::Event;
+use crate::event::fact::{Fact, PrivateFact};
+use crate::event::flush::MemoryFile;
+use crate::ids::{FlushId, Revision, Sequence, SessionKey};
+use crate::policy::flush::{self, DEFAULT_WORKSPACE};
+use crate::projection::History;
+use crate::store::memory_file::{Attempt, Locked};
+use crate::view::Content;
+
+/// How long a request waits for a file that another program has locked.
+const PATIENCE: Duration = Duration::from_secs(2);
+/// Between two tries for the lock, in a request and after it.
+const SOON: Duration = Duration::from_millis(10);
+const LATER: Duration = Duration::from_millis(200);
+
+const DOING: &str = "append to";
+
+#[derive(Default)]
+pub(super) struct Notes {
+    files: Locks<PathBuf>,
+    /// The files whose notes are left to a thread of their own. A file is added and removed only
+    /// under its lock in `files`.
+    left: Mutex<HashSet<PathBuf>>,
+    /// The unsaved notes that may be in their files, wholly or in part.
+    tried: Mutex<HashSet<Sequence>>,
+    /// Some file could not be written, and nothing is trying it again.
+    has_failed: AtomicBool,
+}
+
+struct Note {
+    session: SessionKey,
+    revision: Revision,
+    sequence: Sequence,
+    flush: FlushId,
+    memory: MemoryFile,
+    recorded_ms: Option<i64>,
+}
+
+impl Commands {
+    pub(crate) fn workspace(&self, name: &str) -> Result<PathBuf> {
+        match self.options.workspaces.get(name) {
+            Some(folder) => Ok(folder.clone()),
+            None if name == DEFAULT_WORKSPACE => Ok(self.folder.join("workspace")),
+            None => Err(Error::bad_request(format!(
+                "workspace: the store was opened with none named {name:?}"
+            ))),
+        }
+    }
+
+    pub(crate) fn remember(
+        self: &Arc<Self>,
+        target: &Target,
+        flush: FlushId,
+        key: &str,
+        text: &str,
+    ) -> Result<String> {
+        flush::check_text("text", text)?;
+        let logged = self.write(
+            &Target { request: Some(shapes::note_key(flush, key)), ..target.clone() },
+            || shapes::remember(text),
+            |decision, stored| flush::note(decision, stored, flush, text),
+        )?;
+        let note = self.note(&target.key, logged.revision())?;
+        if self.storage.unsaved_notes()?.contains(&(target.key.clone(), note.revision)) {
+            let (path, deadline) = (self.path(&note)?, Instant::now() + PATIENCE);
+            let is_patient = || Instant::now() < deadline && !self.is_left(&path);
+            while !self.save_file(&path, is_patient())? {
+                thread::sleep(SOON);
+            }
+        }
+        // A note that could not be saved to another file gets another try. Its failure was reported.
+        if self.notes.has_failed.swap(false, Ordering::Relaxed) {
+            self.save_all(&|_| {})?;
+        }
+        Ok(note.memory.path())
+    }
+
+    /// For a store that has just been opened. A note that still cannot be saved waits for the next
+    /// note, or the next opening.
+    pub(crate) fn save_notes_from_before(self: &Arc<Self>) -> Result<()> {
+        let notes = self.unsaved(&|_| {})?;
+        self.notes.tried.lock().extend(notes.iter().map(|note| note.sequence));
+        self.save_notes()
+    }
+
+    /// Saves what it can without waiting, and warns of the rest.
+    pub(super) fn save_notes(self: &Arc<Self>) -> Result<()> {
+        self.save_all(&|cause| self.warn(cause))
+    }
+
+    /// For sessions that are about to be pruned. It fails while a note of theirs waits for a lock,
+    /// since its sender has been told that it will be saved.
+    pub(super) fn save_notes_of(self: &Arc<Self>, sessions: &BTreeSet<SessionKey>) -> Result<()> {
+        self.save_left_notes();
+        for note in self.unsaved(&|_| {})?.iter().filter(|note| sessions.contains(&note.session)) {
+            let (revision, session) = (note.revision, note.session.as_str());
+            let what = format!("the note at revision {revision} of {session:?}");
+            if let Some(path) = self.path(note).ok().filter(|path| self.is_left(path)) {
+                let cause = format!(
+                    "{what} waits for {}, which another program has locked; prune when it is free",
+                    path.display()
+                );
+                return Err(Error::new(ErrorCode::Locked, cause));
+            }
+            tracing::warn!("{what} could not be written to its file, and goes with its session");
+        }
+        Ok(())
+    }
+
+    /// One more try for the files that were locked.
+    pub(super) fn save_left_notes(self: &Arc<Self>) {
+        let left = self.notes.left.lock().clone();
+        for path in left {
+            self.save_file(&path, true).map_or_else(|cause| self.warn(&cause), drop);
+        }
+    }
+
+    fn save_all(self: &Arc<Self>, report: &dyn Fn(&Error)) -> Result<()> {
+        let mut seen = HashSet::new();
+        for note in self.unsaved(report)? {
+            let saved = self.path(&note).and_then(|path| {
+                Ok(!self.is_left(&path)
+                    && seen.insert(path.clone())
+                    && self.save_file(&path, false)?)
+            });
+            if let Err(cause) = saved {
+                report(&at(&note.session, note.revision, cause));
+            }
+        }
+        Ok(())
+    }
+
+    /// Saves the notes of one file, or leaves them to a thread if another program has its lock.
+    /// For a caller who `will_retry` it leaves nothing, and returns false.
+    fn save_file(self: &Arc<Self>, path: &Path, will_retry: bool) -> Result<bool> {
+        let _alone = self.notes.files.lock(&path.to_owned());
+        let saved = self.save_file_alone(path, will_retry);
+        saved.inspect_err(|_| self.notes.has_failed.store(true, Ordering::Relaxed))
+    }
+
+    fn save_file_alone(self: &Arc<Self>, path: &Path, will_retry: bool) -> Result<bool> {
+        let opened = self.storage.health().and_then(|()| Locked::open(path).or_cannot(DOING, path));
+        let Some(file) = opened.transpose() else {
+            if !will_retry && !self.is_left(path) {
+                self.leave(path.to_owned())?;
+            }
+            return Ok(!will_retry);
+        };
+        self.notes.left.lock().remove(path);
+        let mut notes = self.unsaved(&|_| {})?;
+        notes.retain(|note| self.path(note).is_ok_and(|its| its == path));
+        // After any failure, only the file can say how much of the note it has.
+        let file = file.inspect_err(|_| {
+            self.notes.tried.lock().extend(notes.first().map(|note| note.sequence));
+        })?;
+        notes.iter().try_for_each(|note| self.save(note, &file, path))?;
+        Ok(true)
+    }
+
+    fn save(&self, note: &Note, file: &Locked<'_>, path: &Path) -> Result<()> {
+        let stored = self.storage.session(&note.session)?;
+        // It has been pruned meanwhile.
+        if stored.event(note.revision)?.is_none_or(|event| event.sequence != note.sequence) {
+            return Ok(());
+        }
+        if let Some(text) = stored.first_part(note.revision)? {
+            // In the unsynced mode too, or a power loss could leave a note that no key guards.
+            self.storage.sync()?;
+            let is_first =
+                self.notes.tried.lock().insert(note.sequence) && note.sequence > stored.recovered;
+            let attempt = if is_first { Attempt::First } else { Attempt::Again };
+            file.append(&note.memory, &text, attempt).or_cannot(DOING, path)?;
+        }
+        let target = Target { recorded_ms: note.recorded_ms, ..Target::new(note.session.clone()) };
+        self.write(&target, shapes::unkeyed, |decision, _| {
+            if decision.state.id == stored.state.id {
+                let saved = PrivateFact::NoteSaved(note.revision);
+                decision.push(Fact::Private(note.flush, saved), Vec::new());
+            }
+            Ok(())
+        })?;
+        self.notes.tried.lock().remove(&note.sequence);
+        Ok(())
+    }
+
+    /// Starts a thread that tries for the file's lock until it gets it, or the store stops.
+    fn leave(self: &Arc<Self>, path: PathBuf) -> Result<()> {
+        let (store, its) = (Arc::downgrade(self), path.clone());
+        let tries = move || {
+            let Some(store) = store.upgrade().filter(|store| store.is_left(&its)) else {
+                return false;
+            };
+            store.save_file(&its, false).inspect_err(|cause| store.warn(cause)).is_ok()
+        };
+        let keep_trying = move || {
+            thread::sleep(LATER);
+            while tries() {
+                thread::sleep(LATER);
+            }
+        };
+        // Held so that the thread cannot look before the file is in it.
+        let mut left = self.notes.left.lock();
+        let started = thread::Builder::new().name("turnstore-notes".into()).spawn(keep_trying);
+        started.or_cannot("wait for the lock on", &path)?;
+        tracing::warn!(
+            "{} is locked by another program; its notes wait in the log",
+            path.display()
+        );
+        left.insert(path);
+        Ok(())
+    }
+
+    /// A store that has stopped saves its notes when it is opened again.
+    fn warn(&self, cause: &Error) {
+        if cause.code() != ErrorCode::MustReopen {
+            tracing::warn!("a note is not saved: {cause}");
+        }
+    }
+
+    fn is_left(&self, path: &Path) -> bool {
+        self.notes.left.lock().contains(path)
+    }
+
+    /// Those that can be read, in the order of the log.
+    fn unsaved(&self, report: &dyn Fn(&Error)) -> Result<Vec<Note>> {
+        let mut notes = Vec::new();
+        for (key, revision) in self.storage.unsaved_notes()? {
+            match self.note(&key, revision) {
+                Ok(note) => notes.push(note),
+                Err(cause) if matches!(cause.code(), ErrorCode::Io | ErrorCode::MustReopen) => {
+                    return Err(cause);
+                }
+                Err(cause) => report(&at(&key, revision, cause)),
+            }
+        }
+        notes.sort_unstable_by_key(|note| note.sequence);
+        Ok(notes)
+    }
+
+    fn note(&self, key: &SessionKey, revision: Revision) -> Result<Note> {
+        let stored = self.read(key)?;
+        let Some(Event {
+            sequence,
+            common,
+            fact: Fact::Private(flush, PrivateFact::Note(note)),
+            ..
+        }) = stored.event(revision)?
+        else {
+            return Err(Error::damaged(format!("revision {revision} should be a note")));
+        };
+        // One whose text is damaged must not hold up those after it.
+        stored.content(revision)?;
+        let (session, recorded_ms) = (key.clone(), common.recorded_ms);
+        Ok(Note { session, revision, sequence, flush, memory: note.memory, recorded_ms })
+    }
+
+    fn path(&self, note: &Note) -> Result<PathBuf> {
+        Ok(self.workspace(&note.memory.workspace)?.join(note.memory.path()))
+    }
+}
+
+fn at(key: &SessionKey, revision: Revision, cause: Error) -> Error {
+    cause.at(format_args!("revision {revision} of {:?}", key.as_str()))
+}

@@ -1,0 +1,103 @@
+//! The path of every command: load the session, recognise a retry, decide, commit, and wait for
+//! the sync. No reply and no refusal leaves before the state that it was made from is durable.
+
+use super::shapes::{self, Identity};
+use super::{Commands, Target, retry};
+use crate::error::Result;
+use crate::event::{Event, RequestMark};
+use crate::ids::Revision;
+use crate::policy::decision::{Decision, Origin};
+use crate::policy::flush;
+use crate::projection::session::SessionState;
+use crate::store::storage::commit::Commit;
+use crate::store::storage::{Mark, Outcome, StoredSession};
+
+/// What a command wrote, now or when it was first sent.
+pub(crate) struct Committed {
+    pub events: Vec<Event>,
+    /// The session after them. `None` for a retry.
+    pub state: Option<SessionState>,
+}
+
+impl Committed {
+    /// The revision of the last event, or of the session if there was nothing to write.
+    pub(crate) fn revision(&self) -> Revision {
+        let written = self.events.last().map(|event| event.common.revision);
+        written.or(self.state.as_ref().map(|state| state.revision)).unwrap_or_default()
+    }
+}
+
+/// What an attempt at a command did, and the mark of what it queued.
+type Done = (Committed, Option<Mark>);
+
+impl Commands {
+    /// `identity` is asked for only when the target has an idempotency key. `decide` may be called
+    /// more than once.
+    pub(crate) fn write<'a>(
+        &self,
+        target: &Target,
+        identity: impl FnOnce() -> Identity<'a>,
+        decide: impl Fn(&mut Decision<'a>, &StoredSession<'_>) -> Result<()>,
+    ) -> Result<Committed> {
+        let request = target.request.as_ref().map(|key| {
+            let identity = identity();
+            (identity.mark(key), identity)
+        });
+        let lock = self.sessions.lock(&target.key);
+        let (stored, done) = loop {
+            let stored = self.storage.session(&target.key)?;
+            let attempt = self.attempt(target, &stored, request.as_ref(), &decide);
+            if let Some(done) = attempt.transpose() {
+                break (stored, done);
+            }
+        };
+        // The next command on this session can share our sync.
+        drop(lock);
+        match done {
+            Ok((_, Some(mark))) => self.storage.durable(mark)?,
+            _ => stored.wait()?,
+        }
+        done.map(|(committed, _)| committed)
+    }
+
+    /// Records the failure of a flush that is dead, and writes nothing else.
+    pub(crate) fn settle(&self, target: &Target) -> Result<Committed> {
+        self.write(&target.unguarded(), shapes::unkeyed, |_, _| Ok(()))
+    }
+
+    /// `None` if the session has changed, and must be loaded again.
+    fn attempt<'a>(
+        &self,
+        target: &Target,
+        stored: &StoredSession<'_>,
+        request: Option<&(RequestMark, Identity<'a>)>,
+        decide: impl Fn(&mut Decision<'a>, &StoredSession<'_>) -> Result<()>,
+    ) -> Result<Option<Done>> {
+        if let Some((mark, identity)) = request
+            && let Some(events) = retry::earlier_commit(&*self.storage, stored, *mark, identity)?
+        {
+            return Ok(Some((Committed { events, state: None }, None)));
+        }
+        let origin = Origin { recorded_ms: target.recorded_ms, source: None };
+        let mut decision = Decision::new(stored.state.clone(), self.now_ms(target), origin);
+        // A dead flush is failed in a commit of its own, since the command may yet be refused.
+        flush::settle(&mut decision, stored.recovered);
+        if !decision.drafts.is_empty() {
+            self.storage.commit(Some(&stored.state), Commit::new(decision.drafts, None)?)?;
+            return Ok(None);
+        }
+        if let Some(expected) = target.expected {
+            stored.state.must_be_at(expected)?;
+        }
+        decide(&mut decision, stored)?;
+        let state = Some(decision.state);
+        if decision.drafts.is_empty() {
+            return Ok(Some((Committed { events: Vec::new(), state }, None)));
+        }
+        let commit = Commit::new(decision.drafts, request.map(|(mark, _)| *mark))?;
+        Ok(match self.storage.commit(Some(&stored.state), commit)? {
+            Outcome::Queued(events, mark) => Some((Committed { events, state }, Some(mark))),
+            Outcome::Conflict => None,
+        })
+    }
+}

@@ -1,0 +1,191 @@
+//! What every back end must do, through the trait alone. A new one adds a line at the end.
+
+use std::ops::ControlFlow;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use super::commit::Commit;
+use super::local::{Local, Saved};
+use super::{Outcome, Storage};
+use crate::event::fact::{Erasure, Fact, PrunedSession, PublicFact, StoreFact};
+use crate::event::{Event, RequestMark};
+use crate::policy::decision::{Draft, Origin};
+use crate::projection::History;
+use crate::projection::session::SessionState;
+use crate::view::Content;
+use crate::{ErrorCode, Options, Revision, Sequence, SessionKey};
+
+fn key(name: &str) -> SessionKey {
+    SessionKey::new(name).unwrap()
+}
+
+fn state(storage: &dyn Storage, name: &str) -> SessionState {
+    storage.session(&key(name)).unwrap().state
+}
+
+fn draft(fact: PublicFact, text: &str) -> Draft<'_> {
+    Draft { fact: Fact::Public(fact), parts: vec![text.into()], origin: Origin::default() }
+}
+
+fn texts(texts: &[&str], request: Option<RequestMark>) -> Commit {
+    Commit::new(texts.iter().map(|it| draft(PublicFact::Opaque, it)).collect(), request).unwrap()
+}
+
+/// `None` on a conflict.
+fn commit(storage: &dyn Storage, base: Option<&SessionState>, it: Commit) -> Option<Vec<Event>> {
+    let Outcome::Queued(events, mark) = storage.commit(base, it).unwrap() else { return None };
+    storage.durable(mark).unwrap();
+    Some(events)
+}
+
+fn add(storage: &dyn Storage, name: &str, added: &[&str]) -> Vec<Event> {
+    commit(storage, Some(&state(storage, name)), texts(added, None)).unwrap()
+}
+
+fn prune(storage: &dyn Storage, it: SessionState) -> bool {
+    let record = PrunedSession { id: it.id, key: it.key, revision: it.revision, chain: it.chain };
+    commit(storage, None, Commit::of_store(StoreFact::Pruned(vec![record]), None)).is_some()
+}
+
+fn listed(storage: &dyn Storage) -> Vec<String> {
+    let mut keys = Vec::new();
+    storage.list(&mut |state| keys.push(state.key.into())).unwrap();
+    keys
+}
+
+/// The texts of at most `count` events.
+fn fed(storage: &dyn Storage, next: &mut Sequence, count: usize) -> Vec<String> {
+    let (mut texts, mut left) = (Vec::new(), count);
+    let fed = storage.feed(next, false, &mut |event| {
+        texts.extend(event.content.into_iter().flatten());
+        left -= 1;
+        if left > 0 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    });
+    fed.map(|()| texts).unwrap()
+}
+
+fn a_session_stays_as_it_was_loaded(storage: &dyn Storage) {
+    let first = add(storage, "a", &["one", "two"]);
+    let loaded = storage.session(&key("a")).unwrap();
+    add(storage, "a", &["three"]);
+    assert_eq!(loaded.event(Revision(2)).unwrap().as_ref(), first.last());
+    assert_eq!(loaded.first_part(Revision(1)).unwrap().unwrap(), "one");
+    assert_eq!(loaded.event(Revision(3)).unwrap(), None);
+    assert_eq!(state(storage, "b").revision, Revision(0));
+}
+
+fn a_commit_on_an_outdated_state_writes_nothing(storage: &dyn Storage) {
+    let absent = state(storage, "a");
+    add(storage, "a", &["one"]);
+    let old = state(storage, "a");
+    add(storage, "a", &["two"]);
+    for base in [&absent, &old] {
+        assert_eq!(commit(storage, Some(base), texts(&["late"], None)), None);
+    }
+    assert!(!prune(storage, old));
+    assert_eq!(storage.last().unwrap(), Sequence(2));
+
+    let pruned = state(storage, "a");
+    assert!(prune(storage, pruned.clone()));
+    assert_eq!(commit(storage, Some(&pruned), texts(&["late"], None)), None);
+}
+
+fn a_request_is_found_in_its_own_session_only(storage: &dyn Storage) {
+    let other = add(storage, "b", &["other"])[0].common.session;
+    let mark = RequestMark { key: [1; 16], shape: [2; 8] };
+    let base = state(storage, "a");
+    let first = commit(storage, Some(&base), texts(&["one", "two"], Some(mark))).unwrap().remove(0);
+    assert_eq!(storage.request(other, &mark.key).unwrap(), None);
+    assert_eq!(storage.request(first.common.session, &mark.key).unwrap(), Some(first));
+}
+
+fn the_feed_starts_and_stops_anywhere(storage: &dyn Storage) {
+    let all: Vec<_> = (1..=400).map(|number| number.to_string()).collect();
+    for (index, four) in all.iter().map(String::as_str).collect::<Vec<_>>().chunks(4).enumerate() {
+        add(storage, ["a", "b"][index % 2], four);
+    }
+    for from in 1..=398 {
+        let mut next = Sequence(from as u64);
+        assert_eq!(fed(storage, &mut next, 3), all[from - 1..][..3]);
+        assert_eq!(next.0, from as u64 + 3);
+    }
+}
+
+fn listing_lets_commits_pass(storage: &dyn Storage) {
+    let names = ["c", "a", "d", "b"];
+    for name in [names, names].concat().into_iter().take(7) {
+        add(storage, name, &["one"]);
+    }
+    let mut seen: Vec<String> = Vec::new();
+    std::thread::scope(|scope| {
+        let listing = storage.list(&mut |state| {
+            seen.push(state.key.into());
+            let (sender, done) = mpsc::channel();
+            scope.spawn(move || sender.send(add(storage, "a", &["more"])));
+            done.recv_timeout(Duration::from_secs(60)).expect("a commit waits for the listing");
+        });
+        listing.unwrap();
+    });
+    assert_eq!(seen, names);
+}
+
+fn an_intent_hides_at_once_and_a_loaded_session_outlives_the_removal(storage: &dyn Storage) {
+    add(storage, "gone", &["old"]);
+    add(storage, "a", &[&["secret"][..], &["kept"; 300]].concat());
+    let loaded = storage.session(&key("a")).unwrap();
+    let erasure = Erasure { events: vec![Revision(1)], parts: Vec::new(), snapshot: None };
+    let intent = Commit::new(vec![draft(PublicFact::Erased(erasure), "why")], None).unwrap();
+    commit(storage, Some(&loaded.state), intent).unwrap();
+    assert!(prune(storage, state(storage, "gone")));
+    for _ in ["before", "after"] {
+        assert_eq!(listed(storage), ["a"]);
+        assert_eq!(storage.session(&key("a")).unwrap().content(Revision(1)).unwrap(), [None]);
+        assert_eq!(fed(storage, &mut Sequence(1), 2), ["kept"]);
+        storage.remove().unwrap();
+    }
+    for revision in [300, 2, 200].map(Revision) {
+        assert_eq!(loaded.first_part(revision).unwrap().unwrap(), "kept");
+    }
+}
+
+fn a_commit_wakes_only_those_who_watch_it(storage: &dyn Storage) {
+    let watches = [Some(&key("a")), None, Some(&key("b"))].map(|it| storage.changes(it));
+    let are_woken = || {
+        let mut context = std::task::Context::from_waker(std::task::Waker::noop());
+        watches.each_ref().map(|it| std::pin::pin!(it.changed()).poll(&mut context).is_ready())
+    };
+    assert_eq!(are_woken(), [false; 3]);
+    add(storage, "a", &["one"]);
+    assert_eq!(are_woken(), [true, true, false]);
+    storage.close().unwrap();
+    assert_eq!(are_woken(), [true; 3]);
+    assert_eq!(storage.last().unwrap_err().code(), ErrorCode::MustReopen);
+}
+
+/// Runs every check on a new store, which `$with` gives to the function that it is called with.
+macro_rules! conforms {
+    ($name:ident, $with:expr) => {
+        conforms!($name, $with, a_session_stays_as_it_was_loaded
+            a_commit_on_an_outdated_state_writes_nothing
+            a_request_is_found_in_its_own_session_only
+            the_feed_starts_and_stops_anywhere
+            listing_lets_commits_pass
+            an_intent_hides_at_once_and_a_loaded_session_outlives_the_removal
+            a_commit_wakes_only_those_who_watch_it);
+    };
+    ($name:ident, $with:expr, $($check:ident)*) => {
+        mod $name {
+            $(#[test] fn $check() { $with(super::$check) })*
+        }
+    };
+}
+
+/// With small segments and batches, so that rows are both in memory and in sled.
+fn in_a_folder(saved: Saved, check: fn(&dyn Storage)) {
+    let (folder, mut options) = (tempfile::tempdir().unwrap(), Options::default());
+    (options.tuning.segment_bytes, options.tuning.batch_events) = (4000, 1);
+    check(&Local::for_writing(folder.path(), options, saved, &mut |_, _| {}).unwrap());
+}
+
+conforms!(local, |check| super::in_a_folder(super::Saved::Reuse, check));
+conforms!(local_without_sled, |check| super::in_a_folder(super::Saved::Without, check));

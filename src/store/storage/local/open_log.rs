@@ -1,0 +1,152 @@
+//! A log together with the index derived from it, and the one place where events are appended.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::index::Index;
+use crate::error::{Error, Result};
+use crate::event::Event;
+use crate::event::fact::{Fact, StoreFact};
+use crate::ids::Sequence;
+use crate::log::Position;
+use crate::log::segment::Segments;
+use crate::log::writer::{Stage, Writer};
+use crate::projection::clock;
+use crate::projection::session::SessionState;
+use crate::store::storage::commit::Commit;
+use crate::store::{Durability, Options};
+
+pub(super) struct OpenLog {
+    pub segments: Arc<Segments>,
+    /// `None` in a reader.
+    pub writer: Option<Writer>,
+    pub options: Arc<Options>,
+    /// This is the commit lock. It includes commits that are not yet synced, so
+    /// whoever learns something from it waits for that event before showing it.
+    pub index: Mutex<Index>,
+    /// A batch was lost on its way to sled.
+    pub spoiled: AtomicBool,
+}
+
+impl OpenLog {
+    pub(super) fn index(&self) -> Result<MutexGuard<'_, Index>> {
+        let index = self.index.lock();
+        match self.spoiled.load(Ordering::Relaxed) {
+            true => Err(Error::stale_index("a batch could not be written to the index")),
+            false => Ok(index),
+        }
+    }
+
+    pub(super) fn writer(&self) -> Result<&Writer> {
+        self.writer.as_ref().ok_or_else(|| Error::bad_request("the store is open for reading only"))
+    }
+
+    /// The write or sync that has stopped the log.
+    pub(super) fn failure(&self) -> Option<Error> {
+        self.writer.as_ref()?.failure()
+    }
+
+    /// Returns once the event is as durable as the store promises.
+    pub(super) fn wait(&self, sequence: Sequence) -> Result<()> {
+        let stage = match self.options.durability {
+            Durability::Synced => Stage::Synced,
+            Durability::Unsynced => Stage::Written,
+        };
+        self.writer.as_ref().map_or(Ok(()), |log| log.wait(sequence, stage))
+    }
+
+    /// Whether nothing has been written where the log ended. Every change to a log starts there, so
+    /// this takes two reads however many segments there are.
+    pub(super) fn is_unchanged(&self) -> bool {
+        let end = self.index.lock().position.location;
+        self.segments.is_blank(end).unwrap_or(false)
+    }
+
+    /// The end of what may be read.
+    pub(super) fn end(&self) -> Result<Position> {
+        let end = self.index()?.position;
+        self.wait(end.last()).map(|()| end)
+    }
+
+    /// Queues `commit`, unless a session is no longer as its caller saw it. It is taken only once
+    /// nothing can find the index stale. Returns its events, and where they end.
+    pub(super) fn commit(
+        &self,
+        base: Option<&SessionState>,
+        commit: &mut Commit,
+    ) -> Result<Option<(Vec<Event>, Position)>> {
+        let now_ms = self.options.now_ms();
+        let mut index = self.index()?;
+        let mut fits = base.map_or(Ok(true), |base| index.pin_if_at(base))?;
+        for fact in commit.facts() {
+            let Fact::Store(StoreFact::Pruned(sessions)) = fact else { continue };
+            for it in sessions {
+                fits &= index.by_id(it.id)?.is_some_and(|row| row.state.chain == it.chain);
+            }
+        }
+        if !fits {
+            return Ok(None);
+        }
+        let from_ms = index.store.written_ms;
+        if clock::is_set_back(from_ms, now_ms) {
+            let record = Commit::of_store(StoreFact::ClockSetBack { from_ms }, None);
+            self.append(&mut index, None, record, now_ms)?;
+        }
+        let written_ms = now_ms.max(index.store.written_ms);
+        let events = self.append(&mut index, base, std::mem::take(commit), written_ms)?;
+        if index.wants_saving(self.options.tuning.batch_events) {
+            self.writer()?.sync()?;
+            // The commit stands whatever becomes of the index, so this is not the caller's error.
+            if let Err(cause) = index.save(&self.segments) {
+                tracing::warn!("{cause}");
+                self.spoiled.store(true, Ordering::Relaxed);
+            }
+        }
+        Ok(Some((events, index.position)))
+    }
+
+    /// Numbers, queues and folds one commit. The row of `base` must be pinned.
+    pub(super) fn append(
+        &self,
+        index: &mut Index,
+        base: Option<&SessionState>,
+        commit: Commit,
+        written_ms: i64,
+    ) -> Result<Vec<Event>> {
+        let log = self.writer()?;
+        let (events, payloads) = commit.place(base, index.position.next, written_ms)?;
+        let (locations, end) = log.push(&payloads)?;
+        index.position = end;
+        for (event, location) in events.iter().zip(locations) {
+            index.apply(event, location)?;
+        }
+        Ok(events)
+    }
+
+    /// Appends an event of the store itself, and syncs it.
+    pub(super) fn record(&self, fact: StoreFact) -> Result<()> {
+        // Syncing first lets the event vouch for all that precedes it.
+        self.writer()?.sync()?;
+        self.commit(None, &mut Commit::of_store(fact, None))?;
+        self.writer()?.sync()
+    }
+
+    /// Records a clean close, and saves the index.
+    pub(super) fn close(self) -> Result<()> {
+        let Some(log) = &self.writer else { return Ok(()) };
+        if self.index()?.store.unclosed {
+            self.record(StoreFact::Closed)?;
+        }
+        log.trim()?;
+        let mut index = self.index.into_inner();
+        if !self.spoiled.into_inner() {
+            match index.save(&self.segments) {
+                Ok(()) => index.close(),
+                Err(cause) => tracing::warn!("{cause}"),
+            }
+        }
+        Ok(())
+    }
+}

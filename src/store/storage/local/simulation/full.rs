@@ -1,0 +1,216 @@
+//! Removals and reopenings on a disk that is full, or that fails under them.
+
+use std::fs;
+use std::sync::Arc;
+
+use super::disk::{Fault, Simulated};
+use super::model::user;
+use super::random::Random;
+use super::scenarios::open;
+use crate::audit::verify_disk;
+use crate::log::disk::Disk;
+use crate::{
+    Begin, Check, ErrorCode, FlushPhase, Options, Prune, Reader, Revision, SessionKey, Store,
+};
+
+const SESSIONS: [&str; 4] = ["gone", "a", "b", "c"];
+
+/// One segment in which the sessions take turns, on a disk with room for a third as much again.
+struct Crowded {
+    disk: Simulated,
+    options: Options,
+    store: Store,
+    /// The messages of each session.
+    texts: [Vec<String>; 4],
+}
+
+impl Crowded {
+    fn new(seed: u64) -> Self {
+        let (disk, mut random) = (Simulated::new(seed), Random::new(seed));
+        let mut options = disk.options();
+        options.tuning.segment_bytes = 1 << 20;
+        let (store, mut texts) = (open(&disk, &options).0, <[Vec<String>; 4]>::default());
+        for turn in 0..12 {
+            let words = [random.word(), random.word()];
+            let messages = words.each_ref().map(|word| user(word));
+            store.session(SESSIONS[turn % 4]).unwrap().append(&messages).unwrap();
+            texts[turn % 4].extend(words);
+        }
+        store.close().unwrap();
+        let used = disk.state().used();
+        disk.state().capacity = used + used / 3;
+        Self { store: open(&disk, &options).0, disk, options, texts }
+    }
+
+    fn prune(&self) -> crate::Result<()> {
+        let which = Prune::default().sessions(vec![SessionKey::new("gone").unwrap()]);
+        self.store.prune(&which.key("k")).map(drop)
+    }
+
+    fn assert_kept(&self, reader: &Reader) {
+        for (session, texts) in SESSIONS.iter().zip(&self.texts).skip(1) {
+            let transcript = reader.session(session).unwrap().transcript().unwrap();
+            assert_eq!(Vec::from_iter(transcript.iter().map(|it| it.text())), *texts);
+        }
+    }
+
+    fn assert_verifies(&self) {
+        let disk: Arc<dyn Disk> = Arc::new(self.disk.clone());
+        assert_eq!(verify_disk(&disk).problems, []);
+    }
+
+    fn assert_pruned(&self) {
+        self.assert_kept(&self.store.reader());
+        assert_eq!(self.store.reader().sessions().unwrap().len(), 3);
+        assert!(!self.texts[0].iter().any(|text| self.disk.state().holds(text)));
+        self.assert_verifies();
+    }
+}
+
+#[test]
+fn a_prune_needs_far_less_room_than_the_segment_that_it_rewrites() {
+    let it = Crowded::new(0);
+    let reader = Reader::open_with(it.disk.path(), it.options.clone()).unwrap();
+    it.assert_kept(&reader);
+    let before = it.disk.state().used();
+    it.prune().unwrap();
+    it.assert_pruned();
+    it.store.close().unwrap();
+    assert!(it.disk.list().unwrap().len() > 2 && it.disk.state().used() < before);
+    // Its places were in the part of the segment that has been cut off.
+    it.assert_kept(&reader);
+}
+
+#[test]
+fn a_crash_at_any_step_of_a_prune_in_pieces_loses_nothing() {
+    for fault in [Fault::Kill, Fault::PowerLoss, Fault::Error] {
+        let finishes = |step: &usize| {
+            let mut it = Crowded::new(*step as u64);
+            it.disk.state().arm(*step, fault);
+            let is_done = it.prune().is_ok() && it.disk.state().struck.is_none();
+            it.store.local().abandon();
+            it.store.close().unwrap();
+            if fault != Fault::Kill {
+                it.disk.state().lose_power();
+            }
+            it.disk.state().restart();
+            it.assert_kept(&Reader::open_with(it.disk.path(), it.options.clone()).unwrap());
+            it.assert_verifies();
+            it.store = open(&it.disk, &it.options).0;
+            it.prune().unwrap();
+            it.assert_pruned();
+            is_done
+        };
+        assert!((0..).find(finishes).unwrap() > 50);
+    }
+}
+
+#[test]
+fn after_an_error_at_any_step_of_a_removal_the_store_goes_on_with_the_same_handles() {
+    let mut without_reopening = 0;
+    let finishes = |step: &usize| {
+        let it = Crowded::new(*step as u64);
+        it.disk.state().arm(*step, Fault::Error);
+        let is_done = it.prune().is_ok() && it.disk.state().struck.is_none();
+        it.disk.state().restart();
+        it.disk.state().capacity = usize::MAX;
+        without_reopening += usize::from(it.store.health().is_ok());
+        it.store.reopen().unwrap();
+        it.assert_kept(&it.store.reader());
+        it.prune().unwrap();
+        it.assert_pruned();
+        it.store.session("new").unwrap().append(&[user("A")]).unwrap();
+        is_done
+    };
+    let steps = (0..).find(finishes).unwrap();
+    // The rest are the writes of the log itself: the intent, the seal and the record.
+    assert!(without_reopening + 25 > steps && steps > 50, "{without_reopening} of {steps}");
+}
+
+#[test]
+fn a_writer_opens_with_an_erasure_that_it_cannot_carry_out_and_keeps_the_content_hidden() {
+    let mut it = Crowded::new(0);
+    let (used, secret) = (it.disk.state().used(), it.texts[1][0].clone());
+    // Room for the intent and a new segment, but for no piece of the old one.
+    it.disk.state().capacity = used + 460;
+    let refusal = it.store.session("a").unwrap().erase(&[Revision(1)], "asked").unwrap_err();
+    assert!(refusal.is_disk_full() && refusal.to_string().contains("is hidden"), "{refusal}");
+    for _ in ["the same writer", "the next"] {
+        it.store.health().unwrap();
+        let transcript = it.store.session("a").unwrap().transcript().unwrap();
+        assert!(transcript[0].is_erased() && it.disk.state().holds(&secret));
+        it.store.close().unwrap();
+        it.store = open(&it.disk, &it.options).0;
+    }
+    it.store.close().unwrap();
+    it.disk.state().capacity = usize::MAX;
+    open(&it.disk, &it.options);
+    assert!(!it.disk.state().holds(&secret));
+}
+
+#[test]
+fn a_store_that_a_full_disk_has_stopped_says_so_prunes_and_goes_on_once_there_is_room() {
+    let it = Crowded::new(0);
+    let session = it.store.session("a").unwrap();
+    let full = session.append(&vec![user("A"); 50]).unwrap_err();
+    assert_eq!((full.code(), full.is_disk_full()), (ErrorCode::Io, true));
+    let assert_stopped = || {
+        for refusal in [it.store.health().err(), session.append(&[user("A")]).err()] {
+            let refusal = refusal.unwrap();
+            assert_eq!((refusal.code(), refusal.is_disk_full()), (ErrorCode::MustReopen, true));
+        }
+    };
+    assert_stopped();
+    it.prune().unwrap();
+    it.assert_pruned();
+    assert!(it.store.reopen().unwrap_err().is_disk_full());
+    assert_stopped();
+
+    it.disk.state().capacity = usize::MAX;
+    it.store.reopen().unwrap();
+    assert_eq!(session.append(&[user("A")]).unwrap().revision, Revision(7));
+    it.store.close().unwrap();
+    assert!(!it.store.reopen().unwrap_err().is_disk_full());
+}
+
+#[test]
+fn a_commit_that_a_reopening_has_cut_off_is_never_acknowledged() {
+    use crate::event::fact::StoreFact;
+    use crate::store::storage::commit::Commit;
+    use crate::store::storage::{Outcome, Storage};
+
+    let disk = Simulated::new(0);
+    let (store, session) = open(&disk, &disk.options());
+    let queued = store.local().commit(None, Commit::of_store(StoreFact::Rewritten, None));
+    let Ok(Outcome::Queued(_, mark)) = queued else { panic!("{queued:?}") };
+    disk.state().arm(0, Fault::Error);
+    assert!(!session.append(&[user("A")]).unwrap_err().is_disk_full());
+    store.reopen().unwrap();
+    session.append(&[user("B")]).unwrap();
+    assert_eq!(store.local().durable(mark).unwrap_err().code(), ErrorCode::MustReopen);
+}
+
+#[test]
+fn health_is_answered_while_a_removal_has_the_log_to_itself() {
+    let it = Crowded::new(0);
+    let (_rewriting, store) = (it.store.local().log.write(), it.store.clone());
+    let (answer, answered) = std::sync::mpsc::channel();
+    std::thread::spawn(move || answer.send(store.health().is_ok()));
+    assert_eq!(answered.recv_timeout(std::time::Duration::from_secs(60)), Ok(true));
+}
+
+#[test]
+fn a_prune_that_lets_the_store_go_on_also_saves_the_notes_that_were_waiting() {
+    let it = Crowded::new(0);
+    let session = it.store.session("a").unwrap();
+    let how = Begin::new(FlushPhase::Preflight).force(true);
+    let begun = session.begin_flush(&Check::new(32_768), &how).unwrap();
+    let file = it.store.local().folder.join("workspace").join(begun.path.unwrap());
+    fs::create_dir_all(&file).unwrap();
+    session.remember(begun.flush, "k", "Tea.").unwrap_err();
+    fs::remove_dir(&file).unwrap();
+    assert!(session.append(&vec![user("A"); 50]).unwrap_err().is_disk_full());
+    it.disk.state().capacity = usize::MAX;
+    it.prune().unwrap();
+    assert_eq!(fs::read_to_string(file).unwrap(), "Tea.\n");
+}

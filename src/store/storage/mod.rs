@@ -1,0 +1,109 @@
+//! The seam between commands and whatever keeps the events.
+//!
+//! A back end knows nothing of requests or policies. It keeps each session's events in order,
+//! refuses a commit that was decided on an outdated state, and says when an event is durable.
+//! `conformance` holds every back end to the promises that are written here.
+
+pub(crate) mod changes;
+pub(crate) mod commit;
+#[cfg(test)]
+mod conformance;
+pub(crate) mod local;
+mod session;
+
+use std::any::Any;
+use std::ops::ControlFlow;
+
+use self::changes::Watch;
+use self::commit::Commit;
+pub(crate) use self::session::StoredSession;
+use crate::error::Result;
+use crate::event::Event;
+use crate::event::fact::Erasure;
+use crate::ids::{Revision, Sequence, SessionId, SessionKey};
+use crate::projection::clock::SetBack;
+use crate::projection::session::SessionState;
+use crate::view::event::EventRecord;
+
+/// A point in the log that a caller can wait for.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Mark {
+    sequence: Sequence,
+    /// Tells it from the same number in a log that was cut back after a failed write.
+    recoveries: u64,
+}
+
+/// What became of a commit.
+#[derive(Debug)]
+pub(crate) enum Outcome {
+    /// The events have their places, and are durable once the mark is.
+    Queued(Vec<Event>, Mark),
+    /// Nothing was written, because a session is no longer as the caller saw it.
+    Conflict,
+}
+
+/// No callback that is given to a back end may call it again.
+pub(crate) trait Storage: Any + Send + Sync {
+    /// The session as it stands, with commits that are not yet durable. One that does not exist has
+    /// revision 0. Holding it keeps nobody waiting.
+    fn session(&self, key: &SessionKey) -> Result<StoredSession<'_>>;
+
+    /// Queues events, whole or not at all, to follow the state `base` of their session. Events of
+    /// the store itself have no base.
+    fn commit(&self, base: Option<&SessionState>, commit: Commit) -> Result<Outcome>;
+
+    /// Returns once all up to `mark` is as durable as the store promises. It is apart from `commit`
+    /// so that a caller can release its session first, and many commits can share one sync.
+    fn durable(&self, mark: Mark) -> Result<()>;
+
+    /// Returns once all that has been queued is on the disk, whatever the store promises.
+    fn sync(&self) -> Result<()>;
+
+    /// The first event of the durable commit that had this idempotency key. Session 0 is the store.
+    fn request(&self, session: SessionId, key: &[u8]) -> Result<Option<Event>>;
+
+    /// Shows `visit` the durable state of each session, oldest first. Commits go on meanwhile.
+    fn list(&self, visit: &mut dyn FnMut(SessionState)) -> Result<()>;
+
+    /// Gives `take` the durable events from `next` on, until it breaks or the log ends. `next` moves
+    /// past each event that was taken or passed over, even if an error follows.
+    fn feed(
+        &self,
+        next: &mut Sequence,
+        private: bool,
+        take: &mut dyn FnMut(EventRecord) -> ControlFlow<()>,
+    ) -> Result<()>;
+
+    /// The last event of the store, once it is durable.
+    fn last(&self) -> Result<Sequence>;
+
+    /// The notes that are committed, but not known to be in their memory files.
+    fn unsaved_notes(&self) -> Result<Vec<(SessionKey, Revision)>>;
+
+    /// Each point at which the log's time went back.
+    fn set_backs(&self) -> Result<Vec<SetBack>>;
+
+    /// To be called before a prune or this erasure is committed. It fails if they could not be
+    /// carried out, as far as that can be known. `remove` must follow, even if nothing is committed.
+    fn prepare_removal(&self, erasure: Option<(SessionId, &Erasure)>) -> Result<()>;
+
+    /// Removes for good whatever the erasures and prunes that are committed so far have hidden.
+    /// After a failure it stays hidden, and this can be called again.
+    fn remove(&self) -> Result<()>;
+
+    /// Tells of commits to one session, or with `None` of all.
+    fn changes(&self, session: Option<&SessionKey>) -> Watch;
+
+    /// Takes in what another process has committed.
+    fn refresh(&self) -> Result<()>;
+
+    /// Fails if commits are being refused. It never waits for other work.
+    fn health(&self) -> Result<()>;
+
+    /// Takes commits again after a failure, if its cause has gone. Where it has not, reads and
+    /// removals may work again all the same.
+    fn reopen(&self) -> Result<()>;
+
+    /// Every later call fails.
+    fn close(&self) -> Result<()>;
+}
