@@ -29,7 +29,7 @@ pub(crate) struct Common {
     /// 0 for an event of the store itself, whose revision is 0 too.
     pub session: SessionId,
     pub revision: Revision,
-    /// When it was written. It never decreases along the log.
+    /// When it was written. It decreases along the log only where the clock was set back.
     pub written_ms: i64,
     /// When it first happened, for an event that was imported or simulated.
     pub recorded_ms: Option<i64>,

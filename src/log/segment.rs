@@ -114,18 +114,34 @@ pub(crate) fn install(
     header: Header,
     fill: impl FnOnce(&dyn DiskFile) -> Result<()>,
 ) -> Result<Arc<dyn DiskFile>> {
+    let file = draft(disk, header, fill)?;
+    publish(disk, header).map(|()| file)
+}
+
+/// The first half of [`install`]. After any error, nothing has changed.
+pub(super) fn draft(
+    disk: &dyn Disk,
+    header: Header,
+    fill: impl FnOnce(&dyn DiskFile) -> Result<()>,
+) -> Result<Arc<dyn DiskFile>> {
     let path = disk.path().join(TEMPORARY);
     let file = disk.open(TEMPORARY, Access::Create).or_cannot("create", &path)?;
     file.write(0, &header.encode())
         .or_cannot("write", &path)
         .and_then(|()| fill(&*file))
         .and_then(|()| file.sync().or_cannot("sync", &path))
-        .and_then(|()| disk.rename(TEMPORARY, &name(header.first)).or_cannot("rename", &path))
         // The copy may be what has filled the disk.
         .inspect_err(|_| drop(disk.remove(TEMPORARY)))?;
-    let unsynced = |cause: Error| Error::new(cause.code(), cause.to_string());
-    disk.sync().or_cannot("sync", disk.path()).map_err(unsynced)?;
     Ok(file)
+}
+
+/// The second half of [`install`].
+pub(super) fn publish(disk: &dyn Disk, header: Header) -> Result<()> {
+    disk.rename(TEMPORARY, &name(header.first))
+        .or_cannot("rename", &disk.path().join(TEMPORARY))
+        .inspect_err(|_| drop(disk.remove(TEMPORARY)))?;
+    let unsynced = |cause: Error| Error::new(cause.code(), cause.to_string());
+    disk.sync().or_cannot("sync", disk.path()).map_err(unsynced)
 }
 
 /// Finishes or undoes an [`install`] that was cut short.

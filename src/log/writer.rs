@@ -161,8 +161,8 @@ impl Writer {
         self.drained().map(drop)
     }
 
-    /// Seals the last segment, unless it is empty, so that it can be rewritten. If the disk has
-    /// no room for another, the log goes on as it was.
+    /// Seals the last segment, unless it is empty, so that it can be rewritten. If the file of
+    /// the next cannot be made, the log goes on as it was.
     pub(crate) fn seal(&self) -> Result<()> {
         let mut state = self.drained()?;
         if state.queued.location.offset == HEADER_BYTES as u64 {
@@ -269,7 +269,9 @@ impl Writer {
     fn roll(&self, state: &mut State) -> Result<()> {
         let end = state.queued;
         let header = Header::new(self.segments.store(), end.next);
-        let new = segment::install(&**self.segments.disk(), header, |_| Ok(()))
+        let disk = &**self.segments.disk();
+        let new = segment::draft(disk, header, |_| Ok(()))?;
+        segment::publish(disk, header)
             .map_err(|error| if error.is_disk_full() { error } else { state.fail(error) })?;
         write_seal(&self.segments, &*state.file, end).map_err(|error| state.fail(error))?;
         state.file = new;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::clock::SetBack;
 use crate::event::Event;
 use crate::event::fact::{Erasure, Fact, PrivateFact, PublicFact, StoreFact};
-use crate::ids::{Revision, Sequence, SessionId};
+use crate::ids::{Revision, Sequence, SessionId, SessionKey};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct StoreState {
@@ -23,6 +23,13 @@ pub(crate) struct StoreState {
     /// Intents that have yet to be carried out on the segment files.
     pub to_erase: Vec<(SessionId, Erasure)>,
     pub to_prune: BTreeSet<SessionId>,
+    /// The most bytes that the record of a prune can take, which is that of all sessions.
+    pub prune_bytes: u64,
+}
+
+/// A session's share of a prune's record: its key and that key's length, two numbers and a hash.
+fn prune_bytes(key: &SessionKey) -> u64 {
+    key.as_str().len() as u64 + 2 + 2 * 10 + 32
 }
 
 impl StoreState {
@@ -30,6 +37,9 @@ impl StoreState {
         let session = event.common.session;
         self.written_ms = event.common.written_ms;
         self.unclosed = !matches!(event.fact, Fact::Store(StoreFact::Closed));
+        if event.common.revision == Revision(1) {
+            self.prune_bytes += event.common.key.as_ref().map_or(0, prune_bytes);
+        }
         match &event.fact {
             Fact::Private(_, PrivateFact::Note(_)) => {
                 self.unsaved_notes.insert((session, event.common.revision));
@@ -42,6 +52,8 @@ impl StoreState {
             }
             Fact::Store(StoreFact::Pruned(sessions)) => {
                 self.to_prune.extend(sessions.iter().map(|session| session.id));
+                let freed = sessions.iter().map(|session| prune_bytes(&session.key)).sum();
+                self.prune_bytes = self.prune_bytes.saturating_sub(freed);
                 self.unsaved_notes.retain(|(session, _)| !self.to_prune.contains(session));
             }
             Fact::Store(StoreFact::Rewritten) => {

@@ -89,6 +89,7 @@ impl Store {
 
     /// Goes on after a failed write, as opening the store again would, but keeps its lock and all
     /// its handles. It fails while the cause remains, and does nothing to a store that is working.
+    /// It waits for an erase or a prune that is under way.
     pub fn reopen(&self) -> Result<()> {
         self.commands.reopen()
     }

@@ -31,7 +31,7 @@ pub(crate) struct Commands {
     /// It holds the default workspace.
     pub folder: PathBuf,
     sessions: Locks<SessionKey>,
-    /// Held from the start to the end of an erase or a prune.
+    /// Held from the start to the end of an erase, a prune or a reopening.
     removing: Mutex<()>,
     notes: Notes,
 }
@@ -72,6 +72,12 @@ impl Commands {
     }
 
     pub(crate) fn reopen(self: &Arc<Self>) -> Result<()> {
+        // Or it could take back the room that a removal has just made for its intent.
+        let _alone = self.removing.lock();
+        self.reopen_alone()
+    }
+
+    fn reopen_alone(self: &Arc<Self>) -> Result<()> {
         self.storage.reopen()?;
         self.save_notes()
     }

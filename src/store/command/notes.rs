@@ -18,7 +18,7 @@ use crate::error::{Error, ErrorCode, IoContext, Result};
 use crate::event::Event;
 use crate::event::fact::{Fact, PrivateFact};
 use crate::event::flush::MemoryFile;
-use crate::ids::{FlushId, Revision, Sequence, SessionKey};
+use crate::ids::{FlushId, Revision, Sequence, SessionId, SessionKey};
 use crate::policy::flush::{self, DEFAULT_WORKSPACE};
 use crate::projection::History;
 use crate::store::memory_file::{Attempt, Locked};
@@ -105,23 +105,40 @@ impl Commands {
         self.save_all(&|cause| self.warn(cause))
     }
 
-    /// For sessions that are about to be pruned. It fails while a note of theirs waits for a lock,
-    /// since its sender has been told that it will be saved.
+    /// For sessions that are about to be pruned. It fails while a note of theirs waits for a lock or
+    /// for room, since its sender may have been told that it will be saved.
     pub(super) fn save_notes_of(self: &Arc<Self>, sessions: &BTreeSet<SessionKey>) -> Result<()> {
         self.save_left_notes();
+        let mut written = HashSet::new();
         for note in self.unsaved(&|_| {})?.iter().filter(|note| sessions.contains(&note.session)) {
+            let tried = self.path(note).and_then(|path| {
+                if !written.contains(&path) {
+                    self.write_unlogged(&path)?;
+                    written.insert(path);
+                }
+                Ok(())
+            });
+            let Err(cause) = tried else { continue };
             let (revision, session) = (note.revision, note.session.as_str());
             let what = format!("the note at revision {revision} of {session:?}");
-            if let Some(path) = self.path(note).ok().filter(|path| self.is_left(path)) {
-                let cause = format!(
-                    "{what} waits for {}, which another program has locked; prune when it is free",
-                    path.display()
-                );
-                return Err(Error::new(ErrorCode::Locked, cause));
+            if cause.is_disk_full()
+                || matches!(cause.code(), ErrorCode::Locked | ErrorCode::MustReopen)
+            {
+                return Err(cause.at(format_args!("{what} must be saved before a prune")));
             }
-            tracing::warn!("{what} could not be written to its file, and goes with its session");
+            tracing::warn!("{what} could not be saved, and goes with its session: {cause}");
         }
         Ok(())
+    }
+
+    /// Puts notes in their file without logging that, so it works while the store takes no writes.
+    fn write_unlogged(&self, path: &Path) -> Result<()> {
+        let _alone = self.notes.files.lock(&path.to_owned());
+        let Some(file) = Locked::open(path).or_cannot(DOING, path)? else {
+            let cause = format!("another program has locked {}", path.display());
+            return Err(Error::new(ErrorCode::Locked, cause));
+        };
+        self.waiting_for(path)?.iter().try_for_each(|note| self.append(note, &file, path).map(drop))
     }
 
     /// One more try for the files that were locked.
@@ -164,8 +181,7 @@ impl Commands {
             return Ok(!will_retry);
         };
         self.notes.left.lock().remove(path);
-        let mut notes = self.unsaved(&|_| {})?;
-        notes.retain(|note| self.path(note).is_ok_and(|its| its == path));
+        let notes = self.waiting_for(path)?;
         // After any failure, only the file can say how much of the note it has.
         let file = file.inspect_err(|_| {
             self.notes.tried.lock().extend(notes.first().map(|note| note.sequence));
@@ -174,11 +190,17 @@ impl Commands {
         Ok(true)
     }
 
-    fn save(&self, note: &Note, file: &Locked<'_>, path: &Path) -> Result<()> {
+    fn waiting_for(&self, path: &Path) -> Result<Vec<Note>> {
+        let mut notes = self.unsaved(&|_| {})?;
+        notes.retain(|note| self.path(note).is_ok_and(|its| its == path));
+        Ok(notes)
+    }
+
+    /// Returns the note's session, or `None` if that has been pruned meanwhile.
+    fn append(&self, note: &Note, file: &Locked<'_>, path: &Path) -> Result<Option<SessionId>> {
         let stored = self.storage.session(&note.session)?;
-        // It has been pruned meanwhile.
         if stored.event(note.revision)?.is_none_or(|event| event.sequence != note.sequence) {
-            return Ok(());
+            return Ok(None);
         }
         if let Some(text) = stored.first_part(note.revision)? {
             // In the unsynced mode too, or a power loss could leave a note that no key guards.
@@ -188,9 +210,14 @@ impl Commands {
             let attempt = if is_first { Attempt::First } else { Attempt::Again };
             file.append(&note.memory, &text, attempt).or_cannot(DOING, path)?;
         }
+        Ok(Some(stored.state.id))
+    }
+
+    fn save(&self, note: &Note, file: &Locked<'_>, path: &Path) -> Result<()> {
+        let Some(session) = self.append(note, file, path)? else { return Ok(()) };
         let target = Target { recorded_ms: note.recorded_ms, ..Target::new(note.session.clone()) };
         self.write(&target, shapes::unkeyed, |decision, _| {
-            if decision.state.id == stored.state.id {
+            if decision.state.id == session {
                 let saved = PrivateFact::NoteSaved(note.revision);
                 decision.push(Fact::Private(note.flush, saved), Vec::new());
             }

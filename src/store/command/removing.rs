@@ -113,7 +113,7 @@ impl Commands {
         // This is how a full disk is freed, so it works on a store that a full disk has stopped.
         let reopen_if_full = || {
             if self.storage.health().is_err_and(|cause| cause.is_disk_full()) {
-                let _ = self.reopen();
+                let _ = self.reopen_alone();
             }
         };
         reopen_if_full();
@@ -136,10 +136,11 @@ impl Commands {
             return Ok(sessions);
         }
         let keys: BTreeSet<_> = self.choose(which)?.into_iter().map(|it| it.key).collect();
-        self.save_notes_of(&keys)?;
         if !keys.is_empty() || mark.is_some() {
             self.storage.prepare_removal(None)?;
         }
+        // Only now, since they may need the room that has just been made.
+        self.save_notes_of(&keys)?;
         // Without their locks, a busy session could make the commit conflict for ever.
         let _locks: Vec<_> = keys.iter().map(|key| self.sessions.lock(key)).collect();
         loop {

@@ -1,9 +1,10 @@
 //! No erase or prune closes a store that was working.
 
 use std::fs;
+use std::path::Path;
 use std::time::Duration;
 
-use turnstore::{ErrorCode, Prune, Revision, SessionKey};
+use turnstore::{Durability, ErrorCode, Options, Prune, Revision, SessionKey};
 
 use super::say;
 use crate::support::{Fixture, code, files, frames, texts};
@@ -71,4 +72,20 @@ fn room_for_a_removal_is_held_in_reserve_and_taken_again_after_one() {
     let nothing = Prune::default().older_than(Duration::from_secs(60)).key("nightly");
     assert_eq!(fixture.store.prune(&nothing).unwrap(), []);
     assert!(reserved() >= 32 << 10);
+}
+
+#[test]
+fn the_reserve_has_room_for_the_record_of_pruning_every_session() {
+    let fixture = Fixture::with_options(Options::default().durability(Durability::Unsynced));
+    let size = |file: &Path| fs::metadata(file).unwrap().len();
+    let keys = Vec::from_iter((0..2_500).map(|n| SessionKey::new(&format!("{n:0500}")).unwrap()));
+    for key in &keys {
+        say(&fixture.store.session(key.as_str()).unwrap(), &["A"]);
+    }
+    let reserved = size(&fixture.path().join("reserve"));
+    fixture.store.prune(&Prune::default().sessions(keys)).unwrap();
+    // The record is nearly all that is left of the log.
+    let record = size(&files(&fixture.path().join("log"))[0]);
+    assert!(1 << 20 < record && record < reserved, "{record} of {reserved}");
+    assert_eq!(size(&fixture.path().join("reserve")), 1 << 20);
 }

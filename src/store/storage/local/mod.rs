@@ -105,7 +105,7 @@ impl Local {
         let log = OpenLog::recover(folder, &options, saved, progress)?;
         let local = Self::new(folder, options, log, Some(lock));
         local.with(|log| {
-            local.reserve.keep_up_with(log.end()?.location);
+            local.reserve.keep_up_with(Reserve::wanted(&*log.index()?));
             local.restore_reserve(log)
         })?;
         if let Err(cause) = local.remove() {
@@ -225,20 +225,24 @@ impl Storage for Local {
     }
 
     fn commit(&self, base: Option<&SessionState>, mut commit: Commit) -> Result<Outcome> {
+        let serves_a_removal = commit.serves_a_removal();
         let queued = self.with(|log| {
-            if !commit.serves_a_removal() {
+            if !serves_a_removal {
                 self.health()?;
             }
             let queued = log.commit(base, &mut commit)?;
-            Ok(queued.map(|(events, end)| (events, self.mark(end.last()), end.location)))
+            Ok(queued.map(|it| (self.mark(it.last), it)))
         })?;
-        let Some((events, mark, end)) = queued else { return Ok(Outcome::Conflict) };
-        self.reserve.keep_up_with(end);
+        let Some((mark, queued)) = queued else { return Ok(Outcome::Conflict) };
+        // An intent is yet to be written, into the room that the reserve has given up.
+        if !serves_a_removal {
+            self.reserve.keep_up_with(queued.reserve_bytes);
+        }
         match base {
             Some(session) => self.watchers.wake(Some(&session.key)),
             None => self.watchers.wake_all(),
         }
-        Ok(Outcome::Queued(events, mark))
+        Ok(Outcome::Queued(queued.events, mark))
     }
 
     fn durable(&self, mark: Mark) -> Result<()> {

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::index::Index;
+use super::reserve::Reserve;
 use crate::error::{Error, Result};
 use crate::event::Event;
 use crate::event::fact::{Fact, StoreFact};
@@ -28,6 +29,14 @@ pub(super) struct OpenLog {
     pub index: Mutex<Index>,
     /// A batch was lost on its way to sled.
     pub spoiled: AtomicBool,
+}
+
+/// A commit that is on its way to the disk.
+pub(super) struct Queued {
+    pub events: Vec<Event>,
+    pub last: Sequence,
+    /// The size that the reserve should have after it.
+    pub reserve_bytes: u64,
 }
 
 impl OpenLog {
@@ -71,12 +80,12 @@ impl OpenLog {
     }
 
     /// Queues `commit`, unless a session is no longer as its caller saw it. It is taken only once
-    /// nothing can find the index stale. Returns its events, and where they end.
+    /// nothing can find the index stale.
     pub(super) fn commit(
         &self,
         base: Option<&SessionState>,
         commit: &mut Commit,
-    ) -> Result<Option<(Vec<Event>, Position)>> {
+    ) -> Result<Option<Queued>> {
         let now_ms = self.options.now_ms();
         let mut index = self.index()?;
         let mut fits = base.map_or(Ok(true), |base| index.pin_if_at(base))?;
@@ -104,7 +113,8 @@ impl OpenLog {
                 self.spoiled.store(true, Ordering::Relaxed);
             }
         }
-        Ok(Some((events, index.position)))
+        let (last, reserve_bytes) = (index.position.last(), Reserve::wanted(&index));
+        Ok(Some(Queued { events, last, reserve_bytes }))
     }
 
     /// Numbers, queues and folds one commit. The row of `base` must be pinned.

@@ -6,6 +6,7 @@
 
 use std::collections::HashMap;
 
+use super::reserve::Reserve;
 use super::{Local, Saved};
 use crate::error::Result;
 use crate::event::codec::{self, Record};
@@ -43,9 +44,10 @@ impl Local {
         }
         let mut done = Ok(());
         let replaced = self.replace(|log| {
-            // These two are sound even when the rest of the index is not.
+            // These are sound even when the rest of the index is not.
             let (store, end) = {
                 let index = log.index.lock();
+                self.reserve.aim_for(Reserve::wanted(&index));
                 (index.store.clone(), index.position.next)
             };
             if !store.has_intents() {

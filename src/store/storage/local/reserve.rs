@@ -6,11 +6,13 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::log::Location;
+use super::index::Index;
 
-/// It grows with the log, between these sizes.
+/// The room for rewriting grows with the log, between these sizes.
 const LEAST_BYTES: u64 = 32 << 10;
 const MOST_BYTES: u64 = 1 << 20;
+/// The room for the record of a prune grows with the sessions, in such steps.
+const STEP_BYTES: u64 = 16 << 10;
 
 /// The store works without it, so none of its failures is an error.
 pub(super) struct Reserve {
@@ -24,10 +26,21 @@ impl Reserve {
         Self { path: folder.join("reserve"), bytes: 0.into() }
     }
 
-    /// Makes it large enough for a log that ends at `end`. That rarely takes any I/O.
-    pub(super) fn keep_up_with(&self, end: Location) {
+    /// The size that it should have beside this index.
+    pub(super) fn wanted(index: &Index) -> u64 {
+        let end = index.position.location;
         let log = if end.segment > 0 { MOST_BYTES } else { end.offset };
-        let wanted = log.clamp(LEAST_BYTES, MOST_BYTES).next_power_of_two();
+        let record = index.store.prune_bytes / STEP_BYTES * STEP_BYTES;
+        log.clamp(LEAST_BYTES, MOST_BYTES).next_power_of_two() + record
+    }
+
+    /// Lets it be smaller from the next time that it is released and taken.
+    pub(super) fn aim_for(&self, wanted: u64) {
+        self.bytes.store(wanted, Ordering::Relaxed);
+    }
+
+    /// Makes it at least this large. That rarely takes any I/O.
+    pub(super) fn keep_up_with(&self, wanted: u64) {
         if self.bytes.fetch_max(wanted, Ordering::Relaxed) < wanted {
             self.take();
         }

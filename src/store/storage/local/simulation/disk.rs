@@ -66,6 +66,8 @@ pub(super) struct State {
     pub omit: Option<Omit>,
     /// The most bytes that the files may have together. Unlike a fault, this fails as `StorageFull`.
     pub capacity: usize,
+    /// As in a folder that may not be written, though its files may.
+    pub refuses_new_files: bool,
 }
 
 impl State {
@@ -175,6 +177,7 @@ impl Simulated {
             struck: None,
             omit: None,
             capacity: usize::MAX,
+            refuses_new_files: false,
         };
         // Real syncs would take most of the time, and prove nothing here.
         let folder = TempDir::new_in("/dev/shm").or_else(|_| TempDir::new()).unwrap();
@@ -228,6 +231,9 @@ impl Disk for Simulated {
     fn open(&self, name: &str, access: Access) -> io::Result<Arc<dyn DiskFile>> {
         let mut state = self.state();
         if access == Access::Create {
+            if state.refuses_new_files {
+                return Err(io::ErrorKind::PermissionDenied.into());
+            }
             state.step(true)?;
             if let Ok(file) = state.find(name) {
                 state.files[file].truncate(0);

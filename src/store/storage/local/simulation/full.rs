@@ -1,7 +1,10 @@
 //! Removals and reopenings on a disk that is full, or that fails under them.
 
 use std::fs;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use super::disk::{Fault, Simulated};
 use super::model::user;
@@ -194,9 +197,9 @@ fn a_commit_that_a_reopening_has_cut_off_is_never_acknowledged() {
 fn health_is_answered_while_a_removal_has_the_log_to_itself() {
     let it = Crowded::new(0);
     let (_rewriting, store) = (it.store.local().log.write(), it.store.clone());
-    let (answer, answered) = std::sync::mpsc::channel();
+    let (answer, answered) = mpsc::channel();
     std::thread::spawn(move || answer.send(store.health().is_ok()));
-    assert_eq!(answered.recv_timeout(std::time::Duration::from_secs(60)), Ok(true));
+    assert_eq!(answered.recv_timeout(Duration::from_secs(60)), Ok(true));
 }
 
 #[test]
@@ -213,4 +216,71 @@ fn a_prune_that_lets_the_store_go_on_also_saves_the_notes_that_were_waiting() {
     it.disk.state().capacity = usize::MAX;
     it.prune().unwrap();
     assert_eq!(fs::read_to_string(file).unwrap(), "Tea.\n");
+}
+
+#[test]
+fn a_prune_on_a_stopped_store_does_not_take_a_note_that_was_waiting_for_a_lock() {
+    let it = Crowded::new(0);
+    let session = it.store.session("gone").unwrap();
+    let how = Begin::new(FlushPhase::Preflight).force(true);
+    let begun = session.begin_flush(&Check::new(32_768), &how).unwrap();
+    let file = it.store.local().folder.join("workspace").join(begun.path.unwrap());
+    fs::create_dir_all(file.parent().unwrap()).unwrap();
+    let held = fs::File::create(&file).unwrap();
+    held.lock().unwrap();
+    for text in ["Tea.", "Cake."] {
+        session.remember(begun.flush, text, text).unwrap();
+    }
+    it.disk.state().capacity += 2_000;
+    assert!(session.append(&vec![user("A"); 100]).unwrap_err().is_disk_full());
+    assert_eq!(it.prune().unwrap_err().code(), ErrorCode::Locked);
+    held.unlock().unwrap();
+    it.prune().unwrap();
+    it.assert_pruned();
+    assert_eq!(fs::read_to_string(file).unwrap(), "Tea.\n\nCake.\n");
+}
+
+#[test]
+fn a_log_that_cannot_get_a_new_file_keeps_the_content_hidden_and_takes_writes() {
+    let mut it = Crowded::new(0);
+    it.disk.state().refuses_new_files = true;
+    let refusal = it.prune().unwrap_err();
+    assert!(refusal.to_string().contains("is hidden"), "{refusal}");
+    for _ in ["the same writer", "the next"] {
+        it.store.session("a").unwrap().append(&[user("A")]).unwrap();
+        it.texts[1].push("A".into());
+        assert_eq!(it.store.reader().sessions().unwrap().len(), 3);
+        it.store.close().unwrap();
+        it.store = open(&it.disk, &it.options).0;
+    }
+    it.disk.state().refuses_new_files = false;
+    it.disk.state().capacity = usize::MAX;
+    it.prune().unwrap();
+    it.assert_pruned();
+}
+
+#[test]
+fn a_reopening_does_not_take_back_the_room_that_a_prune_has_made() {
+    let mut it = Crowded::new(0);
+    let (reserve, armed) = (it.disk.path().join("reserve"), Arc::new(Mutex::new(None::<Store>)));
+    let (trap, (report, reported)) = (armed.clone(), mpsc::channel());
+    // A prune looks at the clock between giving up the reserve and writing its intent.
+    let clock = move || {
+        if let Some(store) = trap.lock().take_if(|_| !reserve.exists()) {
+            let (done, is_done) = mpsc::channel();
+            let reopening = std::thread::spawn(move || done.send(store.reopen().is_ok()).is_ok());
+            let _ = is_done.recv_timeout(Duration::from_millis(200));
+            report.send((reserve.exists(), reopening)).unwrap();
+        }
+        chrono::Utc::now()
+    };
+    it.store.close().unwrap();
+    it.store = open(&it.disk, &it.options.clone().clock(clock)).0;
+    let full = it.store.session("a").unwrap().append(&vec![user("A"); 50]).unwrap_err();
+    assert!(full.is_disk_full());
+    *armed.lock() = Some(it.store.clone());
+    it.prune().unwrap();
+    let (was_taken_back, reopening) = reported.try_recv().unwrap();
+    reopening.join().unwrap();
+    assert!(!was_taken_back);
 }
