@@ -84,8 +84,8 @@ fn the_reserve_has_room_for_the_record_of_pruning_every_session() {
     }
     let reserved = size(&fixture.path().join("reserve"));
     fixture.store.prune(&Prune::default().sessions(keys)).unwrap();
-    // The record is nearly all that is left of the log.
-    let record = size(&files(&fixture.path().join("log"))[0]);
+    // The record has a segment of its own, so the rewrite of the first did not have to copy it.
+    let record = size(&files(&fixture.path().join("log"))[1]);
     assert!(1 << 20 < record && record < reserved, "{record} of {reserved}");
     assert_eq!(size(&fixture.path().join("reserve")), 1 << 20);
 }

@@ -19,6 +19,10 @@ use crate::projection::session::SessionState;
 use crate::store::storage::commit::Commit;
 use crate::store::{Durability, Options};
 
+/// The record of pruning more sessions than this starts a segment. Then no rewrite has to find room
+/// for a copy of it.
+const LARGE_PRUNE: usize = 256;
+
 pub(super) struct OpenLog {
     pub segments: Arc<Segments>,
     /// `None` in a reader.
@@ -89,14 +93,19 @@ impl OpenLog {
         let now_ms = self.options.now_ms();
         let mut index = self.index()?;
         let mut fits = base.map_or(Ok(true), |base| index.pin_if_at(base))?;
+        let mut is_large_prune = false;
         for fact in commit.facts() {
             let Fact::Store(StoreFact::Pruned(sessions)) = fact else { continue };
+            is_large_prune = sessions.len() > LARGE_PRUNE;
             for it in sessions {
                 fits &= index.by_id(it.id)?.is_some_and(|row| row.state.chain == it.chain);
             }
         }
         if !fits {
             return Ok(None);
+        }
+        if is_large_prune {
+            self.writer()?.seal()?;
         }
         let from_ms = index.store.written_ms;
         if clock::is_set_back(from_ms, now_ms) {
