@@ -45,7 +45,7 @@ pub(crate) struct Plan {
 /// If that fails, so would the rewrite, or the fold after it.
 pub(crate) fn plan(segments: &Segments, end: Sequence, editor: &dyn Editor) -> Result<Plan> {
     let mut plan = Plan { changed: Vec::new(), uncut: Vec::new() };
-    for (index, header) in (0..).map_while(|index| Some((index, segments.header(index)?))) {
+    for (index, header) in segments.each() {
         let following = segments.header(index + 1).map(|next| next.first).filter(|it| *it <= end);
         let until = following.unwrap_or(end);
         let start = segments.start_before(header.first);

@@ -202,6 +202,11 @@ impl Segments {
         self.headers.read().get(segment).copied()
     }
 
+    /// Each segment's index and header, oldest first.
+    pub(crate) fn each(&self) -> impl Iterator<Item = (usize, Header)> {
+        (0..).map_while(|index| Some((index, self.header(index)?)))
+    }
+
     /// Where the segment that holds `sequence` starts.
     pub(crate) fn start_before(&self, sequence: Sequence) -> Position {
         let headers = self.headers.read();

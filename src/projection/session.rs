@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{History, events, milestone};
 use crate::error::Result;
-use crate::event::fact::{Fact, MessageFacts, PrivateFact, PublicFact};
+use crate::event::fact::{Fact, MessageFacts, PrivateFact, PrunedSession, PublicFact};
 use crate::event::flush::{FlushEnded, FlushMarker, FlushOutcome, FlushPhase, MarkerOutcome};
 use crate::event::snapshot::Standing;
 use crate::event::{Event, Hash};
@@ -69,6 +69,12 @@ mod whole_standing {
         let (mut standing, extras) = <(Standing, _)>::deserialize(deserializer)?;
         standing.load.extras = extras;
         Ok(standing)
+    }
+}
+
+impl From<SessionState> for PrunedSession {
+    fn from(it: SessionState) -> Self {
+        Self { id: it.id, key: it.key, revision: it.revision, chain: it.chain }
     }
 }
 

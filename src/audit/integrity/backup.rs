@@ -52,7 +52,7 @@ fn copy_log(source: &Arc<dyn Disk>, log: &dyn Disk, watcher: Watcher<'_>) -> Res
         let last = tail.end.location.segment;
         sealed.resize(last + 1, None);
         let measure = |header: Header| (header, files::length(&**source, header.first));
-        let headers = (0..).map_while(|index| Some((index, measure(segments.header(index)?))));
+        let headers = segments.each().map(|(index, header)| (index, measure(header)));
         let changed: Vec<_> = headers.filter(|(index, it)| sealed[*index] != Some(*it)).collect();
         let total = changed.iter().filter_map(|(_, (_, length))| *length).sum();
         let mut done = 0;

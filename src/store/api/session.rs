@@ -257,7 +257,8 @@ impl Session {
     /// store, and records why. Facts and hashes stay, so chains and anchors still verify.
     ///
     /// It passes over the whole log, and other calls wait meanwhile. If it fails once the content
-    /// is hidden, the next erase, prune or opening finishes it. Exports, backups and memory files are not reached.
+    /// is hidden, the next erase, prune or opening finishes it. Exports, backups and memory files
+    /// are not reached.
     pub fn erase(&self, revisions: &[Revision], reason: &str) -> Result<Erased> {
         self.commands.erase(&self.target, revisions, reason)
     }

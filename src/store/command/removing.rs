@@ -180,7 +180,7 @@ impl Commands {
         }
         let record = |it: SessionState| {
             which.expected.map_or(Ok(()), |expected| it.must_be_at(expected))?;
-            Ok(PrunedSession { id: it.id, key: it.key, revision: it.revision, chain: it.chain })
+            Ok(it.into())
         };
         states.into_iter().map(record).collect()
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::commit::Commit;
 use super::local::{Local, Saved};
 use super::{Outcome, Storage};
-use crate::event::fact::{Erasure, Fact, PrunedSession, PublicFact, StoreFact};
+use crate::event::fact::{Erasure, Fact, PublicFact, StoreFact};
 use crate::event::{Event, RequestMark};
 use crate::policy::decision::{Draft, Origin};
 use crate::projection::History;
@@ -43,8 +43,7 @@ fn add(storage: &dyn Storage, name: &str, added: &[&str]) -> Vec<Event> {
 }
 
 fn prune(storage: &dyn Storage, it: SessionState) -> bool {
-    let record = PrunedSession { id: it.id, key: it.key, revision: it.revision, chain: it.chain };
-    commit(storage, None, Commit::of_store(StoreFact::Pruned(vec![record]), None)).is_some()
+    commit(storage, None, Commit::of_store(StoreFact::Pruned(vec![it.into()]), None)).is_some()
 }
 
 fn listed(storage: &dyn Storage) -> Vec<String> {

@@ -116,7 +116,7 @@ fn copy_files(from: &Path, to: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// It goes to a sled of its own, since a index in memory grows with the log.
+/// It goes to a sled of its own, since an index in memory grows with the log.
 fn fold(
     database: Database,
     segments: &Segments,

@@ -105,7 +105,7 @@ impl Local {
         let log = OpenLog::recover(folder, &options, saved, progress)?;
         let local = Self::new(folder, options, log, Some(lock));
         local.with(|log| {
-            local.reserve.keep_up_with(Reserve::wanted(&*log.index()?));
+            local.reserve.aim_for(Reserve::wanted(&*log.index()?));
             local.restore_reserve(log)
         })?;
         if let Err(cause) = local.remove() {

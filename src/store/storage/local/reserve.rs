@@ -34,7 +34,7 @@ impl Reserve {
         log.clamp(LEAST_BYTES, MOST_BYTES).next_power_of_two() + record
     }
 
-    /// Lets it be smaller from the next time that it is released and taken.
+    /// Sets its size for the next time that it is taken. It shrinks only by being released.
     pub(super) fn aim_for(&self, wanted: u64) {
         self.bytes.store(wanted, Ordering::Relaxed);
     }

@@ -1,6 +1,7 @@
 //! Removals and reopenings on a disk that is full, or that fails under them.
 
 use std::fs;
+use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
@@ -13,7 +14,8 @@ use super::scenarios::open;
 use crate::audit::verify_disk;
 use crate::log::disk::Disk;
 use crate::{
-    Begin, Check, ErrorCode, FlushPhase, Options, Prune, Reader, Revision, SessionKey, Store,
+    Begin, Check, ErrorCode, FlushId, FlushPhase, Options, Prune, Reader, Revision, Session,
+    SessionKey, Store,
 };
 
 const SESSIONS: [&str; 4] = ["gone", "a", "b", "c"];
@@ -48,6 +50,13 @@ impl Crowded {
     fn prune(&self) -> crate::Result<()> {
         let which = Prune::default().sessions(vec![SessionKey::new("gone").unwrap()]);
         self.store.prune(&which.key("k")).map(drop)
+    }
+
+    /// Returns the flush and its memory file.
+    fn begin_flush(&self, session: &Session) -> (FlushId, PathBuf) {
+        let how = Begin::new(FlushPhase::Preflight).force(true);
+        let begun = session.begin_flush(&Check::new(32_768), &how).unwrap();
+        (begun.flush, self.store.local().folder.join("workspace").join(begun.path.unwrap()))
     }
 
     fn assert_kept(&self, reader: &Reader) {
@@ -206,11 +215,9 @@ fn health_is_answered_while_a_removal_has_the_log_to_itself() {
 fn a_prune_that_lets_the_store_go_on_also_saves_the_notes_that_were_waiting() {
     let it = Crowded::new(0);
     let session = it.store.session("a").unwrap();
-    let how = Begin::new(FlushPhase::Preflight).force(true);
-    let begun = session.begin_flush(&Check::new(32_768), &how).unwrap();
-    let file = it.store.local().folder.join("workspace").join(begun.path.unwrap());
+    let (flush, file) = it.begin_flush(&session);
     fs::create_dir_all(&file).unwrap();
-    session.remember(begun.flush, "k", "Tea.").unwrap_err();
+    session.remember(flush, "k", "Tea.").unwrap_err();
     fs::remove_dir(&file).unwrap();
     assert!(session.append(&vec![user("A"); 50]).unwrap_err().is_disk_full());
     it.disk.state().capacity = usize::MAX;
@@ -222,14 +229,12 @@ fn a_prune_that_lets_the_store_go_on_also_saves_the_notes_that_were_waiting() {
 fn a_prune_on_a_stopped_store_does_not_take_a_note_that_was_waiting_for_a_lock() {
     let it = Crowded::new(0);
     let session = it.store.session("gone").unwrap();
-    let how = Begin::new(FlushPhase::Preflight).force(true);
-    let begun = session.begin_flush(&Check::new(32_768), &how).unwrap();
-    let file = it.store.local().folder.join("workspace").join(begun.path.unwrap());
+    let (flush, file) = it.begin_flush(&session);
     fs::create_dir_all(file.parent().unwrap()).unwrap();
     let held = fs::File::create(&file).unwrap();
     held.lock().unwrap();
     for text in ["Tea.", "Cake."] {
-        session.remember(begun.flush, text, text).unwrap();
+        session.remember(flush, text, text).unwrap();
     }
     it.disk.state().capacity += 2_000;
     assert!(session.append(&vec![user("A"); 100]).unwrap_err().is_disk_full());
