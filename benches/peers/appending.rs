@@ -14,6 +14,14 @@ const WRITERS: usize = 64;
 pub struct Run {
     per_second: f64,
     p99_us: f64,
+    /// The whole process's, for each append.
+    cpu_us: f64,
+}
+
+/// The processor time of all threads so far, in the program and in the kernel.
+fn cpu_seconds() -> f64 {
+    let time = rustix::time::clock_gettime(rustix::time::ClockId::ProcessCPUTime);
+    time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
 }
 
 /// Shares `count` appends among threads. `append` is given the thread and the append's number.
@@ -34,14 +42,15 @@ pub fn run(
         let writers: Vec<_> =
             (0..threads).map(|thread| scope.spawn(move || write(thread))).collect();
         // The clock starts first: on few cores this thread may not run again for a while.
-        let start = Instant::now();
+        let (start, cpu) = (Instant::now(), cpu_seconds());
         ready.wait();
         let mut latencies = Vec::new();
         for writer in writers {
             latencies.extend(writer.join().map_err(|_| "a writer panicked")??);
         }
         let per_second = count as f64 / start.elapsed().as_secs_f64();
-        Ok(Run { per_second, p99_us: quantile(&latencies, 0.99) * 1e6 })
+        let cpu_us = (cpu_seconds() - cpu) * 1e6 / count as f64;
+        Ok(Run { per_second, p99_us: quantile(&latencies, 0.99) * 1e6, cpu_us })
     })
 }
 
@@ -111,6 +120,9 @@ pub fn measure(bench: &Bench, results: &mut Results) -> Result {
         results.add("append_1_per_s", ours.per_second, "appends a second");
         results.add("append_1_p99_us", ours.p99_us, "p99 latency");
         results.add("append_1_p99_us_sqlite", theirs.p99_us, "the same of SQLite");
+        results.add("append_cpu_us", ours.cpu_us, "processor time of an append, with the kernel's");
+        results.add("append_cpu_us_sqlite", theirs.cpu_us, "the same of SQLite");
+        results.add("append_cpu_us_fdatasync", floor.cpu_us, "the same of a bare fdatasync");
 
         let (ours, batched) = (turnstore(bench, WRITERS, together)?, grouped(bench, together)?);
         let (theirs, lines) =

@@ -47,6 +47,13 @@ impl Corpus {
         &self.0[index % self.0.len()]
     }
 
+    /// From `first` on. System messages are left out, since they would outlive each compaction and
+    /// add to the context.
+    pub fn talk(&self, first: usize) -> impl Iterator<Item = &str> {
+        let all = (first..).map(|index| self.get(index));
+        all.filter(|json| !json.contains(r#""role":"system""#))
+    }
+
     /// The bytes of the first `count` messages.
     pub fn bytes(&self, count: usize) -> usize {
         (0..count).map(|index| self.get(index).len()).sum()

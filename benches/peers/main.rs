@@ -1,16 +1,20 @@
 //! turnstore beside SQLite, JSONL and a bare fdatasync. `docs/performance.md` has the method.
 //!
 //! ```text
-//! cargo bench --bench peers [-- [--json] [append] [size] [read] [large]]
+//! cargo bench --bench peers [-- [--json] [append] [size] [read] [resume] [large] [python]]
 //! ```
 //!
 //! Under `cargo test` it runs once at a hundredth of the size, only to show that it works.
 
 mod appending;
 mod corpus;
+mod dialects;
+mod large;
 mod peers;
+mod python;
 mod reading;
 mod results;
+mod resuming;
 mod size;
 
 use std::process::Command;
@@ -18,7 +22,7 @@ use std::process::Command;
 use tempfile::TempDir;
 
 use self::corpus::Corpus;
-use self::results::Results;
+use self::results::{Results, timed};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
@@ -44,48 +48,54 @@ impl Bench {
         Ok(folder)
     }
 
-    /// Runs a job in a process of its own, and returns that process's peak memory in MB.
-    fn in_child(&self, args: &[&str]) -> Result<f64> {
+    /// Runs a job in a process of its own, and returns the job's seconds and the peak memory in MB.
+    fn in_child(&self, args: &[&str]) -> Result<(f64, f64)> {
         let output = Command::new(std::env::current_exe()?).arg("--child").args(args).output()?;
         if !output.status.success() {
             return Err(String::from_utf8_lossy(&output.stderr).into());
         }
-        Ok(String::from_utf8(output.stdout)?.trim().parse()?)
+        let output = String::from_utf8(output.stdout)?;
+        let (seconds, peak) = output.trim().split_once(' ').ok_or("the child gave no figures")?;
+        Ok((seconds.parse()?, peak.parse()?))
     }
+}
 
-    fn child(&self, args: &[&str]) -> Result {
-        match args {
-            ["fill", folder, events] => size::fill(self, folder.as_ref(), events.parse()?)?,
-            ["read", folder] => reading::read_one_context(folder.as_ref())?,
-            _ => return Err("unknown job".into()),
-        }
-        // Only Linux says; elsewhere the figure is not a number.
-        let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-        let peak = status
-            .lines()
-            .find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse().ok());
-        println!("{}", peak.unwrap_or(f64::NAN) * 1024.0 / 1e6);
-        Ok(())
-    }
+fn child(args: &[&str]) -> Result {
+    let seconds = timed(|| match args {
+        ["fill", folder, events] => size::fill(&Corpus::load()?, folder.as_ref(), events.parse()?),
+        ["read", folder, session] => large::read_one_context(folder.as_ref(), session),
+        _ => Err("unknown job".into()),
+    })?;
+    // Only Linux says; elsewhere the figure is not a number.
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let peak = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse().ok());
+    println!("{seconds} {}", peak.unwrap_or(f64::NAN) * 1024.0 / 1e6);
+    Ok(())
 }
 
 fn main() -> Result {
     let args: Vec<String> = std::env::args().skip(1).collect();
     let args: Vec<&str> = args.iter().map(String::as_str).collect();
-    let bench = Bench { corpus: Corpus::load()?, is_full: args.contains(&"--bench") };
     if let ["--child", job @ ..] = &args[..] {
-        return bench.child(job);
+        return child(job);
     }
+    let bench = Bench { corpus: Corpus::load()?, is_full: args.contains(&"--bench") };
     type Group = fn(&Bench, &mut Results) -> Result;
-    let groups: [(&str, Group); 4] = [
+    let groups: [(&str, Group); 6] = [
         ("append", appending::measure),
         ("size", size::measure),
         ("read", reading::measure),
-        ("large", reading::measure_large),
+        ("resume", resuming::measure),
+        ("large", large::measure),
+        ("python", python::measure),
     ];
     let chosen: Vec<_> = args.iter().filter(|arg| !arg.starts_with('-')).collect();
     if let Some(unknown) = chosen.iter().find(|arg| groups.iter().all(|(name, _)| name != **arg)) {
-        return Err(format!("{unknown} is none of append, size, read and large").into());
+        return Err(
+            format!("{unknown} is none of append, size, read, resume, large and python").into()
+        );
     }
     eprintln!("{}", bench.corpus);
     let mut results = Results::default();

@@ -46,14 +46,16 @@ impl Sqlite {
         Ok(())
     }
 
-    pub fn newest(&self, session: usize, count: usize) -> Result<Vec<String>> {
+    /// Shows `visit` the session's messages, oldest first.
+    pub fn each(&self, session: usize, mut visit: impl FnMut(&str)) -> Result {
         let connection = self.0.lock();
-        let mut select = connection.prepare_cached(
-            "SELECT message FROM events WHERE session = ?1 ORDER BY revision DESC LIMIT ?2",
-        )?;
-        Ok(select
-            .query_map((session as i64, count as i64), |row| row.get(0))?
-            .collect::<rusqlite::Result<_>>()?)
+        let mut select = connection
+            .prepare_cached("SELECT message FROM events WHERE session = ?1 ORDER BY revision")?;
+        let mut rows = select.query([session as i64])?;
+        while let Some(row) = rows.next()? {
+            visit(row.get_ref(0)?.as_str()?);
+        }
+        Ok(())
     }
 }
 

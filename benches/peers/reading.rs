@@ -1,139 +1,85 @@
-//! Resuming and reading, with short and long histories behind the same context.
+//! Reading a context in each dialect, beside SQLite reading the same messages as rows.
 
-use std::path::Path;
+use serde_json::json;
+use turnstore::protocol::{Access, respond};
+use turnstore::{Append, Durability, Options, Reader, Store};
 
-use tempfile::TempDir;
-use turnstore::{Check, Cut, Durability, Options, Reader, Revision, Session, Store};
-
+use crate::dialects::{self, DIALECTS};
 use crate::peers::Sqlite;
-use crate::results::{Results, quantile, timed};
-use crate::size::{bytes_on_disk, passes};
+use crate::results::{Results, micros, quantile, timed};
+use crate::resuming::CONTEXT_MESSAGES;
 use crate::{Bench, Result};
 
-const CONTEXT_MESSAGES: usize = 100;
-/// The messages between two compactions.
-const CYCLE: usize = 200;
+const TRIES: usize = 199;
 
-/// System messages are left out, since they would outlive each compaction and add to the context.
-fn messages(bench: &Bench, first: usize) -> impl Iterator<Item = &str> {
-    let all = (first..).map(|index| bench.corpus.get(index));
-    all.filter(|json| !json.contains(r#""role":"system""#))
+fn rows(sqlite: &Sqlite, session: usize) -> Result<Vec<String>> {
+    let mut rows = Vec::new();
+    sqlite.each(session, |row| rows.push(row.to_owned())).map(|()| rows)
 }
 
-fn append(bench: &Bench, session: &Session, first: usize, count: usize) -> Result {
-    session.append(&messages(bench, first).take(count).collect::<Vec<_>>())?;
-    Ok(())
-}
-
-/// A closed store with one session, whose context is the same whatever the history before it.
-fn with_history(
-    bench: &Bench,
-    is_enough: impl Fn(usize, &Path) -> Result<bool>,
-) -> Result<TempDir> {
-    let folder = bench.folder()?;
-    let store = Store::open_with(&folder, Options::default().durability(Durability::Unsynced))?;
-    let (session, mut written) = (store.session("s")?, 0);
-    while !is_enough(written, folder.path())? {
-        append(bench, &session, written, CYCLE)?;
-        let keep_from: Revision =
-            session.append(&[r#"{"role":"user","content":"Go on."}"#])?.revision;
-        session.cut(&Cut::new("What came before.", keep_from))?;
-        written += CYCLE;
-    }
-    append(bench, &session, 0, CONTEXT_MESSAGES)?;
-    store.close()?;
-    Ok(folder)
-}
-
-fn with_messages(bench: &Bench, messages: usize) -> Result<TempDir> {
-    with_history(bench, |written, _| Ok(written >= messages))
-}
-
-/// The median of many tries, in microseconds.
-fn micros<T>(tries: usize, work: impl Fn() -> Result<T>) -> Result<f64> {
-    Ok(quantile(&(0..tries).map(|_| timed(&work)).collect::<Result<Vec<_>>>()?, 0.5) * 1e6)
-}
-
-fn resume_ms(folder: &TempDir) -> Result<f64> {
-    let resume = || {
-        let store = Store::open(folder)?;
-        Ok((store.session("s")?.context()?, store))
-    };
-    Ok(micros(9, resume)? / 1e3)
+fn rows_as_json(sqlite: &Sqlite, session: usize) -> Result<String> {
+    let mut json = String::from("[");
+    sqlite.each(session, |row| json.extend([row, ","]))?;
+    json.pop();
+    Ok(json + "]")
 }
 
 pub fn measure(bench: &Bench, results: &mut Results) -> Result {
-    let (short, long) =
-        (with_messages(bench, bench.scaled(10_000))?, with_messages(bench, bench.scaled(100_000))?);
-    let (new, peer) = (with_messages(bench, 0)?, bench.folder()?);
-    let sqlite = Sqlite::open(peer.path())?;
-    let history = messages(bench, 0).take(bench.scaled(100_000));
-    sqlite
-        .append(history.chain(messages(bench, 0).take(CONTEXT_MESSAGES)).map(|json| (0, json)))?;
-    let entries = |folder| Result::Ok(Reader::open(folder)?.session("s")?.context()?.len());
-    if entries(&short)? != entries(&long)? {
-        return Err("the two histories do not end in the same context".into());
+    let (folder, peer) = (bench.folder()?, bench.folder()?);
+    let store = Store::open_with(&folder, Options::default().durability(Durability::Unsynced))?;
+    let (sqlite, mut sessions) = (Sqlite::open(peer.path())?, Vec::new());
+    for (name, dialect) in DIALECTS {
+        let messages = dialects::messages(&bench.corpus, dialect, CONTEXT_MESSAGES)?;
+        let bytes = messages.iter().map(String::len).sum::<usize>() / messages.len();
+        results.add(&format!("message_bytes_{name}"), bytes as f64, "the mean size of those read");
+        sessions.push((store.session(name)?, Append::default().dialect(dialect), messages));
     }
+    // The sessions take turns, as they do in a store that is in use.
+    for index in 0..CONTEXT_MESSAGES {
+        for (number, (session, how, messages)) in sessions.iter().enumerate() {
+            session.append_with(&[&messages[index]], how)?;
+            sqlite.append([(number, messages[index].as_str())])?;
+        }
+    }
+    store.close()?;
+    let store = Store::open(&folder)?;
     for _ in 0..bench.rounds() {
-        let (once, tenfold) = (resume_ms(&short)?, resume_ms(&long)?);
-        results.add(
-            "resume_growth",
-            tenfold / once,
-            "open for writing and read a context: 100,000 events over 10,000",
-        );
-        results.add("resume_ms", tenfold, "that, at 100,000 events");
-
-        let (new, long) = (Store::open(&new)?.session("s")?, Store::open(&long)?.session("s")?);
-        let (ours, theirs) = (
-            micros(99, || Ok(long.context()?))?,
-            micros(99, || sqlite.newest(0, CONTEXT_MESSAGES))?,
-        );
+        let mut worst = [f64::MAX; 3];
+        for (number, (name, _)) in DIALECTS.into_iter().enumerate() {
+            let session = store.session(name)?;
+            let request =
+                json!({"op": "context", "session": name, "messages_only": true}).to_string();
+            let reply = || match respond(&store, request.as_bytes(), Access::Full) {
+                reply if reply.error.is_some() => Err(reply.json.into()),
+                reply => Ok(reply),
+            };
+            // Each reader is new, so it has no message, no block of the index and no file open.
+            let first_read = |_| {
+                let session = Reader::open(&folder)?.session(name)?;
+                timed(|| Ok(session.context()?))
+            };
+            let theirs = micros(TRIES, || rows(&sqlite, number))?;
+            let cold =
+                quantile(&(0..TRIES).map(first_read).collect::<Result<Vec<_>>>()?, 0.5) * 1e6;
+            let reads = [
+                ("", theirs, micros(TRIES, || Ok(session.context()?))?),
+                ("_cold", theirs, cold),
+                ("_json", micros(TRIES, || rows_as_json(&sqlite, number))?, micros(TRIES, reply)?),
+            ];
+            for ((kind, theirs, ours), worst) in reads.into_iter().zip(&mut worst) {
+                results.add(&format!("context_read{kind}_{name}"), theirs / ours, "over SQLite");
+                results.add(&format!("context_read{kind}_us_{name}"), ours, "one such read");
+                *worst = worst.min(theirs / ours);
+            }
+        }
+        let [warm, cold, json] = worst;
         results.add(
             "context_read",
-            theirs / ours,
-            "contexts of 100 messages a second, over SQLite reading the rows",
+            warm,
+            "an active session's context over SQLite's rows, in the slowest dialect",
         );
-        results.add("context_read_us", ours, "one such read");
-        for (size, session) in [("100", new), ("100k", long)] {
-            let check = micros(999, || Ok(session.check(&Check::new(200_000))?))?;
-            results.add(&format!("check_us_{size}"), check, "one check, at that many events");
-        }
-    }
-    Ok(())
-}
-
-pub fn read_one_context(folder: &Path) -> Result {
-    std::hint::black_box(Reader::open(folder)?.session("s")?.context()?);
-    Ok(())
-}
-
-/// A reader in a second process, beside a writer, on stores of 0.1 and 1 GB.
-pub fn measure_large(bench: &Bench, results: &mut Results) -> Result {
-    let of_size = |bytes| {
-        with_history(bench, |_, folder| {
-            Ok(bytes_on_disk(&folder.join("log"))? >= bench.scaled(bytes) as f64)
-        })
-    };
-    let stores = [("100mb", of_size(100_000_000)?), ("1gb", of_size(1_000_000_000)?)];
-    for _ in 0..bench.rounds() {
-        for (size, folder) in &stores {
-            let (_writer, mut peak) = (Store::open(folder)?, 0.0);
-            let seconds = timed(|| {
-                bench.in_child(&["read", &folder.path().to_string_lossy()]).map(|mb| peak = mb)
-            })?;
-            results.add(
-                &format!("reader_s_{size}"),
-                seconds,
-                "a second process opens the store and reads a context",
-            );
-            results.add(&format!("reader_rss_mb_{size}"), peak, "its peak memory");
-        }
-        results.add(
-            "resume_ms_1gb",
-            resume_ms(&stores[1].1)?,
-            "open for writing and read a context",
-        );
-        passes(stores[1].1.path(), "1gb", results)?;
+        results.add("context_read_cold", cold, "the same with nothing in the cache");
+        results.add("context_read_json", json, "the same as JSON, over the rows joined");
     }
     Ok(())
 }

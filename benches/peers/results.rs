@@ -28,6 +28,11 @@ pub fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<f64> {
     Ok(seconds)
 }
 
+/// The median of many tries, in microseconds.
+pub fn micros<T>(tries: usize, work: impl Fn() -> Result<T>) -> Result<f64> {
+    Ok(quantile(&(0..tries).map(|_| timed(&work)).collect::<Result<Vec<_>>>()?, 0.5) * 1e6)
+}
+
 impl Results {
     /// Adds one round's value of a figure.
     pub fn add(&mut self, name: &str, value: f64, meaning: &str) {

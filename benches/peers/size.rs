@@ -6,6 +6,7 @@ use std::path::Path;
 
 use turnstore::{Options, Store, audit};
 
+use crate::corpus::Corpus;
 use crate::peers::Sqlite;
 use crate::results::{Results, timed};
 use crate::{Bench, Result, appending};
@@ -18,11 +19,11 @@ fn session_of(index: usize, events: usize) -> usize {
 }
 
 /// Writes durably, one message an append, and closes the store.
-pub fn fill(bench: &Bench, folder: &Path, events: usize) -> Result {
+pub fn fill(corpus: &Corpus, folder: &Path, events: usize) -> Result {
     let store = Store::open(folder)?;
     appending::run(16, events, |_, index| {
         let session = store.session(format!("agent:main:chat:{}", session_of(index, events)))?;
-        Ok(session.append(&[bench.corpus.get(index)]).map(drop)?)
+        Ok(session.append(&[corpus.get(index)]).map(drop)?)
     })?;
     Ok(store.close()?)
 }
@@ -51,7 +52,7 @@ pub fn measure(bench: &Bench, results: &mut Results) -> Result {
         let (mut worse, mut peak) = (0f64, 0.0);
         for (size, events) in [("40k", bench.scaled(40_000)), ("200k", bench.scaled(200_000))] {
             let folder = bench.folder()?;
-            peak =
+            (_, peak) =
                 bench.in_child(&["fill", &folder.path().to_string_lossy(), &events.to_string()])?;
             let share = bytes_on_disk(folder.path())? / bench.corpus.bytes(events) as f64;
             results.add(&format!("disk_{size}"), share, "bytes on disk over the messages' JSON");

@@ -60,10 +60,14 @@ impl Store {
         workspace: Option<PathBuf>,
         workspaces: BTreeMap<String, PathBuf>,
         token_counter: Option<Py<PyAny>>,
+        cache_bytes: Option<usize>,
     ) -> PyResult<Self> {
         let open = || {
             let settings = config.map(Settings::load).transpose()?.unwrap_or_default();
             let mut options = Options::default().settings(settings);
+            if let Some(bytes) = cache_bytes {
+                options = options.cache_bytes(bytes);
+            }
             if let Some(folder) = workspace {
                 options = options.workspace(folder);
             }

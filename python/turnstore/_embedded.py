@@ -23,6 +23,7 @@ class Options:
     workspace: str | None = None
     workspaces: dict[str, str] = field(default_factory=dict)
     token_counter: TokenCounter | None = None
+    cache_bytes: int | None = None
 
 
 @contextmanager
@@ -71,12 +72,13 @@ class _Registry:
                         options.workspace,
                         options.workspaces,
                         options.token_counter,
+                        options.cache_bytes,
                     )
                 shared = self.stores[folder] = _Shared(native, options)
             elif options not in (Options(), shared.options):
                 raise BadSettings(
-                    f"{folder} is already open in this process with another config, workspace "
-                    "or token counter"
+                    f"{folder} is already open in this process with another config, workspace, "
+                    "token counter or cache size"
                 )
             shared.handles += 1
             return shared

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Literal, cast, overload
 
 from . import types
-from .types import Circumstances, Compaction, CompactionPlan, Entry, Row
+from .types import Circumstances, Compaction, CompactionPlan, Entry, Message, Row
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -88,6 +88,7 @@ class Session:
         """The session at a glance."""
         return cast(Row, self._read("row", at=_at(at))["row"])
 
+    @overload
     def transcript(
         self,
         *,
@@ -95,10 +96,56 @@ class Session:
         limit: int | None = None,
         before: int | None = None,
         silent: bool = False,
-    ) -> list[Entry]:
+        messages_only: Literal[False] = False,
+    ) -> list[Entry]: ...
+
+    @overload
+    def transcript(
+        self,
+        *,
+        at: At = None,
+        limit: int | None = None,
+        before: int | None = None,
+        silent: bool = False,
+        messages_only: Literal[True],
+    ) -> list[Message]: ...
+
+    def transcript(
+        self,
+        *,
+        at: At = None,
+        limit: int | None = None,
+        before: int | None = None,
+        silent: bool = False,
+        messages_only: bool = False,
+    ) -> list[Entry] | list[Message]:
         """What the user sees, oldest first. `limit` takes the newest entries."""
-        reply = self._read("transcript", at=_at(at), limit=limit, before=before, silent=silent)
-        return cast("list[Entry]", reply["entries"])
+        page = {"at": _at(at), "limit": limit, "before": before}
+        return self._list("transcript", messages_only, silent=silent, **page)
+
+    @overload
+    def context(
+        self,
+        *,
+        at: At = None,
+        limit: int | None = None,
+        before: int | None = None,
+        raw: bool = False,
+        flush: int | None = None,
+        messages_only: Literal[False] = False,
+    ) -> list[Entry]: ...
+
+    @overload
+    def context(
+        self,
+        *,
+        at: At = None,
+        limit: int | None = None,
+        before: int | None = None,
+        raw: bool = False,
+        flush: int | None = None,
+        messages_only: Literal[True],
+    ) -> list[Message]: ...
 
     def context(
         self,
@@ -108,10 +155,18 @@ class Session:
         before: int | None = None,
         raw: bool = False,
         flush: int | None = None,
-    ) -> list[Entry]:
-        """What the model gets, or a flush's private view. `raw` skips the repair."""
-        reply = self._read("context", at=_at(at), limit=limit, before=before, raw=raw, flush=flush)
-        return cast("list[Entry]", reply["entries"])
+        messages_only: bool = False,
+    ) -> list[Entry] | list[Message]:
+        """What the model gets, or a flush's private view. `raw` skips the repair.
+
+        `messages_only` gives each entry's message alone, ready to send, and is much quicker.
+        """
+        page = {"at": _at(at), "limit": limit, "before": before}
+        return self._list("context", messages_only, raw=raw, flush=flush, **page)
+
+    def _list(self, op: str, messages_only: bool, **fields: object) -> list[Any]:
+        reply = self._read(op, messages_only=messages_only or None, **fields)
+        return cast("list[Any]", reply["messages" if messages_only else "entries"])
 
     def flushes(self, *, at: At = None) -> list[types.Flush]:
         """Its flushes, oldest first."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from math import ceil
@@ -36,6 +37,8 @@ class Store:
     For a folder, `config` is a JSON5 settings file, `workspace` the folder for memory files, and
     `workspaces` further ones by name. `token_counter` counts the tokens of a text in place of the
     built-in estimate; it must not use the store, and what it raises fails the request.
+    `cache_bytes` is the most memory for messages that were appended or read lately: 32 MiB by
+    default, and 0 for none.
 
     For a URL, `token` takes the place of `TURNSTORE_TOKEN` and `TURNSTORE_ADMIN_TOKEN`, and a
     request that gets no reply within `timeout` seconds is sent again, at most `retries` times.
@@ -49,6 +52,7 @@ class Store:
         workspace: Path | None = None,
         workspaces: Mapping[str, Path] | None = None,
         token_counter: TokenCounter | None = None,
+        cache_bytes: int | None = None,
         token: str | None = None,
         timeout: float = 60.0,
         retries: int = 6,
@@ -57,11 +61,16 @@ class Store:
             raise BadSettings("token_counter: it must be a function from a text to its tokens")
         if token_counter is not None and is_url(location):
             raise BadSettings("token_counter: a server cannot call it; pass `tokens` to `append`")
+        if cache_bytes is not None and not (
+            isinstance(cache_bytes, int) and 0 <= cache_bytes <= sys.maxsize
+        ):
+            raise BadSettings(f"cache_bytes: {cache_bytes!r} is not a number of bytes")
         options = Options(
             None if config is None else resolved(config),
             None if workspace is None else resolved(workspace),
             {name: resolved(folder) for name, folder in (workspaces or {}).items()},
             token_counter,
+            cache_bytes,
         )
         self._location = os.fspath(location)
         # A list, since taking its one item is atomic: of threads that close at once, one does.
@@ -71,7 +80,9 @@ class Store:
         elif options == Options():
             self._open = [Remote(self._location, token, timeout, retries)]
         else:
-            raise BadSettings("with a URL, give the config and workspaces to `turnstore serve`")
+            raise BadSettings(
+                "with a URL, give the config, workspaces and cache size to `turnstore serve`"
+            )
 
     def __repr__(self) -> str:
         return f"Store({self._location!r})"

@@ -1,4 +1,4 @@
-//! The one seam between the log and the file system, so that tests can put a faulty disk there.
+//! The one seam between the store and the file system, so that tests can put a faulty disk there.
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io;
@@ -30,6 +30,7 @@ pub(crate) trait DiskFile: Send + Sync {
     /// Fills `buffer` unless the file ends first, and returns the number of bytes read.
     fn read(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize>;
     fn write(&self, offset: u64, bytes: &[u8]) -> io::Result<()>;
+    fn length(&self) -> io::Result<u64>;
     fn truncate(&self, length: u64) -> io::Result<()>;
     /// Makes the file's bytes and length durable.
     fn sync(&self) -> io::Result<()>;
@@ -85,6 +86,10 @@ impl DiskFile for File {
 
     fn write(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
         self.write_all_at(bytes, offset)
+    }
+
+    fn length(&self) -> io::Result<u64> {
+        Ok(self.metadata()?.len())
     }
 
     fn truncate(&self, length: u64) -> io::Result<()> {

@@ -2,6 +2,7 @@
 //!
 //! The head can be read and trusted without the body, so a fold never touches content.
 
+use std::borrow::Cow;
 use std::{fmt, io};
 
 use super::window::Window;
@@ -150,7 +151,6 @@ pub(crate) struct Frame {
     pub envelope: Envelope,
     pub stamp: Stamp,
     pub record: Vec<u8>,
-    pub head_checksum: u32,
     span: u64,
     body_offset: u64,
     body_bytes: usize,
@@ -181,8 +181,7 @@ impl Frame {
         else {
             return Ok(Err(Fault::CutShort));
         };
-        let head_checksum = crc32fast::hash(head);
-        if checksum != head_checksum.to_le_bytes() {
+        if checksum != crc32fast::hash(head).to_le_bytes() {
             return Ok(Err(Fault::BadHead));
         }
         let [_, kind, version, flags, ..] = prefix;
@@ -203,7 +202,6 @@ impl Frame {
                     ends_commit: flags & ENDS_COMMIT != 0,
                 },
                 record: head.to_vec(),
-                head_checksum,
                 span,
                 body_offset: head_offset + (head_bytes + CHECKSUM_BYTES) as u64,
                 body_bytes,
@@ -267,6 +265,16 @@ impl Frame {
         let offset = self.body_offset + self.body_bytes as u64;
         let next = Sequence(self.stamp.sequence.0 + self.span);
         Position { location: Location { offset, ..self.location }, next }
+    }
+
+    /// Itself, or if it is a filler that starts before `sequence`, the part of it from there on.
+    pub(crate) fn from(&self, sequence: Sequence) -> Cow<'_, Self> {
+        if sequence <= self.stamp.sequence {
+            return Cow::Borrowed(self);
+        }
+        let span = self.end().next.0.saturating_sub(sequence.0);
+        let (stamp, record) = (Stamp::alone(sequence), Payload::filler(span).record);
+        Cow::Owned(Self { stamp, record, span, ..*self })
     }
 
     pub(crate) fn is_filler(&self) -> bool {

@@ -10,24 +10,23 @@ pub(crate) mod recovery;
 pub(crate) mod rewrite;
 pub(crate) mod scan;
 pub(crate) mod segment;
+pub(crate) mod segments;
 pub(crate) mod varint;
 pub(crate) mod window;
 pub(crate) mod writer;
 
-use serde::{Deserialize, Serialize};
-
 use crate::ids::Sequence;
 
 /// Where a frame starts. It holds only until its segment is rewritten, so events never record one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Location {
-    /// The segment's index, counting from the oldest. Only a rewrite changes it.
-    pub segment: usize,
+    /// The first sequence number of its segment.
+    pub segment: Sequence,
     pub offset: u64,
 }
 
 /// A point between two frames.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Position {
     pub location: Location,
     /// The sequence number of the frame that follows.
@@ -35,10 +34,11 @@ pub(crate) struct Position {
 }
 
 impl Position {
-    pub(crate) const START: Self = Self::first_in(0, Sequence(1));
+    pub(crate) const START: Self = Self::first_in(Sequence(1));
 
-    const fn first_in(segment: usize, next: Sequence) -> Self {
-        Self { location: Location { segment, offset: segment::HEADER_BYTES as u64 }, next }
+    pub(crate) const fn first_in(segment: Sequence) -> Self {
+        let location = Location { segment, offset: segment::HEADER_BYTES as u64 };
+        Self { location, next: segment }
     }
 
     /// The sequence number of the frame before this point.

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use super::Position;
 use super::disk::Disk;
 use super::frame::{Fault, Frame};
-use super::segment::Segments;
+use super::segments::Segments;
 use super::window::{SEQUENTIAL, Window};
 use crate::error::{IoContext, Result};
 use crate::ids::Sequence;
@@ -58,19 +58,23 @@ pub(crate) enum Verdict {
     Torn { bytes: u64 },
 }
 
-/// Lists the segments and finds the end of the log, changing nothing. `known` is asked for a
-/// position up to which the log is known to be sound, from which the search may start.
-pub(crate) fn survey(
+/// Lists the segments and finds the end of the log, changing nothing. `resume` is asked for a
+/// position up to which the log is known to be sound, and for whatever the caller knows of it there.
+pub(crate) fn survey<T>(
     disk: &Arc<dyn Disk>,
-    mut known: impl FnMut(&Segments) -> Position,
-) -> Result<(Segments, Tail)> {
+    mut resume: impl FnMut(&Segments) -> Result<(Position, T)>,
+) -> Result<(Segments, Tail, T)> {
     let mut sealed_at = None;
     loop {
-        let segments = Segments::open(disk.clone())?;
+        let segments = Segments::list(disk.clone())?;
+        let (known, resumed) = resume(&segments)?;
         let last = segments.start_before(Sequence(u64::MAX));
-        let from = Some(known(&segments)).filter(|known| known.location > last.location);
-        match find_end(&segments, from.unwrap_or(last)) {
-            Ok(Ok(tail)) => return Ok((segments, tail)),
+        let from = if known.location > last.location { known } else { last };
+        // With the headers read first, whatever is missing from these segments was removed by an
+        // intent that stands before the end.
+        let headers = segments.headers_from(known.location.segment);
+        match headers.and_then(|_| find_end(&segments, from)) {
+            Ok(Ok(tail)) => return Ok((segments, tail, resumed)),
             Ok(Err(seal)) if sealed_at == Some(seal.next) => {
                 let cause = format!("the segment from event {} is missing", seal.next);
                 return Err(segments.damage(seal.location, cause));

@@ -2,9 +2,9 @@
 
 use super::Position;
 use super::frame::Frame;
-use super::segment::Segments;
+use super::segments::Segments;
 use super::window::{SEQUENTIAL, Window};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ids::Sequence;
 
 pub(crate) struct Scan<'a> {
@@ -30,7 +30,7 @@ impl<'a> Scan<'a> {
         read_ahead: usize,
     ) -> Result<Self> {
         let segment = from.location.segment;
-        let boundary = segments.header(segment + 1).map(|header| header.first);
+        let boundary = segments.after(segment);
         let window = segments.window(segment, read_ahead)?;
         Ok(Self { segments, window, position: from, boundary, until, read_ahead })
     }
@@ -44,6 +44,9 @@ impl<'a> Scan<'a> {
         while self.position.next < self.until {
             if self.boundary == Some(self.position.next) {
                 let start = self.segments.start_before(self.position.next);
+                if start.next != self.position.next {
+                    return Err(Error::stale_index("two segments were joined during the read"));
+                }
                 *self = Self::reading_ahead(self.segments, start, self.until, self.read_ahead)?;
             }
             let at = self.position.location;

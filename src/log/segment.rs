@@ -1,17 +1,11 @@
-//! Segment files: their names, their headers, and the list of them that makes up a log.
+//! One segment file: its name, its header, and putting it in place.
 
-use std::collections::VecDeque;
 use std::fmt;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use parking_lot::{Mutex, RwLock};
-
 use super::disk::{Access, Disk, DiskFile};
-use super::frame::{Frame, Read};
-use super::window::{ONE_FRAME, Window};
-use super::{Location, Position};
 use crate::error::{Error, ErrorCode, IoContext, Result};
 use crate::ids::Sequence;
 
@@ -21,9 +15,9 @@ const NEWEST_FORMAT: u32 = 1;
 pub(crate) const HEADER_BYTES: usize = 44;
 const MAGIC: &[u8; 8] = b"TURNSTOR";
 const EXTENSION: &str = ".seg";
-const TEMPORARY: &str = "segment.tmp";
-/// A large store has more segments than a process may have files open.
-const OPEN_FILES: usize = 32;
+/// The names under which segments are written. The log may need a new one during a rewrite.
+pub(super) const STARTING: &str = "segment.tmp";
+pub(super) const REWRITING: &str = "rewrite.tmp";
 
 pub(crate) type StoreId = [u8; 16];
 
@@ -107,188 +101,68 @@ pub(crate) fn list(disk: &dyn Disk) -> Result<Vec<Sequence>> {
     Ok(firsts)
 }
 
-/// Puts a segment in place whole or not at all. `fill` writes what follows the header.
-/// After an error that says that the disk is full, nothing has changed.
-pub(crate) fn install(
-    disk: &dyn Disk,
-    header: Header,
-    fill: impl FnOnce(&dyn DiskFile) -> Result<()>,
-) -> Result<Arc<dyn DiskFile>> {
-    let file = draft(disk, header, fill)?;
-    publish(disk, header).map(|()| file)
+/// Puts an empty segment in place, whole or not at all.
+pub(crate) fn install(disk: &dyn Disk, header: Header) -> Result<Arc<dyn DiskFile>> {
+    let draft = Draft::write(disk, STARTING, header, |_| Ok(()))?;
+    draft.rename().and_then(|()| sync_names(disk)).map(|()| draft.file)
 }
 
-/// The first half of [`install`]. After any error, nothing has changed.
-pub(super) fn draft(
-    disk: &dyn Disk,
-    header: Header,
-    fill: impl FnOnce(&dyn DiskFile) -> Result<()>,
-) -> Result<Arc<dyn DiskFile>> {
-    let path = disk.path().join(TEMPORARY);
-    let file = disk.open(TEMPORARY, Access::Create).or_cannot("create", &path)?;
-    file.write(0, &header.encode())
-        .or_cannot("write", &path)
-        .and_then(|()| fill(&*file))
-        .and_then(|()| file.sync().or_cannot("sync", &path))
-        // The copy may be what has filled the disk.
-        .inspect_err(|_| drop(disk.remove(TEMPORARY)))?;
-    Ok(file)
+/// A segment that is whole and durable, but does not have its name yet.
+pub(super) struct Draft<'a> {
+    disk: &'a dyn Disk,
+    name: &'static str,
+    pub header: Header,
+    pub file: Arc<dyn DiskFile>,
 }
 
-/// The second half of [`install`].
-pub(super) fn publish(disk: &dyn Disk, header: Header) -> Result<()> {
-    disk.rename(TEMPORARY, &name(header.first))
-        .or_cannot("rename", &disk.path().join(TEMPORARY))
-        .inspect_err(|_| drop(disk.remove(TEMPORARY)))?;
+impl<'a> Draft<'a> {
+    /// `fill` writes what follows the header. After any error, nothing has changed.
+    pub(super) fn write(
+        disk: &'a dyn Disk,
+        name: &'static str,
+        header: Header,
+        fill: impl FnOnce(&dyn DiskFile) -> Result<()>,
+    ) -> Result<Self> {
+        let path = disk.path().join(name);
+        let file = disk.open(name, Access::Create).or_cannot("create", &path)?;
+        file.write(0, &header.encode())
+            .or_cannot("write", &path)
+            .and_then(|()| fill(&*file))
+            .and_then(|()| file.sync().or_cannot("sync", &path))
+            // The copy may be what has filled the disk.
+            .inspect_err(|_| drop(disk.remove(name)))?;
+        Ok(Self { disk, name, header, file })
+    }
+
+    /// After an error, nothing has changed. [`sync_names`] must follow.
+    pub(super) fn rename(&self) -> Result<()> {
+        (self.disk.rename(self.name, &name(self.header.first)))
+            .or_cannot("rename", &self.disk.path().join(self.name))
+            .inspect_err(|_| drop(self.disk.remove(self.name)))
+    }
+}
+
+/// Its error never says that the disk is full, since that would mean that nothing has changed.
+pub(super) fn sync_names(disk: &dyn Disk) -> Result<()> {
     let unsynced = |cause: Error| Error::new(cause.code(), cause.to_string());
     disk.sync().or_cannot("sync", disk.path()).map_err(unsynced)
 }
 
-/// Finishes or undoes an [`install`] that was cut short.
+/// Removes the drafts that a crash has left, and makes the names of the others durable.
 pub(crate) fn tidy(disk: &dyn Disk) -> Result<()> {
-    match disk.remove(TEMPORARY) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-        removed => removed.or_cannot("remove", &disk.path().join(TEMPORARY))?,
+    for draft in [STARTING, REWRITING] {
+        match disk.remove(draft) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            removed => removed.or_cannot("remove", &disk.path().join(draft))?,
+        }
     }
     disk.sync().or_cannot("sync", disk.path())
 }
 
-fn damage(path: PathBuf, offset: u64, cause: impl fmt::Display) -> Error {
+pub(super) fn damage(path: PathBuf, offset: u64, cause: impl fmt::Display) -> Error {
     Error::damaged(format!(
         "the log is damaged at byte {offset} of {}: {cause}; nothing was changed, \
          see `turnstore verify` and `turnstore salvage`",
         path.display()
     ))
-}
-
-/// The segments of one log, as they were when listed or as the writer has added to them.
-pub(crate) struct Segments {
-    disk: Arc<dyn Disk>,
-    store: StoreId,
-    headers: RwLock<Vec<Header>>,
-    open: Mutex<VecDeque<(usize, Arc<dyn DiskFile>)>>,
-}
-
-impl Segments {
-    /// Fails with [`ErrorCode::NoStore`] when there are none.
-    pub(crate) fn open(disk: Arc<dyn Disk>) -> Result<Self> {
-        let headers: Vec<_> = list(&*disk)?
-            .into_iter()
-            .map(|first| Ok(Header::read(&*disk, first)?.0))
-            .collect::<Result<_>>()?;
-        let Some(&oldest) = headers.first() else {
-            let store = disk.path().parent().unwrap_or(disk.path()).display();
-            return Err(Error::new(ErrorCode::NoStore, format!("there is no store in {store}")));
-        };
-        let path = |header: &Header| disk.path().join(name(header.first));
-        if oldest.first != Position::START.next {
-            return Err(damage(path(&oldest), 0, "the segments before this one are missing"));
-        }
-        if let Some(stranger) = headers.iter().find(|header| header.store != oldest.store) {
-            return Err(damage(path(stranger), 0, "the segment belongs to another store"));
-        }
-        Ok(Self { disk, store: oldest.store, headers: headers.into(), open: Mutex::default() })
-    }
-
-    pub(crate) fn disk(&self) -> &Arc<dyn Disk> {
-        &self.disk
-    }
-
-    pub(crate) fn store(&self) -> StoreId {
-        self.store
-    }
-
-    pub(crate) fn header(&self, segment: usize) -> Option<Header> {
-        self.headers.read().get(segment).copied()
-    }
-
-    /// Each segment's index and header, oldest first.
-    pub(crate) fn each(&self) -> impl Iterator<Item = (usize, Header)> {
-        (0..).map_while(|index| Some((index, self.header(index)?)))
-    }
-
-    /// Where the segment that holds `sequence` starts.
-    pub(crate) fn start_before(&self, sequence: Sequence) -> Position {
-        let headers = self.headers.read();
-        let segment = headers.partition_point(|header| header.first <= sequence).saturating_sub(1);
-        Position::first_in(segment, headers[segment].first)
-    }
-
-    /// Grows with every rewrite, so equal values mean that locations still hold.
-    pub(crate) fn generations(&self) -> u64 {
-        self.headers.read().iter().map(|header| u64::from(header.generation)).sum()
-    }
-
-    pub(crate) fn push(&self, header: Header) {
-        self.headers.write().push(header);
-    }
-
-    pub(crate) fn path(&self, segment: usize) -> PathBuf {
-        let file = self.header(segment).map(|header| name(header.first));
-        self.disk.path().join(file.unwrap_or_default())
-    }
-
-    pub(super) fn open_for_writing(&self, segment: usize) -> Result<Arc<dyn DiskFile>> {
-        let file = self.header(segment).map(|header| name(header.first)).unwrap_or_default();
-        self.disk.open(&file, Access::Write).or_cannot("open", &self.path(segment))
-    }
-
-    /// Whether every location in `earlier` still holds.
-    pub(crate) fn extends(&self, earlier: &Self) -> bool {
-        self.headers.read().starts_with(&earlier.headers.read())
-    }
-
-    /// Whether the files have been rewritten since these were listed.
-    pub(crate) fn are_outdated(&self) -> bool {
-        Self::open(self.disk.clone()).is_ok_and(|now| !now.extends(self))
-    }
-
-    /// Whether the file that now has this segment's name is that segment, and has no frame at `at`.
-    pub(crate) fn is_blank(&self, at: Location) -> Result<bool> {
-        let Some(listed) = self.header(at.segment) else { return Ok(false) };
-        let ((header, file), mut start) = (Header::read(&*self.disk, listed.first)?, [0; 16]);
-        file.read(at.offset, &mut start).or_cannot("read", &self.path(at.segment))?;
-        Ok(header == listed && start == [0; 16])
-    }
-
-    /// Closes a segment that has been replaced, since an open file keeps its space.
-    pub(super) fn forget(&self, segment: usize) {
-        self.open.lock().retain(|(index, _)| *index != segment);
-    }
-
-    pub(crate) fn place(&self, at: Location) -> String {
-        format!("byte {} of {}", at.offset, self.path(at.segment).display())
-    }
-
-    pub(crate) fn damage(&self, at: Location, cause: impl fmt::Display) -> Error {
-        damage(self.path(at.segment), at.offset, cause)
-    }
-
-    /// Treats any fault in what was read at `at` as damage.
-    pub(crate) fn sound<T>(&self, at: Location, read: Read<T>) -> Result<T> {
-        read.map_err(|cause| Error::io("read", &self.path(at.segment), &cause))?
-            .map_err(|fault| self.damage(at, fault))
-    }
-
-    pub(crate) fn window(&self, segment: usize, read_ahead: usize) -> Result<Window> {
-        let mut open = self.open.lock();
-        if let Some((_, file)) = open.iter().find(|(index, _)| *index == segment) {
-            return Ok(Window::new(file.clone(), read_ahead));
-        }
-        let listed = self.header(segment).ok_or_else(|| Error::stale_index("no such segment"))?;
-        let (header, file) = Header::read(&*self.disk, listed.first)?;
-        if header != listed {
-            let path = self.path(segment);
-            return Err(Error::stale_index(format!("{} was rewritten", path.display())));
-        }
-        open.truncate(OPEN_FILES - 1);
-        open.push_front((segment, file.clone()));
-        Ok(Window::new(file, read_ahead))
-    }
-
-    /// The frame at `location`, and the window through which to read its body.
-    pub(crate) fn frame(&self, location: Location) -> Result<(Frame, Window)> {
-        let mut window = self.window(location.segment, ONE_FRAME)?;
-        Ok((self.sound(location, Frame::read(&mut window, location))?, window))
-    }
 }

@@ -13,14 +13,15 @@ use super::disk::{Disk, DiskFile};
 use super::frame::{Payload, Stamp};
 use super::recovery::Tail;
 use super::scan::Scan;
-use super::segment::{self, HEADER_BYTES, Header, Segments, StoreId};
+use super::segment::{self, Draft, HEADER_BYTES, Header, STARTING, StoreId};
+use super::segments::Segments;
 use super::window::SEQUENTIAL;
 use super::{Location, Position};
 use crate::error::{Error, IoContext, Result, is_disk_full};
 use crate::ids::Sequence;
 
-/// A segment is sealed once it has this many bytes.
-pub(crate) const SEGMENT_BYTES: u64 = 64 << 20;
+/// A segment is sealed once it has this many bytes. That bounds what it costs to erase one event.
+pub(crate) const SEGMENT_BYTES: u64 = 8 << 20;
 
 /// Syncing bytes that the file already has needs no journal entry, so zeros are written ahead, in
 /// steps that grow with the store.
@@ -70,7 +71,7 @@ struct State {
 /// Starts an empty log.
 pub(crate) fn create(disk: &dyn Disk, store: StoreId) -> Result<()> {
     let header = Header::new(store, Position::START.next);
-    segment::install(disk, header, |_| Ok(())).map(drop)
+    segment::install(disk, header).map(drop)
 }
 
 impl Writer {
@@ -79,7 +80,7 @@ impl Writer {
         let Location { segment, offset: end } = tail.end.location;
         let path = segments.path(segment);
         segment::tidy(&**segments.disk())?;
-        if segment > 0 && end == HEADER_BYTES as u64 {
+        if segment > Position::START.next && end == HEADER_BYTES as u64 {
             finish_roll(&segments, tail.end)?;
         }
         let file = segments.open_for_writing(segment)?;
@@ -162,7 +163,7 @@ impl Writer {
     }
 
     /// Seals the last segment, unless it is empty, so that it can be rewritten. If the file of
-    /// the next cannot be made, the log goes on as it was.
+    /// the next cannot be made, the log goes on as it was. It takes its turn with [`Self::push`].
     pub(crate) fn seal(&self) -> Result<()> {
         let mut state = self.drained()?;
         if state.queued.location.offset == HEADER_BYTES as u64 {
@@ -270,13 +271,13 @@ impl Writer {
         let end = state.queued;
         let header = Header::new(self.segments.store(), end.next);
         let disk = &**self.segments.disk();
-        let new = segment::draft(disk, header, |_| Ok(()))?;
-        segment::publish(disk, header)
+        let new = Draft::write(disk, STARTING, header, |_| Ok(()))?;
+        (new.rename().and_then(|()| segment::sync_names(disk)))
             .map_err(|error| if error.is_disk_full() { error } else { state.fail(error) })?;
         write_seal(&self.segments, &*state.file, end).map_err(|error| state.fail(error))?;
-        state.file = new;
+        state.file = new.file;
         self.segments.push(header);
-        state.queued = Position::first_in(end.location.segment + 1, end.next);
+        state.queued = Position::first_in(end.next);
         state.file_bytes = state.queued.location.offset;
         Ok(())
     }
@@ -308,7 +309,7 @@ fn finish_roll(segments: &Segments, start: Position) -> Result<()> {
 }
 
 fn fill_bytes(end: Location) -> u64 {
-    let step = if end.segment > 0 { MAX_FILL_BYTES } else { end.offset };
+    let step = if end.segment > Position::START.next { MAX_FILL_BYTES } else { end.offset };
     step.clamp(MIN_FILL_BYTES, MAX_FILL_BYTES).next_multiple_of(ZEROS.len() as u64)
 }
 
@@ -335,7 +336,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let disk: Arc<dyn Disk> = Arc::new(Folder(folder.path().into()));
         create(&*disk, StoreId::default()).unwrap();
-        let (segments, tail) = survey(&disk, |_| Position::START).unwrap();
+        let (segments, tail, ()) = survey(&disk, |_| Ok((Position::START, ()))).unwrap();
         let writer = Writer::resume(segments.into(), tail, SEGMENT_BYTES).unwrap();
         let write = || {
             let (_, end) = writer.push(&[Payload::filler(1)]).unwrap();

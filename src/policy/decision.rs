@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::error::{Error, ErrorCode, Result};
-use crate::event::fact::Fact;
+use crate::event::fact::{Fact, PrivateFact, PublicFact};
 use crate::ids::{FlushId, Revision, SessionKey};
 use crate::projection::session::{OpenFlush, SessionState};
 
@@ -12,6 +12,17 @@ pub(crate) struct Draft<'a> {
     pub fact: Fact,
     pub parts: Vec<Cow<'a, str>>,
     pub origin: Origin,
+}
+
+impl<'a> Draft<'a> {
+    /// Its JSON, if it is a message.
+    pub(crate) fn message(&self) -> Option<Cow<'a, str>> {
+        let is_message = matches!(
+            self.fact,
+            Fact::Public(PublicFact::Message(_)) | Fact::Private(_, PrivateFact::Message(_))
+        );
+        self.parts.first().filter(|_| is_message).cloned()
+    }
 }
 
 /// Where an imported or simulated event comes from.

@@ -8,13 +8,14 @@ use super::decision::Decision;
 use super::flush::check_text;
 use super::settings::Settings;
 use crate::error::{Error, Result};
+use crate::event::Event;
 use crate::event::fact::{Erasure, Fact, PrivateFact, PublicFact};
 use crate::event::flush::FlushOutcome;
 use crate::event::snapshot::{Item, Snapshot, SummaryKind};
 use crate::ids::{FlushId, Revision};
 use crate::projection::context::{Context, Slot};
 use crate::projection::flush_view::flush_view;
-use crate::projection::{History, events};
+use crate::projection::{History, Landmark, landmarks};
 use crate::view::Content;
 use crate::view::ties::Ties;
 
@@ -78,12 +79,16 @@ pub(crate) fn decide<'a>(
     };
     decision.state.must_have(last)?;
     let (mut parts, mut messages) = (BTreeSet::new(), Vec::new());
-    for event in events(history, first, decision.state.revision) {
+    for &revision in revisions {
+        messages.extend(
+            history.event(revision)?.and_then(Event::into_public_message).and(Some(revision)),
+        );
+    }
+    let kinds = [Landmark::Compaction, Landmark::Aside];
+    for event in landmarks(history, &kinds, first, decision.state.revision)? {
         let event = event?;
         let revision = event.common.revision;
-        let is_message = matches!(event.fact, Fact::Public(PublicFact::Message(_)));
-        messages
-            .extend((is_message && revisions.binary_search(&revision).is_ok()).then_some(revision));
+        let earlier = &messages[..messages.partition_point(|it| *it < revision)];
         let Some(snapshot) = compacted(&event.fact) else { continue };
         for item in &snapshot.items {
             match item {
@@ -95,7 +100,7 @@ pub(crate) fn decide<'a>(
                 Item::Summary(list)
                     if list.kind == SummaryKind::Names
                         && list.piece.part.revision == revision
-                        && !keeps_whole(snapshot, &messages) =>
+                        && !keeps_whole(snapshot, earlier) =>
                 {
                     parts.insert(list.piece.part);
                 }
@@ -133,27 +138,29 @@ pub(crate) fn copies(
     // A note repeats the call that made it, so a flush counts from its beginning.
     let first = erased.first().copied().into_iter().chain(flushes.first().map(|it| it.revision()));
     let (mut copies, mut files) = (Copies::default(), BTreeSet::new());
-    let (mut answers, mut gone) = (HashSet::new(), HashSet::new());
-    for event in events(history, first.min().unwrap_or(until), until) {
+    let (first, mut gone) = (first.min().unwrap_or(until), HashSet::new());
+    let is_answer = |result: Revision| {
+        if source.calls.is_empty() || result < first || erased.binary_search(&result).is_ok() {
+            return Ok(false);
+        }
+        let facts = history.event(result)?.and_then(Event::into_public_message);
+        Result::Ok(facts.is_some_and(|it| it.call_ids.iter().any(|id| source.calls.contains(id))))
+    };
+    for event in landmarks(history, &Landmark::ALL, first, until)? {
         let event = event?;
         let revision = event.common.revision;
-        let own = || written(&event.fact, revision);
         match &event.fact {
             Fact::Public(PublicFact::Erased(it)) => gone.extend(it.events.iter().copied()),
-            Fact::Public(PublicFact::Message(it)) => {
-                if it.call_ids.iter().any(|id| source.calls.contains(id)) {
-                    answers.insert(revision);
-                }
-            }
             Fact::Public(_) => {
-                let repeats = |item: &Item| match item {
-                    Item::Summary(it) => source.is_within(it.covers),
-                    Item::Trimmed(result, _) => {
-                        answers.contains(result) && erased.binary_search(result).is_err()
-                    }
-                    Item::Messages(..) => false,
-                };
-                copies.summaries.extend(own().any(repeats).then_some(revision));
+                let mut repeats = false;
+                for item in written(&event.fact, revision) {
+                    repeats |= match item {
+                        Item::Summary(it) => source.is_within(it.covers),
+                        Item::Trimmed(result, _) => is_answer(*result)?,
+                        Item::Messages(..) => false,
+                    };
+                }
+                copies.summaries.extend(repeats.then_some(revision));
             }
             Fact::Private(flush, PrivateFact::Began(_)) => {
                 let view = flush_view(history, *flush, revision)?;

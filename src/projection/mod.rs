@@ -19,7 +19,7 @@ use crate::ids::Revision;
 
 /// Raised whenever a fold would give another result or the index would hold something else, so that
 /// saved indexes are rebuilt.
-pub(crate) const VERSION: u32 = 4;
+pub(crate) const VERSION: u32 = 5;
 
 /// The events of one session, by revision.
 pub(crate) trait History {
@@ -31,6 +31,9 @@ pub(crate) trait History {
     fn milestone(&self, _revision: Revision) -> Result<Option<SessionState>> {
         Ok(None)
     }
+
+    /// The revisions of these events, in order. There may be some that came after it was loaded.
+    fn landmarks(&self, kind: Landmark) -> Result<Vec<Revision>>;
 }
 
 const MILESTONE_EVERY: u64 = 256;
@@ -51,14 +54,19 @@ pub(crate) enum Landmark {
     Compaction,
     /// The beginning, a note or the end of one.
     Flush,
+    /// Any other event of a flush, or an erasure.
+    Aside,
 }
 
 impl Landmark {
+    pub(crate) const ALL: [Self; 3] = [Self::Compaction, Self::Flush, Self::Aside];
+
     pub(crate) fn of(fact: &Fact) -> Option<Self> {
         use PrivateFact::{Began, Ended, Note};
         match fact {
             Fact::Public(PublicFact::Compacted(_)) => Some(Self::Compaction),
             Fact::Private(_, Began(_) | Note(_) | Ended(_)) => Some(Self::Flush),
+            Fact::Private(..) | Fact::Public(PublicFact::Erased(_)) => Some(Self::Aside),
             _ => None,
         }
     }
@@ -71,4 +79,20 @@ pub(crate) fn events(
     last: Revision,
 ) -> impl DoubleEndedIterator<Item = Result<Event>> {
     (first.0.max(1)..=last.0).filter_map(|revision| history.event(Revision(revision)).transpose())
+}
+
+/// The same for the events of some kinds, at a cost that follows their number.
+pub(crate) fn landmarks(
+    history: &dyn History,
+    kinds: &[Landmark],
+    first: Revision,
+    last: Revision,
+) -> Result<impl Iterator<Item = Result<Event>>> {
+    let mut revisions = Vec::new();
+    for kind in kinds {
+        revisions
+            .extend(history.landmarks(*kind)?.into_iter().filter(|it| (first..=last).contains(it)));
+    }
+    revisions.sort_unstable();
+    Ok(revisions.into_iter().filter_map(|revision| history.event(revision).transpose()))
 }

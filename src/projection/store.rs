@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::clock::SetBack;
 use crate::event::Event;
 use crate::event::fact::{Erasure, Fact, PrivateFact, PublicFact, StoreFact};
-use crate::ids::{Revision, Sequence, SessionId, SessionKey};
+use crate::ids::{Revision, Sequence, SessionId};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct StoreState {
@@ -20,16 +20,14 @@ pub(crate) struct StoreState {
     pub recovered: Sequence,
     /// Notes that are logged, but not known to be in their memory files.
     pub unsaved_notes: BTreeSet<(SessionId, Revision)>,
-    /// Intents that have yet to be carried out on the segment files.
-    pub to_erase: Vec<(SessionId, Erasure)>,
-    pub to_prune: BTreeSet<SessionId>,
-    /// The most bytes that the record of a prune can take, which is that of all sessions.
-    pub prune_bytes: u64,
+    pub intents: Intents,
 }
 
-/// A session's share of a prune's record: its key and that key's length, two numbers and a hash.
-fn prune_bytes(key: &SessionKey) -> u64 {
-    key.as_str().len() as u64 + 2 + 2 * 10 + 32
+/// The erasures and prunes that have yet to be carried out on the files.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Intents {
+    pub to_erase: Vec<(SessionId, Erasure)>,
+    pub to_prune: BTreeSet<SessionId>,
 }
 
 impl StoreState {
@@ -37,9 +35,6 @@ impl StoreState {
         let session = event.common.session;
         self.written_ms = event.common.written_ms;
         self.unclosed = !matches!(event.fact, Fact::Store(StoreFact::Closed));
-        if event.common.revision == Revision(1) {
-            self.prune_bytes += event.common.key.as_ref().map_or(0, prune_bytes);
-        }
         match &event.fact {
             Fact::Private(_, PrivateFact::Note(_)) => {
                 self.unsaved_notes.insert((session, event.common.revision));
@@ -48,17 +43,14 @@ impl StoreState {
                 self.unsaved_notes.remove(&(session, *note));
             }
             Fact::Public(PublicFact::Erased(erasure)) => {
-                self.to_erase.push((session, erasure.clone()))
+                self.intents.to_erase.push((session, erasure.clone()))
             }
             Fact::Store(StoreFact::Pruned(sessions)) => {
-                self.to_prune.extend(sessions.iter().map(|session| session.id));
-                let freed = sessions.iter().map(|session| prune_bytes(&session.key)).sum();
-                self.prune_bytes = self.prune_bytes.saturating_sub(freed);
-                self.unsaved_notes.retain(|(session, _)| !self.to_prune.contains(session));
+                let to_prune = &mut self.intents.to_prune;
+                to_prune.extend(sessions.iter().map(|session| session.id));
+                self.unsaved_notes.retain(|(session, _)| !to_prune.contains(session));
             }
-            Fact::Store(StoreFact::Rewritten) => {
-                (self.to_erase, self.to_prune) = Default::default()
-            }
+            Fact::Store(StoreFact::Rewritten) => self.intents = Intents::default(),
             Fact::Store(StoreFact::Recovered { .. }) => self.recovered = event.sequence,
             &Fact::Store(StoreFact::ClockSetBack { from_ms }) => {
                 let (sequence, to_ms) = (event.sequence, self.written_ms);
@@ -67,9 +59,11 @@ impl StoreState {
             _ => {}
         }
     }
+}
 
-    pub(crate) fn has_intents(&self) -> bool {
-        !self.to_erase.is_empty() || !self.to_prune.is_empty()
+impl Intents {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.to_erase.is_empty() && self.to_prune.is_empty()
     }
 
     pub(crate) fn erasures_of(&self, session: SessionId) -> Vec<Erasure> {

@@ -44,6 +44,7 @@ mod retention;
 mod schema;
 mod writing;
 
+use std::cell::Cell;
 use std::io::{self, BufRead, Write};
 
 use serde::Serialize;
@@ -86,6 +87,8 @@ struct Call<'a> {
     access: Access,
     id: Option<&'a str>,
     broken: Broken,
+    /// The reply will have at least this many bytes.
+    reply_bytes: Cell<usize>,
 }
 
 #[derive(Serialize)]
@@ -119,8 +122,8 @@ struct Cause {
     disk_full: bool,
 }
 
-fn envelope(ok: bool, id: Option<&str>, body: impl Serialize) -> Result<String> {
-    let (id, mut json) = (id.map(lines::without_separators), Vec::with_capacity(128));
+fn envelope(ok: bool, id: Option<&str>, body: impl Serialize, bytes: usize) -> Result<String> {
+    let (id, mut json) = (id.map(lines::without_separators), Vec::with_capacity(128 + bytes));
     write_json(&mut json, &Envelope { ok, id: id.as_deref().map(Verbatim), body })
         .map_err(unwritable)?;
     String::from_utf8(json).map_err(unwritable)
@@ -128,7 +131,8 @@ fn envelope(ok: bool, id: Option<&str>, body: impl Serialize) -> Result<String> 
 
 impl Call<'_> {
     fn reply(&self, body: impl Serialize) -> Result<String> {
-        envelope(true, self.id, body).map_err(|cause| self.broken.take().unwrap_or(cause))
+        envelope(true, self.id, body, self.reply_bytes.get())
+            .map_err(|cause| self.broken.take().unwrap_or(cause))
     }
 
     fn needs_full_access(&self, to: &str) -> Result<()> {
@@ -157,7 +161,7 @@ impl Reply {
         };
         // Only the id could fail to be written, and it has just been read as JSON.
         Self {
-            json: envelope(false, id, Failure { error: cause }).unwrap_or_default(),
+            json: envelope(false, id, Failure { error: cause }, 0).unwrap_or_default(),
             error: Some(error.code()),
         }
     }
@@ -169,7 +173,8 @@ pub fn respond(store: &Store, request: &[u8], access: Access) -> Reply {
         Ok(fields) => fields,
         Err(error) => return Reply::refusing(&error.at("the request")),
     };
-    let call = Call { store, access, id: fields.raw("id"), broken: Broken::default() };
+    let (broken, reply_bytes) = Default::default();
+    let call = Call { store, access, id: fields.raw("id"), broken, reply_bytes };
     match operations::dispatch(&call, fields) {
         Ok(json) => Reply { json, error: None },
         Err(error) => Reply::failure(call.id, &error),

@@ -62,8 +62,8 @@ operations! {
     compacting::plan_compaction(to: Writing, at: Circumstances, provider: Provider, urgency: compacting::Urgency) => compacting::Planned;
     compacting::compact(to: Writing, at: Circumstances, urgency: compacting::Urgency, summaries: compacting::Summaries) => crate::Compaction;
     reading::row(of: Reading) => reading::OneRow;
-    reading::transcript(of: Reading, page: reading::Page, silence: reading::Silence) => reading::Entries;
-    reading::context(of: Reading, page: reading::Page, scope: reading::Scope) => reading::Entries;
+    reading::transcript(of: Reading, page: reading::Page, silence: reading::Silence, brevity: reading::Brevity) => reading::Entries;
+    reading::context(of: Reading, page: reading::Page, scope: reading::Scope, brevity: reading::Brevity) => reading::Entries;
     reading::sessions() ignoring AnySession => reading::Sessions;
     reading::flushes(of: Reading) => reading::Flushes;
     reading::notes(of: Reading, flush: reading::OfFlush) => crate::FlushNotes;

@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 
 use super::Call;
 use super::common::Reading;
-use super::writing::Stream;
+use super::writing::{Bare, Stream};
 use crate::error::Result;
 use crate::ids::{FlushId, Revision, Sequence};
 use crate::limits::MAX_REQUEST_BYTES;
@@ -39,6 +39,11 @@ fields! {
         flush: Option<FlushId>,
     }
 
+    struct Brevity {
+        /// Reply with `messages`, the providers' JSON alone, in place of `entries`.
+        messages_only: Option<bool>,
+    }
+
     struct OfFlush {
         /// The flush.
         flush: FlushId,
@@ -63,9 +68,14 @@ replies! {
     }
 
     struct Entries {
-        /// Oldest first.
+        /// Oldest first. It is there unless `messages_only` was asked for.
+        #[serde(skip_serializing_if = "Option::is_none", default)]
         #[cfg_attr(feature = "schema", schemars(with = "Vec<crate::view::entry::EntryJson<'static>>"))]
-        entries: Stream<Entry>,
+        entries: Option<Stream<Entry>>,
+        /// With `messages_only`, the `message` of each entry.
+        #[serde(skip_serializing_if = "Option::is_none", default)]
+        #[cfg_attr(feature = "schema", schemars(with = "Vec<serde_json::Value>"))]
+        messages: Option<Stream<Bare>>,
     }
 
     struct Sessions {
@@ -104,6 +114,20 @@ impl From<Row> for OneRow {
     }
 }
 
+impl Brevity {
+    fn list(
+        &self,
+        call: &Call<'_>,
+        source: impl FnOnce(&mut dyn FnMut(Entry) -> Result<()>) -> Result<()> + 'static,
+    ) -> Entries {
+        if !self.messages_only.unwrap_or_default() {
+            return Entries { entries: Some(Stream::new(&call.broken, source)), messages: None };
+        }
+        let messages = Stream::new(&call.broken, |take| source(&mut |entry| take(Bare(entry))));
+        Entries { entries: None, messages: Some(messages) }
+    }
+}
+
 impl Page {
     fn select(&self) -> Select {
         Select { limit: self.limit, before: self.before, ..Select::default() }
@@ -127,22 +151,26 @@ pub(super) fn transcript(
     of: Reading,
     page: Page,
     with: Silence,
+    brevity: Brevity,
 ) -> Result<Entries> {
     let select = page.select().silent(with.silent.unwrap_or_default());
     let view = of.view(call)?;
-    Ok(Entries {
-        entries: Stream::new(&call.broken, move |take| view.each_of_transcript(&select, take)),
-    })
+    Ok(brevity.list(call, move |take| view.each_of_transcript(&select, take)))
 }
 
-pub(super) fn context(call: &Call<'_>, of: Reading, page: Page, scope: Scope) -> Result<Entries> {
+pub(super) fn context(
+    call: &Call<'_>,
+    of: Reading,
+    page: Page,
+    scope: Scope,
+    brevity: Brevity,
+) -> Result<Entries> {
     let view = of.view(call)?;
     scope.flush.map_or(Ok(()), |flush| may_read(call, &view, flush))?;
     let select = Select { flush: scope.flush, ..page.select().raw(scope.raw.unwrap_or_default()) };
     let entries = view.context_with(&select)?;
-    Ok(Entries {
-        entries: Stream::new(&call.broken, |take| entries.into_iter().try_for_each(take)),
-    })
+    call.reply_bytes.set(entries.iter().map(|entry| entry.message().len() + 1).sum());
+    Ok(brevity.list(call, |take| entries.into_iter().try_for_each(take)))
 }
 
 pub(super) fn sessions(call: &Call<'_>) -> Result<Sessions> {

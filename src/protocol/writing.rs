@@ -9,6 +9,7 @@ use serde::{Serialize, Serializer};
 
 use crate::error::{Error, Result};
 use crate::lines::without_separators;
+use crate::view::entry::Entry;
 
 struct OneLine;
 
@@ -19,6 +20,21 @@ impl serde_json::ser::Formatter for OneLine {
         text: &str,
     ) -> io::Result<()> {
         to.write_all(without_separators(text).as_bytes())
+    }
+
+    /// Only [`Bare`] gives bytes.
+    fn write_byte_array<W: ?Sized + Write>(&mut self, to: &mut W, json: &[u8]) -> io::Result<()> {
+        to.write_all(json)
+    }
+}
+
+/// An entry's message alone. It passes as bytes, because `serde_json` would parse raw JSON again
+/// on every read, so only [`write_json`] can write it.
+pub(super) struct Bare(pub Entry);
+
+impl Serialize for Bare {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(self.0.json_line().map_err(S::Error::custom)?.as_bytes())
     }
 }
 

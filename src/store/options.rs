@@ -33,6 +33,7 @@ pub struct Options {
     pub(crate) settings: Settings,
     pub(crate) durability: Durability,
     pub(crate) create: bool,
+    pub(crate) cache_bytes: usize,
     pub(crate) workspaces: BTreeMap<String, PathBuf>,
     pub(crate) counter: Counter,
     clock: Arc<dyn Fn() -> DateTime<Utc> + Send + Sync>,
@@ -44,10 +45,14 @@ pub struct Options {
 pub(crate) struct Tuning {
     /// Holds the log in place of `log/`.
     pub disk: Option<Arc<dyn Disk>>,
+    /// Holds the index in place of `index/`.
+    pub index_disk: Option<Arc<dyn Disk>>,
     pub segment_bytes: u64,
-    /// The fewest events between two batches to sled.
+    /// The events after which the index is published. A reader folds about this many at most.
     pub batch_events: u64,
     pub saves_index: bool,
+    /// Without this the commit that ends a batch publishes it, so that a run can be repeated.
+    pub has_threads: bool,
 }
 
 impl Default for Options {
@@ -56,14 +61,17 @@ impl Default for Options {
             settings: Settings::default(),
             durability: Durability::default(),
             create: true,
+            cache_bytes: 32 << 20,
             workspaces: BTreeMap::new(),
             counter: Counter::default(),
             clock: Arc::new(Utc::now),
             tuning: Tuning {
                 disk: None,
+                index_disk: None,
                 segment_bytes: SEGMENT_BYTES,
-                batch_events: 4096,
+                batch_events: 1024,
                 saves_index: true,
+                has_threads: true,
             },
         }
     }
@@ -77,6 +85,9 @@ impl Options {
         durability: Durability,
         /// Whether a writer creates the store if there is none. It does by default.
         create: bool,
+        /// The most memory for messages that were appended or read lately, which are then read
+        /// again without the log. The default is 32 MiB, and 0 turns the cache off.
+        cache_bytes: usize,
     }
 
     /// The folder for memory files, in place of `workspace/` inside the store.
@@ -128,15 +139,21 @@ impl Options {
     pub(crate) fn disk(&self, folder: &Path) -> Arc<dyn Disk> {
         self.tuning.disk.clone().unwrap_or_else(|| Arc::new(Folder(folder.join("log"))))
     }
+
+    /// Its index.
+    pub(crate) fn index_disk(&self, folder: &Path) -> Arc<dyn Disk> {
+        self.tuning.index_disk.clone().unwrap_or_else(|| Arc::new(Folder(folder.join("index"))))
+    }
 }
 
 impl fmt::Debug for Options {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { settings, durability, create, workspaces, .. } = self;
+        let Self { settings, durability, create, cache_bytes, workspaces, .. } = self;
         f.debug_struct("Options")
             .field("settings", settings)
             .field("durability", durability)
             .field("create", create)
+            .field("cache_bytes", cache_bytes)
             .field("workspaces", workspaces)
             .finish_non_exhaustive()
     }

@@ -5,7 +5,7 @@ use std::collections::hash_map;
 use std::ops::Range;
 
 use super::entry::{Entry, EntryKind};
-use super::{Content, ERASED, heading};
+use super::{Content, ERASED, Parts, Text, heading};
 use crate::error::Result;
 use crate::event::snapshot::{PartRef, Summary};
 use crate::ids::{FlushId, Revision};
@@ -83,8 +83,8 @@ pub(super) fn page(
 
 pub(super) struct Loader<'a> {
     content: &'a dyn Content,
-    /// A compaction has many parts, and a context takes each at most once.
-    compactions: HashMap<Revision, Vec<Option<String>>>,
+    /// A compaction has many parts, which are read together.
+    compactions: HashMap<Revision, Parts>,
     /// When each of those happened.
     times: HashMap<Revision, i64>,
     summaries_in: Option<Dialect>,
@@ -109,12 +109,12 @@ impl<'a> Loader<'a> {
         })
     }
 
-    fn part(&mut self, part: PartRef) -> Result<Option<String>> {
+    fn part(&mut self, part: PartRef) -> Result<Option<Text>> {
         let parts = match self.compactions.entry(part.revision) {
             hash_map::Entry::Occupied(known) => known.into_mut(),
-            hash_map::Entry::Vacant(new) => new.insert(self.content.content(part.revision)?),
+            hash_map::Entry::Vacant(new) => new.insert(self.content.parts(part.revision)?),
         };
-        Ok(parts.get_mut(part.index).and_then(Option::take))
+        Ok(parts.get(part.index).cloned().flatten())
     }
 
     pub(super) fn slot(&mut self, slot: &Slot) -> Result<Entry> {
@@ -128,10 +128,14 @@ impl<'a> Loader<'a> {
         let MessageRef { revision, time_ms, facts, trim, .. } = message;
         let (kind, tokens, json) = match trim {
             Some(trim) => (EntryKind::Trimmed, trim.piece.tokens, self.part(trim.piece.part)?),
-            None => (EntryKind::Message, facts.tokens, self.content.first_part(*revision)?),
+            None => (
+                EntryKind::Message,
+                facts.tokens,
+                self.content.parts(*revision)?.first().cloned().flatten(),
+            ),
         };
         let erased = json.is_none();
-        let placeholder = || message.placeholder();
+        let placeholder = || message.placeholder().into();
         Ok(Entry {
             tokens,
             extra_tokens: message.extra().tokens,
@@ -168,7 +172,7 @@ impl<'a> Loader<'a> {
             erased,
             covers: Some(summary.covers),
             parsed: Box::new(parsed).into(),
-            ..Entry::new(summary.piece.part.revision, EntryKind::Summary, dialect, json)
+            ..Entry::new(summary.piece.part.revision, EntryKind::Summary, dialect, json.into())
         })
     }
 }

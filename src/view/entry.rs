@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use chrono::{DateTime, Utc};
 use serde::{Serialize, Serializer};
 
-use super::Verbatim;
+use super::{Text, Verbatim};
 use crate::ids::Revision;
 use crate::lines::without_separators;
 use crate::message::{self, Dialect, Parsed, Role, ToolCall, edit};
@@ -48,13 +48,13 @@ pub struct Entry {
     /// The bytes at the start of a summary that name its range.
     pub(super) heading: usize,
     pub(super) shows_heading: bool,
-    pub(super) json: String,
+    pub(super) json: Text,
     /// A runtime that only forwards the JSON never pays for parsing it.
     pub(super) parsed: OnceLock<Box<Parsed>>,
 }
 
 impl Entry {
-    pub(super) fn new(revision: Revision, kind: EntryKind, dialect: Dialect, json: String) -> Self {
+    pub(super) fn new(revision: Revision, kind: EntryKind, dialect: Dialect, json: Text) -> Self {
         Self {
             revision,
             kind,
@@ -76,13 +76,13 @@ impl Entry {
 
     /// The same entry with a changed message.
     pub(super) fn with_json(&self, json: String) -> Self {
-        Self { json, parsed: OnceLock::new(), heading: 0, ..*self }
+        Self { json: json.into(), parsed: OnceLock::new(), heading: 0, ..*self }
     }
 
     /// With no lone surrogate, which providers refuse.
     pub(super) fn well_formed(mut self) -> Self {
         if let Cow::Owned(json) = edit::well_formed(&self.json) {
-            self.json = json;
+            self.json = json.into();
         }
         self
     }
@@ -175,6 +175,22 @@ impl Entry {
         self.covers
     }
 
+    /// The message as it stands in a reply.
+    pub(crate) fn json_line(&self) -> serde_json::Result<Cow<'_, str>> {
+        match self.for_reply() {
+            Cow::Borrowed(_) => self.json.json_line(),
+            escaped => Ok(escaped),
+        }
+    }
+
+    /// What turnstore wrote itself has U+2028 and U+2029 escaped. What it was given stays as it was.
+    fn for_reply(&self) -> Cow<'_, str> {
+        match self.kind {
+            EntryKind::Summary | EntryKind::Repair => without_separators(&self.json),
+            EntryKind::Message | EntryKind::Trimmed => self.message().into(),
+        }
+    }
+
     pub(crate) fn parsed(&self) -> &Parsed {
         // The writer accepted this JSON, so only a forged log could fail here.
         self.parsed
@@ -207,10 +223,7 @@ pub(crate) struct EntryJson<'a> {
 impl Serialize for Entry {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let Self { revision, kind, tokens, disposition, silent, erased, covers, .. } = *self;
-        let json = match kind {
-            EntryKind::Summary | EntryKind::Repair => without_separators(&self.json),
-            EntryKind::Message | EntryKind::Trimmed => self.json.as_str().into(),
-        };
+        let json = self.for_reply();
         let (role, text, message) = (self.role(), self.text(), Verbatim(&json));
         EntryJson {
             revision,

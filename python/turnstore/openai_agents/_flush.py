@@ -131,7 +131,7 @@ class Flusher:
         if session.check(self.window, flush=flush)["compact"]:
             with suppress(NoProgress):
                 session.compact(self.window, flush=flush)
-        return [entry["message"] for entry in session.context(flush=flush)]
+        return session.context(flush=flush, messages_only=True)
 
 
 def _shrink(session: Session, window: int, flush: int, refusal: Refusal) -> None:

@@ -130,14 +130,12 @@ class TurnstoreSession(SessionABC):
             session = self._session()
             try:
                 if limit is None:
-                    entries = session.context(raw=True)
-                else:
-                    # The runner compares such a tail with what it wrote, and then pops it. In
-                    # the context, a trim or a summary may have taken an item's place.
-                    entries = session.transcript(limit=max(limit, 0), silent=True)
+                    return session.context(raw=True, messages_only=True)
+                # The runner compares such a tail with what it wrote, and then pops it. In the
+                # context, a trim or a summary may have taken an item's place.
+                return session.transcript(limit=max(limit, 0), silent=True, messages_only=True)
             except NoSuchSession:
                 return []
-            return [entry["message"] for entry in entries]
 
         return cast("list[TResponseInputItem]", await asyncio.to_thread(read))
 

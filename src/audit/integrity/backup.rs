@@ -1,5 +1,6 @@
 //! Copying a sound store, byte for byte, as it was at one moment.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -8,10 +9,12 @@ use super::files;
 use super::report::{Progress, Stage, Verified, Watcher};
 use super::verify::{log_of, verify_log};
 use crate::error::{IoContext, Result};
+use crate::ids::Sequence;
 use crate::log::Position;
 use crate::log::disk::{Access, Disk};
 use crate::log::recovery::survey;
-use crate::log::segment::{self, Header, Segments};
+use crate::log::segment::{self, Header};
+use crate::log::segments::Segments;
 use crate::log::window::SEQUENTIAL;
 
 /// Copies the log of the store in `folder`, and its own workspace, to the new or empty folder `to`.
@@ -45,29 +48,33 @@ pub fn backup(
 /// ends with every segment still as it was copied.
 fn copy_log(source: &Arc<dyn Disk>, log: &dyn Disk, watcher: Watcher<'_>) -> Result<()> {
     // The length too, since a segment that is cut short keeps its header.
-    let mut sealed: Vec<Option<(Header, Option<u64>)>> = Vec::new();
+    let mut sealed: HashMap<Sequence, Option<(Header, Option<u64>)>> = HashMap::new();
     let mut progress = Stage::Copying.told_to(watcher);
     loop {
-        let (segments, tail) = survey(source, |_| Position::START)?;
+        let (segments, tail, ()) = survey(source, |_| Ok((Position::START, ())))?;
         let last = tail.end.location.segment;
-        sealed.resize(last + 1, None);
+        for (gone, _) in sealed.extract_if(|first, _| segments.holding(*first) != *first) {
+            let name = segment::name(gone);
+            log.remove(&name).or_cannot("remove", &log.path().join(name))?;
+        }
         let measure = |header: Header| (header, files::length(&**source, header.first));
-        let headers = segments.each().map(|(index, header)| (index, measure(header)));
-        let changed: Vec<_> = headers.filter(|(index, it)| sealed[*index] != Some(*it)).collect();
-        let total = changed.iter().filter_map(|(_, (_, length))| *length).sum();
+        let mut changed: Vec<_> = segments.known().into_iter().map(measure).collect();
+        changed.retain(|it| sealed.get(&it.0.first) != Some(&Some(*it)));
+        let total = changed.iter().filter_map(|(_, length)| *length).sum();
         let mut done = 0;
-        let copied = changed.into_iter().try_for_each(|(index, (header, length))| {
-            let (name, mut window) = (segment::name(header.first), segments.window(index, 0)?);
+        let copied = changed.into_iter().try_for_each(|(header, length)| {
+            let first = header.first;
+            let (name, mut window) = (segment::name(first), segments.window(first, 0)?);
             let path = log.path().join(&name);
             let copy = log.open(&name, Access::Create).or_cannot("create", &path)?;
             let (mut offset, mut end) = (0, u64::MAX);
-            if index == last {
+            if first == last {
                 files::settle(&**source, window.file());
                 end = tail.end.location.offset;
             }
             loop {
                 let bytes = window.get(offset, (end - offset).min(SEQUENTIAL as u64) as usize);
-                let bytes = bytes.or_cannot("read", &segments.path(index))?;
+                let bytes = bytes.or_cannot("read", &segments.path(first))?;
                 if bytes.is_empty() {
                     break;
                 }
@@ -76,8 +83,8 @@ fn copy_log(source: &Arc<dyn Disk>, log: &dyn Disk, watcher: Watcher<'_>) -> Res
                 progress(done, total);
             }
             // A seal is written after the next segment appears, and before its first event.
-            let is_sealed = segments.header(index + 1).is_some_and(|it| it.first < tail.end.next);
-            sealed[index] = is_sealed.then_some((header, length));
+            let is_sealed = segments.after(first).is_some_and(|next| next < tail.end.next);
+            sealed.insert(first, is_sealed.then_some((header, length)));
             Result::<()>::Ok(())
         });
         match copied {

@@ -98,7 +98,7 @@ fn examine_once(
         examiner.end_loss(end.next.max(least), written_ms);
     }
     // A removal that was interrupted may have left that, and puts it right when it is finished.
-    if !examiner.history.store.has_intents() {
+    if examiner.history.store.intents.is_empty() {
         examiner.flaws.append(&mut unsealed);
     }
     end.next = examiner.next;

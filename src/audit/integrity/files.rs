@@ -9,7 +9,8 @@ use super::report::LogPlace;
 use crate::error::{Error, ErrorCode, IoContext, Result};
 use crate::ids::Sequence;
 use crate::log::disk::{Access, Disk, DiskFile};
-use crate::log::segment::{self, Header, Segments};
+use crate::log::segment::{self, Header};
+use crate::log::segments::Segments;
 use crate::log::window::{SEQUENTIAL, Window};
 
 const SECTOR_BYTES: u64 = 4096;
@@ -35,7 +36,7 @@ pub(super) fn list(disk: &Arc<dyn Disk>) -> Result<(Vec<Sequence>, Vec<Sequence>
     }
     let (mut stores, mut votes) = (HashMap::new(), HashMap::new());
     for &first in &firsts {
-        if let Some(header) = SegmentFile::open(&**disk, first)?.header {
+        if let Some(header) = SegmentFile::open(&**disk, first)?.and_then(|file| file.header) {
             stores.insert(first, header.store);
             votes.entry(header.store).or_insert((0, Reverse(first))).0 += 1;
         }
@@ -54,17 +55,19 @@ pub(super) struct SegmentFile {
 }
 
 impl SegmentFile {
-    pub(super) fn open(disk: &dyn Disk, first: Sequence) -> Result<Self> {
+    /// `None` if a live writer has joined it to the one before.
+    pub(super) fn open(disk: &dyn Disk, first: Sequence) -> Result<Option<Self>> {
         let (length, name) = (length(disk, first), segment::name(first));
         let (header, file) = match Header::read(disk, first) {
             Ok((header, file)) => (Some(header), file),
             Err(error) if error.code() == ErrorCode::UnsupportedFormat => return Err(error),
+            Err(_) if !segment::list(disk)?.contains(&first) => return Ok(None),
             Err(_) => {
                 (None, disk.open(&name, Access::Read).or_cannot("open", &disk.path().join(&name))?)
             }
         };
         let file = Patient { file, length: length.unwrap_or(0), unreadable: OnceLock::new() };
-        Ok(Self { header, length, file: Arc::new(file) })
+        Ok(Some(Self { header, length, file: Arc::new(file) }))
     }
 
     pub(super) fn window(&self) -> Window {
@@ -121,6 +124,10 @@ impl DiskFile for Patient {
 
     fn write(&self, _: u64, _: &[u8]) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())
+    }
+
+    fn length(&self) -> io::Result<u64> {
+        self.file.length()
     }
 
     fn truncate(&self, _: u64) -> io::Result<()> {

@@ -33,7 +33,7 @@ impl NewLog {
     }
 
     fn start(disk: Arc<dyn Disk>, header: Header) -> Result<Self> {
-        let (file, offset) = (segment::install(&*disk, header, |_| Ok(()))?, HEADER_BYTES as u64);
+        let (file, offset) = (segment::install(&*disk, header)?, HEADER_BYTES as u64);
         Ok(Self { disk, header, file, offset, queue: Vec::new(), next: header.first })
     }
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::report::{Progress, Stage};
 use crate::error::{Error, ErrorCode, Result};
 use crate::ids::Sequence;
-use crate::store::storage::local::inspection::index_is_in_use;
+use crate::store::storage::local::inspection::has_index;
 use crate::store::{Options, Store};
 
 /// What [`rebuild`] did.
@@ -30,12 +30,14 @@ pub fn rebuild(
     mut progress: impl FnMut(Progress),
 ) -> Result<Rebuilt> {
     let (folder, progress) = (folder.as_ref(), &mut Stage::Indexing.told_to(&mut progress));
-    let store = Store::open_rebuilding(folder, options.create(false), progress)?;
+    let store = Store::open_rebuilding(folder, options.clone().create(false), progress)?;
     let reader = store.reader();
     let rebuilt = Rebuilt { sessions: reader.sessions()?.len() as u64, sequence: reader.last()? };
-    // A writer goes on without an index that it cannot make, but here that was the whole job.
-    let has_index = index_is_in_use(folder);
     store.close()?;
+    // A writer goes on without an index that it cannot make, but here that was the whole job.
+    if rebuilt.sequence == Sequence(0) || has_index(folder, &options)? {
+        return Ok(rebuilt);
+    }
     let message = format!("cannot write an index in {}", folder.join("index").display());
-    has_index.then_some(rebuilt).ok_or_else(|| Error::new(ErrorCode::Io, message))
+    Err(Error::new(ErrorCode::Io, message))
 }

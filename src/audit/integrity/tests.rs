@@ -47,7 +47,7 @@ fn forge(
     let to = TempDir::new().unwrap();
     create_folder(&to.path().join("log")).unwrap();
     let mut log = NewLog::create(log_of(to.path())).unwrap();
-    let (segments, tail) = survey(&log_of(folder), |_| Position::START).unwrap();
+    let (segments, tail, ()) = survey(&log_of(folder), |_| Ok((Position::START, ()))).unwrap();
     let mut scan = Scan::new(&segments, Position::START, tail.end.next).unwrap();
     let mut heads = std::collections::HashMap::<_, Hash>::new();
     while let Some(frame) = scan.next().unwrap() {
@@ -195,6 +195,10 @@ impl DiskFile for Failing<dyn DiskFile> {
             true => Err(io::Error::from_raw_os_error(5)),
             false => self.0.read(offset, buffer),
         }
+    }
+
+    fn length(&self) -> io::Result<u64> {
+        self.0.length()
     }
 
     fn write(&self, _: u64, _: &[u8]) -> io::Result<()> {

@@ -60,7 +60,7 @@ pub fn verify(
             report.problems.push(problem.of(rows.into_iter().map(whole)));
             return Ok(Verified { ok: false, index_checked: true, ..report });
         }
-        Some(Ok(IndexState::InUse)) => "a writer has the store open".to_owned(),
+        Some(Ok(IndexState::Changing)) => "an erase or a prune is under way".to_owned(),
         Some(Ok(IndexState::Missing)) => "there is none; the next writer builds it".to_owned(),
         Some(Ok(IndexState::Discarded(cause))) => format!("{cause}; the next writer rebuilds it"),
         Some(Err(cause)) => cause.to_string(),
@@ -218,7 +218,7 @@ fn notes(history: &History) -> Vec<Finding> {
         let excused = trail.unrecorded().filter(|(_, place)| place.sequence <= history.last_gap);
         excused.map(move |(revision, _)| (id, (revision, revision)))
     });
-    let to_erase = store.to_erase.iter().flat_map(|(id, erasure)| {
+    let to_erase = store.intents.to_erase.iter().flat_map(|(id, erasure)| {
         erasure.events.iter().map(|revision| (*id, (*revision, *revision)))
     });
     let unsaved = store.unsaved_notes.iter().map(|&(id, revision)| (id, (revision, revision)));
@@ -236,7 +236,7 @@ fn notes(history: &History) -> Vec<Finding> {
         (
             FindingKind::UnfinishedRemoval,
             "a prune is unfinished; the writer finishes it",
-            store.to_prune.iter().map(|id| history.affected(*id, [])).collect(),
+            store.intents.to_prune.iter().map(|id| history.affected(*id, [])).collect(),
         ),
         (
             FindingKind::UnsavedNote,

@@ -1,7 +1,8 @@
 //! Passing over every frame of a log, on both sides of any damage. It knows only bytes.
 //!
 //! It takes no lock. A writer may rewrite a segment before the walk gets there, but it logs its
-//! intent first, so the walk always goes on far enough to meet that intent.
+//! intent first, so the walk always goes on far enough to meet that intent. It may also join
+//! segments, and the walk then takes up the joined one where it had left off.
 
 use std::io;
 use std::sync::Arc;
@@ -10,12 +11,12 @@ use super::files::{self, SegmentFile};
 use super::report::{Finding, FindingKind, LogPlace};
 use crate::error::{IoContext, Result};
 use crate::ids::Sequence;
+use crate::log::Position;
 use crate::log::disk::Disk;
 use crate::log::frame::{Fault, Frame};
 use crate::log::recovery::{Reach, Verdict, judge};
-use crate::log::segment::{self, HEADER_BYTES};
+use crate::log::segment;
 use crate::log::window::Window;
-use crate::log::{Location, Position};
 
 pub(super) enum Step<'a> {
     /// A frame with a sound head, and its body. Sequence numbers only ever rise.
@@ -66,23 +67,33 @@ pub(super) fn walk(
     }
     let (mut index, mut listed_at) = (0, 0);
     while let Some(&first) = firsts.get(index) {
+        let (file, until) = (SegmentFile::open(&**disk, first)?, firsts.get(index + 1).copied());
+        // Asked after the opening, so that a frame of the open file is sure to start there.
+        let is_joined =
+            |next| SegmentFile::open(&**disk, next).is_ok_and(|following| following.is_none());
+        let Some(file) = file.filter(|_| !until.is_some_and(is_joined)) else {
+            firsts = files::list(disk)?.0;
+            index = firsts.partition_point(|first| *first <= walk.end.next).saturating_sub(1);
+            continue;
+        };
         if walk.end.next < first {
             walk.missing_segment()?;
             walk.end.next = first;
         }
         index += 1;
-        let is_sealed = walk.segment(first, firsts.get(index).copied())?;
+        let is_sealed = walk.segment(&file, first, until)?;
         if is_sealed && index == firsts.len() {
-            let later = files::list(disk)?.0.into_iter().filter(|later| *later > first);
-            firsts.extend(later);
-            if index == firsts.len() {
+            firsts = files::list(disk)?.0;
+            index = firsts.partition_point(|first| *first <= walk.end.next).saturating_sub(1);
+            if firsts.last().is_none_or(|last| *last < walk.end.next.max(Sequence(first.0 + 1))) {
                 walk.missing_segment()?;
                 walk.end.is_lost = true;
+                break;
             } else if walk.end.generations[listed_at..].iter().all(|it| *it == 0) {
                 // A writer has moved on, and there is no intent to look for.
                 break;
             }
-            listed_at = index;
+            listed_at = walk.end.generations.len();
         }
     }
     (walk.progress)(total_bytes, total_bytes);
@@ -105,8 +116,12 @@ impl Walk<'_> {
     }
 
     /// Reads up to the event `until`, where the next segment starts. Says whether it met a seal.
-    fn segment(&mut self, first: Sequence, until: Option<Sequence>) -> Result<bool> {
-        let file = SegmentFile::open(&**self.disk, first)?;
+    fn segment(
+        &mut self,
+        file: &SegmentFile,
+        first: Sequence,
+        until: Option<Sequence>,
+    ) -> Result<bool> {
         if file.header.is_none() {
             let finding = self.damage(first, 0, first, "the segment header is damaged");
             (self.visit)(Step::Flaw(finding))?;
@@ -115,7 +130,7 @@ impl Walk<'_> {
             files::settle(&**self.disk, file.window().file());
         }
         self.end.generations.push(file.header.map_or(0, |header| header.generation));
-        let is_sealed = self.frames(&file, first, until)?;
+        let is_sealed = self.frames(file, first, until)?;
         self.end.bytes += file.length.unwrap_or(0);
         Ok(is_sealed)
     }
@@ -128,13 +143,13 @@ impl Walk<'_> {
     ) -> Result<bool> {
         let (disk, path) = (&**self.disk, self.disk.path().join(segment::name(first)));
         let place = |at: Position| files::place(disk, first, at.location.offset, at.next);
-        let start = Location { segment: 0, offset: HEADER_BYTES as u64 };
-        let mut at = Position { location: start, next: first };
+        let mut at = Position::first_in(first);
+        let (start, visited) = (at.location, self.end.next);
         // Where the commit in hand starts, and how far the log is known to have been durable.
         let (mut commit, mut durable) = (at, until.unwrap_or_default());
         let (mut window, limit) = (file.window(), until.unwrap_or(Sequence(u64::MAX)));
         while at.next < limit {
-            self.end.next = at.next;
+            self.end.next = at.next.max(visited);
             (self.progress)(self.end.bytes + at.location.offset, self.total_bytes);
             let is_past_length = file.length.is_some_and(|length| at.location.offset > length);
             if until.is_none() && at == commit && at.location > start && is_past_length {
@@ -148,7 +163,10 @@ impl Walk<'_> {
                 Ok(frame) if frame.is_seal() => return Ok(true),
                 Ok(frame) => match frame.body(&mut window).or_cannot("read", &path)? {
                     Ok(body) => {
-                        (self.visit)(Step::Frame(frame, Ok(body), place(at)))?;
+                        if frame.end().next > visited {
+                            let unseen = frame.from(visited);
+                            (self.visit)(Step::Frame(&unseen, Ok(body), place(unseen.start())))?;
+                        }
                         at = frame.end();
                         commit = if frame.stamp.ends_commit { at } else { commit };
                         continue;
@@ -177,7 +195,9 @@ impl Walk<'_> {
                     }
                 }
             }
-            if let Ok(frame) = head {
+            if at.next < visited {
+                // It has been reported, from the segment that this one has replaced.
+            } else if let Ok(frame) = head {
                 (self.visit)(Step::Frame(&frame, Err(fault), place(at)))?;
             } else {
                 let finding = self.damage(first, at.location.offset, at.next, fault);

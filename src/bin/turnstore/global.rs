@@ -29,6 +29,9 @@ pub struct Global {
     /// A JSON5 settings file, such as openclaw.json
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
+    /// The most memory for messages that were appended or read lately [default: 32 MiB]
+    #[arg(long, global = true, value_name = "BYTES")]
+    pub cache_bytes: Option<usize>,
     /// Print one JSON object a line
     #[arg(long, global = true)]
     pub json: bool,
@@ -72,7 +75,9 @@ impl Global {
             Some(name) => options.named_workspace(name, folder),
             None => options.workspace(folder),
         };
-        Ok(self.workspaces.iter().fold(Options::default().settings(self.settings()?), add))
+        let options = Options::default().settings(self.settings()?);
+        let options = self.cache_bytes.into_iter().fold(options, Options::cache_bytes);
+        Ok(self.workspaces.iter().fold(options, add))
     }
 
     pub fn reader(&self) -> Outcome<Reader> {

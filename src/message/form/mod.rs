@@ -131,6 +131,20 @@ impl Part {
         Self { kind, ..Self::default() }
     }
 
+    /// About how much memory it takes.
+    pub(crate) fn bytes(&self) -> usize {
+        let (id, label) = match &self.kind {
+            Kind::Call(Call { id, label, .. }) => (Some(id), Some(label)),
+            Kind::Result(Outcome { call_id, label, .. }) => (Some(call_id), Some(label)),
+            Kind::HostedCall(id) | Kind::HostedResult(id) => (Some(id), None),
+            _ => (None, None),
+        };
+        let own = [id, label, self.name.as_ref(), self.host.as_ref()].into_iter().flatten();
+        let sources = self.sources.iter().chain(self.citations.iter().map(|(source, _)| source));
+        let texts = own.chain(sources.map(|(_, name)| name));
+        size_of::<Self>() + texts.map(|text| 64 + text.len()).sum::<usize>()
+    }
+
     pub(crate) fn is_thought(&self) -> bool {
         matches!(self.kind, Kind::Thought { .. } | Kind::Spacing)
     }

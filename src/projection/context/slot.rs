@@ -157,19 +157,21 @@ impl Slot {
 
     /// The compaction that wrote it, if it is a summary or a trim.
     pub(crate) fn rewritten(&self) -> Option<Revision> {
-        self.part().map(|part| part.revision)
+        Some(self.part().revision).filter(|_| self.message().is_none_or(|it| it.trim.is_some()))
     }
 
-    fn part(&self) -> Option<PartRef> {
+    /// Where its content is.
+    pub(crate) fn part(&self) -> PartRef {
         match self {
-            Self::Summary(summary) => Some(summary.piece.part),
-            Self::Message(message) => message.trim.map(|trim| trim.piece.part),
+            Self::Summary(summary) => summary.piece.part,
+            Self::Message(MessageRef { trim: Some(trim), .. }) => trim.piece.part,
+            Self::Message(message) => PartRef { revision: message.revision, index: 0 },
         }
     }
 
     /// Whether `erasure` takes its content.
     pub(crate) fn is_in(&self, erasure: &Erasure) -> bool {
-        erasure.covers(self.part().unwrap_or(PartRef { revision: self.revision(), index: 0 }))
+        erasure.covers(self.part())
     }
 
     /// Gives it the size of its placeholder. A summary's has a time, of about `now_ms`.

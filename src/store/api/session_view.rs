@@ -16,7 +16,7 @@ use crate::policy::{compaction, flush};
 use crate::projection::context::{Context, MessageRef};
 use crate::projection::flush_view::flush_view;
 use crate::projection::transcript;
-use crate::projection::{History, Landmark, events};
+use crate::projection::{History, Landmark, events, landmarks};
 use crate::store::Options;
 use crate::store::command::{Shared, Target};
 use crate::store::storage::StoredSession;
@@ -163,7 +163,9 @@ impl SessionView {
 
     /// Every flush, oldest first.
     pub fn flushes(&self) -> Result<Vec<Flush>> {
-        self.read(|stored, revision| records::flushes(stored.landmarks(Landmark::Flush, revision)?))
+        self.read(|stored, revision| {
+            records::flushes(landmarks(stored, &[Landmark::Flush], Revision(1), revision)?)
+        })
     }
 
     /// What a flush saved. This is private content.
@@ -174,7 +176,7 @@ impl SessionView {
     /// Every public compaction, oldest first.
     pub fn compactions(&self) -> Result<Vec<Compaction>> {
         self.read(|stored, revision| {
-            let events = stored.landmarks(Landmark::Compaction, revision)?;
+            let events = landmarks(stored, &[Landmark::Compaction], Revision(1), revision)?;
             events.filter_map(|event| event.map(|it| Compaction::of(&it)).transpose()).collect()
         })
     }

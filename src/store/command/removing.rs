@@ -11,11 +11,13 @@ use super::{Commands, Target, retry, shapes};
 use crate::error::{Error, Result};
 use crate::event::fact::{Fact, PrunedSession, StoreFact};
 use crate::ids::{Revision, SessionId, SessionKey};
+use crate::policy::decision::{Decision, Origin};
 use crate::policy::erasure::{self, Copies};
 use crate::projection::clock::latest_activity;
 use crate::projection::session::SessionState;
-use crate::store::storage::Outcome;
+use crate::projection::store::Intents;
 use crate::store::storage::commit::Commit;
+use crate::store::storage::{Outcome, StoredSession};
 use crate::view::event::hex;
 
 /// What an erasure did, and where it could not reach.
@@ -74,22 +76,31 @@ fn describe(sessions: Vec<PrunedSession>) -> Vec<Pruned> {
 }
 
 impl Commands {
-    pub(crate) fn erase(
+    pub(crate) fn erase<'a>(
         self: &Arc<Self>,
         target: &Target,
         revisions: &[Revision],
-        reason: &str,
+        reason: &'a str,
     ) -> Result<Erased> {
         let mut revisions = revisions.to_vec();
         revisions.sort_unstable();
         revisions.dedup();
         let identity = || shapes::erase(&revisions, reason);
+        let decide = |decision: &mut Decision<'a>, stored: &StoredSession<'_>| {
+            erasure::decide(decision, stored, &self.options.settings, &revisions, reason)
+        };
         let committed = self.removing(|| {
-            self.write(target, identity, |decision, stored| {
-                erasure::decide(decision, stored, &self.options.settings, &revisions, reason)?;
-                let intent = decision.drafts.last().and_then(|draft| draft.fact.erasure());
-                self.storage.prepare_removal(intent.map(|it| (stored.state.id, it)))
-            })
+            // A trial, so that the session takes appends while the back end makes its checks. If it
+            // is refused, the write gives that refusal, or else the reply to an earlier attempt.
+            let stored = self.storage.session(&target.key)?;
+            let mut trial = Decision::new(stored.state.clone(), 0, Origin::default());
+            if decide(&mut trial, &stored).is_ok() {
+                let erasures = trial.drafts.iter().filter_map(|draft| draft.fact.erasure());
+                let to_erase = erasures.map(|it| (stored.state.id, it.clone())).collect();
+                self.storage.prepare_removal(&Intents { to_erase, ..Intents::default() })?;
+            }
+            drop(stored);
+            self.write(target, identity, decide)
         })?;
         let revision = committed.revision();
         let Some(intent) = committed.events.last().and_then(|event| event.fact.erasure()) else {
@@ -135,9 +146,10 @@ impl Commands {
         {
             return Ok(sessions);
         }
-        let keys: BTreeSet<_> = self.choose(which)?.into_iter().map(|it| it.key).collect();
+        let (keys, to_prune): (BTreeSet<_>, _) =
+            self.choose(which)?.into_iter().map(|it| (it.key, it.id)).unzip();
         if !keys.is_empty() || mark.is_some() {
-            self.storage.prepare_removal(None)?;
+            self.storage.prepare_removal(&Intents { to_prune, ..Intents::default() })?;
         }
         // Only now, since they may need the room that has just been made.
         self.save_notes_of(&keys)?;

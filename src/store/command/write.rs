@@ -6,7 +6,7 @@ use super::{Commands, Target, retry};
 use crate::error::Result;
 use crate::event::{Event, RequestMark};
 use crate::ids::Revision;
-use crate::policy::decision::{Decision, Origin};
+use crate::policy::decision::{Decision, Draft, Origin};
 use crate::policy::flush;
 use crate::projection::session::SessionState;
 use crate::store::storage::commit::Commit;
@@ -94,9 +94,13 @@ impl Commands {
         if decision.drafts.is_empty() {
             return Ok(Some((Committed { events: Vec::new(), state }, None)));
         }
+        let messages: Vec<_> = decision.drafts.iter().map(Draft::message).collect();
         let commit = Commit::new(decision.drafts, request.map(|(mark, _)| *mark))?;
         Ok(match self.storage.commit(Some(&stored.state), commit)? {
-            Outcome::Queued(events, mark) => Some((Committed { events, state }, Some(mark))),
+            Outcome::Queued(events, mark) => {
+                stored.keep(&events, &messages);
+                Some((Committed { events, state }, Some(mark)))
+            }
             Outcome::Conflict => None,
         })
     }

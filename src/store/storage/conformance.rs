@@ -179,7 +179,7 @@ macro_rules! conforms {
     };
 }
 
-/// With small segments and batches, so that rows are both in memory and in sled.
+/// With small segments and batches, so that rows are both in memory and in tables.
 fn in_a_folder(saved: Saved, check: fn(&dyn Storage)) {
     let (folder, mut options) = (tempfile::tempdir().unwrap(), Options::default());
     (options.tuning.segment_bytes, options.tuning.batch_events) = (4000, 1);
@@ -187,4 +187,4 @@ fn in_a_folder(saved: Saved, check: fn(&dyn Storage)) {
 }
 
 conforms!(local, |check| super::in_a_folder(super::Saved::Reuse, check));
-conforms!(local_without_sled, |check| super::in_a_folder(super::Saved::Without, check));
+conforms!(local_without_tables, |check| super::in_a_folder(super::Saved::Without, check));

@@ -4,6 +4,7 @@
 //! refuses a commit that was decided on an outdated state, and says when an event is durable.
 //! `conformance` holds every back end to the promises that are written here.
 
+mod cache;
 pub(crate) mod changes;
 pub(crate) mod commit;
 #[cfg(test)]
@@ -19,10 +20,10 @@ use self::commit::Commit;
 pub(crate) use self::session::StoredSession;
 use crate::error::Result;
 use crate::event::Event;
-use crate::event::fact::Erasure;
 use crate::ids::{Revision, Sequence, SessionId, SessionKey};
 use crate::projection::clock::SetBack;
 use crate::projection::session::SessionState;
+use crate::projection::store::Intents;
 use crate::view::event::EventRecord;
 
 /// A point in the log that a caller can wait for.
@@ -83,12 +84,13 @@ pub(crate) trait Storage: Any + Send + Sync {
     /// Each point at which the log's time went back.
     fn set_backs(&self) -> Result<Vec<SetBack>>;
 
-    /// To be called before a prune or this erasure is committed. It fails if they could not be
+    /// To be called before these intents are committed. It fails if they could not be
     /// carried out, as far as that can be known. `remove` must follow, even if nothing is committed.
-    fn prepare_removal(&self, erasure: Option<(SessionId, &Erasure)>) -> Result<()>;
+    fn prepare_removal(&self, intents: &Intents) -> Result<()>;
 
     /// Removes for good whatever the erasures and prunes that are committed so far have hidden.
-    /// After a failure it stays hidden, and this can be called again.
+    /// Other commits and reads go on meanwhile, but no further intent may be committed. After a
+    /// failure the content stays hidden, and this can be called again.
     fn remove(&self) -> Result<()>;
 
     /// Tells of commits to one session, or with `None` of all.

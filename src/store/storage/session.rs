@@ -1,21 +1,27 @@
 //! One session as it stood at one moment, on any back end.
 
+use std::borrow::Cow;
 use std::cell::Cell;
+use std::sync::Arc;
 
+use super::cache::{Aspect, Cache, Decoded, Key};
 use super::{Mark, Storage};
 use crate::error::Result;
 use crate::event::Event;
+use crate::event::snapshot::PartRef;
 use crate::ids::{Revision, Sequence};
+use crate::message::Dialect;
 use crate::projection::context::standing_at;
 use crate::projection::session::SessionState;
 use crate::projection::transcript::Tip;
 use crate::projection::{History, Landmark};
-use crate::view::Content;
+use crate::view::ties::Sendable;
+use crate::view::{Content, Parts};
 
 /// How a back end reads the events of one session.
-pub(super) trait SessionEvents: Content {
-    /// The revisions of these events, in order. There may be some that came after it was loaded.
-    fn landmarks(&self, kind: Landmark) -> Result<Vec<Revision>>;
+pub(super) trait SessionEvents: History {
+    /// The text of each part, or `None` where it was erased. Empty if the event was lost.
+    fn content(&self, revision: Revision) -> Result<Vec<Option<String>>>;
 }
 
 /// Its events are fetched when they are asked for, and only once they are durable.
@@ -26,6 +32,7 @@ pub(crate) struct StoredSession<'a> {
     pub recovered: Sequence,
     storage: &'a dyn Storage,
     events: Box<dyn SessionEvents + 'a>,
+    cache: Arc<Cache>,
     /// What has yet to be waited for.
     mark: Cell<Option<Mark>>,
 }
@@ -38,8 +45,9 @@ impl<'a> StoredSession<'a> {
         recovered: Sequence,
         mark: Mark,
         events: Box<dyn SessionEvents + 'a>,
+        cache: Arc<Cache>,
     ) -> Self {
-        Self { state, recovered, storage, events, mark: Some(mark).into() }
+        Self { state, recovered, storage, events, cache, mark: Some(mark).into() }
     }
 
     /// Returns once all of this state may be shown.
@@ -60,14 +68,23 @@ impl<'a> StoredSession<'a> {
         Ok(Tip { revision, branched: standing.branched })
     }
 
-    /// The events of one kind up to `last`, at a cost that follows their number.
-    pub(crate) fn landmarks(
-        &self,
-        kind: Landmark,
-        last: Revision,
-    ) -> Result<impl Iterator<Item = Result<Event>>> {
-        let revisions = self.events.landmarks(kind)?.into_iter().take_while(move |it| *it <= last);
-        Ok(revisions.filter_map(|revision| self.event(revision).transpose()))
+    /// Caches the messages that have just been committed onto this state, since the next context
+    /// will want them. `messages` has one item for each event.
+    pub(crate) fn keep(&self, events: &[Event], messages: &[Option<Cow<'_, str>>]) {
+        if !self.cache.has_room_for(messages.iter().flatten().map(|it| 1024 + it.len()).sum()) {
+            return;
+        }
+        for (event, json) in events.iter().zip(messages) {
+            let Some(json) = json else { continue };
+            let key = Key { session: event.common.session, ..self.key(event.common.revision) };
+            let parts = || [Some(json.to_string().into())].into();
+            self.cache.put(key, Aspect::Facts, || Decoded::Facts(event.clone().into()));
+            self.cache.put(key, Aspect::Content, || Decoded::Content(parts()));
+        }
+    }
+
+    fn key(&self, revision: Revision) -> Key {
+        Key { session: self.state.id, erased: self.state.erased, revision }
     }
 
     fn fetch<T: Default>(&self, revision: Revision, read: impl Fn() -> Result<T>) -> Result<T> {
@@ -80,16 +97,47 @@ impl<'a> StoredSession<'a> {
 
 impl History for StoredSession<'_> {
     fn event(&self, revision: Revision) -> Result<Option<Event>> {
-        self.fetch(revision, || self.events.event(revision))
+        self.fetch(revision, || {
+            let key = self.key(revision);
+            if let Some(Decoded::Facts(event)) = self.cache.get(key, Aspect::Facts) {
+                return Ok(Some(Arc::unwrap_or_clone(event)));
+            }
+            Ok(self.events.event(revision)?.inspect(|event| {
+                self.cache.put(key, Aspect::Facts, || Decoded::Facts(event.clone().into()));
+            }))
+        })
     }
 
     fn milestone(&self, revision: Revision) -> Result<Option<SessionState>> {
         self.fetch(revision, || self.events.milestone(revision))
     }
+
+    fn landmarks(&self, kind: Landmark) -> Result<Vec<Revision>> {
+        self.fetch(self.state.revision, || self.events.landmarks(kind))
+    }
 }
 
 impl Content for StoredSession<'_> {
-    fn content(&self, revision: Revision) -> Result<Vec<Option<String>>> {
-        self.fetch(revision, || self.events.content(revision))
+    fn parts(&self, revision: Revision) -> Result<Parts> {
+        self.fetch(revision, || {
+            let key = self.key(revision);
+            if let Some(Decoded::Content(parts)) = self.cache.get(key, Aspect::Content) {
+                return Ok(parts);
+            }
+            let texts = self.events.content(revision)?.into_iter();
+            let parts: Parts = texts.map(|text| text.map(Into::into)).collect();
+            self.cache.put(key, Aspect::Content, || Decoded::Content(parts.clone()));
+            Ok(parts)
+        })
+    }
+
+    fn sendable(&self, part: PartRef, dialect: Dialect, make: &dyn Fn() -> Sendable) -> Sendable {
+        let (key, aspect) = (self.key(part.revision), Aspect::Sendable(part.index as u32, dialect));
+        if let Some(Decoded::Sendable(known)) = self.cache.get(key, aspect) {
+            return known;
+        }
+        let made = make();
+        self.cache.put(key, aspect, || Decoded::Sendable(made.clone()));
+        made
     }
 }

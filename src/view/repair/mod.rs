@@ -19,7 +19,7 @@ use self::arrange::{Draft, Made, Portion};
 use super::Content;
 use super::entries::{self, Select};
 use super::entry::{Entry, EntryKind};
-use super::ties::{PartAt, Shape, Ties};
+use super::ties::{PartAt, Sendable, Shape, Ties};
 use crate::error::Result;
 use crate::ids::Revision;
 use crate::message::form::{self, Mend};
@@ -70,13 +70,13 @@ pub(crate) fn context(
     let mut loader = entries::Loader::new(content).summaries_in(dialect);
     let (mut entries, mut shapes) = (Vec::with_capacity(slots.len()), Vec::new());
     for slot in slots {
-        let mut entry = loader.slot(slot)?.well_formed();
+        let mut entry = loader.slot(slot)?;
         // Input that was appended under the default still goes to the provider of the replies.
         let is_input = slot.has_role(Role::User) || slot.has_role(Role::System);
         let read_as =
             if is_input && entry.dialect == Dialect::default() { dialect } else { entry.dialect };
-        let (shape, tidied) = Shape::of(slot, read_as, &entry.json);
-        entry.json = tidied.unwrap_or(entry.json);
+        let Sendable { shape, json } = Sendable::of(content, slot, read_as, &entry);
+        entry.json = json.unwrap_or(entry.json);
         shapes.push(shape);
         entries.push(entry);
     }
@@ -179,7 +179,7 @@ impl Repair<'_> {
             Made::Input(text) => build::user(*dialect, text),
             Made::Reply(text) => build::assistant(*dialect, text, &[]).pop().unwrap_or_default(),
         };
-        let made = Entry::new(entry.revision, EntryKind::Repair, *dialect, json);
+        let made = Entry::new(entry.revision, EntryKind::Repair, *dialect, json.into());
         Some(Entry { tokens: made.parsed().tokens, ..made })
     }
 }

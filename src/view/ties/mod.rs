@@ -5,7 +5,7 @@ mod shape;
 
 use std::collections::{HashMap, HashSet};
 
-pub(crate) use self::shape::Shape;
+pub(crate) use self::shape::{Sendable, Shape};
 use super::Content;
 use super::entries::Loader;
 use crate::error::Result;
@@ -54,7 +54,7 @@ impl Ties {
             let dialect = slot.message().map(|it| it.facts.dialect).unwrap_or_default();
             match Shape::of_facts(slot, dialect) {
                 Some(shape) => Ok(shape),
-                None => Ok(Shape::of(slot, dialect, &loader.slot(slot)?.json).0),
+                None => Ok(Sendable::of(content, slot, dialect, &loader.slot(slot)?).shape),
             }
         };
         Ok(Self::of(slots, slots.iter().map(shape).collect::<Result<_>>()?))

@@ -67,6 +67,10 @@ impl DiskFile for Metered<Arc<dyn DiskFile>> {
         self.0.write(offset, bytes)
     }
 
+    fn length(&self) -> io::Result<u64> {
+        self.0.length()
+    }
+
     fn truncate(&self, length: u64) -> io::Result<()> {
         self.0.truncate(length)
     }

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, hash_map};
 use std::ops::ControlFlow;
 
+use super::index::Offsets;
 use super::open_log::OpenLog;
 use super::session::{decode, unpack};
 use crate::error::Result;
@@ -20,11 +21,14 @@ pub(super) fn read(
     private: bool,
     take: &mut dyn FnMut(EventRecord) -> ControlFlow<()>,
 ) -> Result<()> {
-    let (segments, end) = (&*log.segments, log.end()?);
+    // The intents come first, since the files that are opened here may outlive them.
+    let (end, intents) = log.index().map(|it| (it.position, it.store.intents.clone()))?;
+    let segments = &*log.segments;
+    log.wait(end.last())?;
     if *next >= end.next {
         return Ok(());
     }
-    let start = log.index()?.near(*next)?.unwrap_or_else(|| segments.start_before(*next));
+    let start = Offsets::start(&log.index, segments, (*next).max(Sequence(1)))?;
     let mut scan = Scan::reading_ahead(segments, start, end.next, READ_AHEAD)?;
     let (mut sessions, mut flow) = (HashMap::new(), ControlFlow::Continue(()));
     while flow.is_continue()
@@ -36,9 +40,8 @@ pub(super) fn read(
             let (key, erasures) = match sessions.entry(id) {
                 hash_map::Entry::Occupied(known) => known.into_mut(),
                 hash_map::Entry::Vacant(new) => {
-                    let index = log.index()?;
-                    let key = index.by_id(id)?.map(|row| row.state.key.clone());
-                    new.insert((key, index.store.erasures_of(id)))
+                    let key = log.index()?.by_id(id)?.map(|row| row.state.key.clone());
+                    new.insert((key, intents.erasures_of(id)))
                 }
             };
             // An event with no session is the store's own, or else has been pruned.

@@ -9,6 +9,7 @@ mod index;
 pub(crate) mod inspection;
 mod open_log;
 mod opening;
+mod publisher;
 mod removal;
 mod reserve;
 mod session;
@@ -24,6 +25,7 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
 
+use self::index::Offsets;
 use self::open_log::OpenLog;
 pub(crate) use self::opening::{Progress, Saved};
 use self::reserve::Reserve;
@@ -32,11 +34,11 @@ use super::commit::Commit;
 use super::{Mark, Outcome, Storage, StoredSession};
 use crate::error::{Error, ErrorCode, Result};
 use crate::event::Event;
-use crate::event::fact::Erasure;
 use crate::ids::{Revision, Sequence, SessionId, SessionKey};
-use crate::log::segment::Segments;
+use crate::log::segments::Segments;
 use crate::projection::clock::SetBack;
 use crate::projection::session::SessionState;
+use crate::projection::store::Intents;
 use crate::store::Options;
 use crate::view::event::EventRecord;
 
@@ -55,7 +57,7 @@ const ROOM_TO_GO_ON: u64 = 256 << 10;
 pub(crate) struct Local {
     folder: PathBuf,
     options: Arc<Options>,
-    /// Every call shares this; a rewrite or a rebuild has it alone. The error says why the store
+    /// Every call shares this; a rebuild or a reopening has it alone. The error says why the store
     /// can no longer be used.
     log: RwLock<Result<OpenLog>>,
     /// The operating system's lock, which dies with the process. `None` in a reader.
@@ -65,6 +67,8 @@ pub(crate) struct Local {
     /// How often the log has been taken up again after a failed write.
     recoveries: AtomicU64,
     refreshes: AtomicU64,
+    /// Held during a removal. True if the last may have been interrupted.
+    may_overlap: Mutex<bool>,
     reserve: Reserve,
     watchers: Watchers,
 }
@@ -77,6 +81,22 @@ enum Condition {
     Closed,
 }
 
+/// The segment files as a read has found them.
+struct Seen {
+    segments: Arc<Segments>,
+    changes: u64,
+}
+
+impl Seen {
+    fn of(log: &OpenLog) -> Self {
+        Self { segments: log.segments.clone(), changes: log.segments.changes() }
+    }
+
+    fn is_of(&self, log: &OpenLog) -> bool {
+        Arc::ptr_eq(&self.segments, &log.segments) && self.changes == log.segments.changes()
+    }
+}
+
 fn closed() -> Error {
     Error::new(ErrorCode::MustReopen, "the store is closed")
 }
@@ -86,12 +106,24 @@ impl Local {
         let (folder, log) = (folder.to_owned(), RwLock::new(Ok(log)));
         let (condition, reserve) = (Condition::Working.into(), Reserve::of(&folder));
         let (recoveries, refreshes, watchers) = Default::default();
-        Self { folder, options, log, lock, condition, recoveries, refreshes, reserve, watchers }
+        let may_overlap = true.into();
+        Self {
+            folder,
+            options,
+            log,
+            lock,
+            condition,
+            recoveries,
+            refreshes,
+            may_overlap,
+            reserve,
+            watchers,
+        }
     }
 
     pub(crate) fn for_reading(folder: &Path, options: Options) -> Result<Self> {
         let options = Arc::new(options);
-        let log = OpenLog::for_reading(folder, &options, None)?;
+        let log = OpenLog::for_reading(folder, &options, Saved::Reuse, None)?;
         Ok(Self::new(folder, options, log, None))
     }
 
@@ -126,9 +158,10 @@ impl Local {
         loop {
             let guard = self.log.read();
             let log = guard.as_ref().map_err(Clone::clone)?;
+            let changes = log.segments.changes();
             let (cause, seen) = match work(log) {
                 Ok(done) => return Ok(done),
-                Err(cause) => (cause, log.segments.clone()),
+                Err(cause) => (cause, Seen { changes, ..Seen::of(log) }),
             };
             self.note_failure(&guard);
             drop(guard);
@@ -138,26 +171,31 @@ impl Local {
 
     /// Makes the index fit the log again, if that is why a read of `seen` has failed. Any other
     /// cause is returned.
-    fn cure(&self, cause: Error, seen: &Arc<Segments>, attempts: &mut usize) -> Result<()> {
-        *attempts += 1;
-        // A segment that has been cut short under a reader looks damaged.
+    fn cure(&self, cause: Error, seen: &Seen, attempts: &mut usize) -> Result<()> {
+        // A segment that has been cut short or replaced under a read looks damaged.
         let may_be_cut = matches!(cause.code(), ErrorCode::Damaged | ErrorCode::UnsupportedFormat);
-        if !(cause.is_stale_index() || may_be_cut) || *attempts > ATTEMPTS {
+        if !(cause.is_stale_index() || may_be_cut) {
             return Err(cause);
         }
-        if !Arc::ptr_eq(&self.log.read().as_ref().map_err(Clone::clone)?.segments, seen) {
+        if !seen.is_of(self.log.read().as_ref().map_err(Clone::clone)?) {
             return Ok(());
         }
-        if may_be_cut && (self.is_writer() || !seen.are_outdated()) {
+        *attempts += 1;
+        let is_outdated = !self.is_writer() && seen.segments.are_outdated();
+        if (may_be_cut && !is_outdated) || *attempts > ATTEMPTS {
             return Err(cause);
         }
-        self.replace(|log| match (Arc::ptr_eq(&log.segments, seen), self.is_writer()) {
+        let is_first = *attempts == 1;
+        self.replace(|log| match (seen.is_of(&log), self.is_writer()) {
             // Another thread has already done it.
             (false, _) => Ok(log),
-            (true, false) => OpenLog::for_reading(&self.folder, &self.options, None),
+            (true, false) => {
+                let saved = if is_first || is_outdated { Saved::Reuse } else { Saved::Without };
+                OpenLog::for_reading(&self.folder, &self.options, saved, None)
+            }
             (true, true) => {
                 tracing::warn!("{cause}; rebuilding the index from the log");
-                self.reindex(log, if *attempts == 1 { Saved::Rebuild } else { Saved::Without })
+                self.reindex(log, if is_first { Saved::Rebuild } else { Saved::Without })
             }
         })
     }
@@ -188,9 +226,9 @@ impl Local {
 
     /// Where room is short, the log's zero fill makes way for it. No commit may be under way.
     fn restore_reserve(&self, log: &OpenLog) -> Result<()> {
-        if !self.reserve.take() {
+        if !self.reserve.restore() {
             log.writer()?.trim()?;
-            self.reserve.take();
+            self.reserve.restore();
         }
         Ok(())
     }
@@ -259,12 +297,10 @@ impl Storage for Local {
 
     fn request(&self, session: SessionId, key: &[u8]) -> Result<Option<Event>> {
         self.with(|log| {
-            let Some(location) = log.index()?.request(session, key)? else { return Ok(None) };
-            log.end()?;
-            log.segments
-                .frame(location)
-                .and_then(|(frame, _)| session::decode(&log.segments, &frame))
-                .map(Some)
+            let Some(event) = log.index()?.request(session, key)? else { return Ok(None) };
+            log.wait(event)?;
+            let offsets = Offsets::of(&log.index, &log.segments, event)?;
+            session::decode(&log.segments, &offsets.frame(&log.segments, event, 0)?.0).map(Some)
         })
     }
 
@@ -309,8 +345,8 @@ impl Storage for Local {
         self.with(|log| Ok(log.index()?.store.set_backs.clone()))
     }
 
-    fn prepare_removal(&self, erasure: Option<(SessionId, &Erasure)>) -> Result<()> {
-        self.prepare(erasure)
+    fn prepare_removal(&self, intents: &Intents) -> Result<()> {
+        self.prepare(intents)
     }
 
     fn remove(&self) -> Result<()> {
@@ -331,7 +367,7 @@ impl Storage for Local {
         }
         let mut guard = self.log.write();
         let earlier = std::mem::replace(&mut *guard, Err(closed())).ok();
-        *guard = OpenLog::for_reading(&self.folder, &self.options, earlier);
+        *guard = OpenLog::for_reading(&self.folder, &self.options, Saved::Reuse, earlier);
         guard.as_ref().map(drop).map_err(Clone::clone)
     }
 
@@ -371,7 +407,7 @@ impl Storage for Local {
         *self.condition.lock() = Condition::Closed;
         let closing = std::mem::replace(&mut *guard, Err(closed())).map_or(Ok(()), |log| {
             let is_spoiled = log.index().is_err();
-            if is_spoiled { self.reindex(log, Saved::Without)? } else { log }.close()
+            if is_spoiled { self.reindex(log, Saved::Rebuild)? } else { log }.close()
         });
         self.unlock();
         self.watchers.wake_all();

@@ -1,21 +1,22 @@
 //! A log together with the index derived from it, and the one place where events are appended.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::{Mutex, MutexGuard};
 
 use super::index::Index;
+use super::publisher::Publisher;
 use super::reserve::Reserve;
 use crate::error::{Error, Result};
 use crate::event::Event;
 use crate::event::fact::{Fact, StoreFact};
 use crate::ids::Sequence;
 use crate::log::Position;
-use crate::log::segment::Segments;
+use crate::log::segments::Segments;
 use crate::log::writer::{Stage, Writer};
 use crate::projection::clock;
 use crate::projection::session::SessionState;
+use crate::store::storage::cache::Cache;
 use crate::store::storage::commit::Commit;
 use crate::store::{Durability, Options};
 
@@ -26,13 +27,13 @@ const LARGE_PRUNE: usize = 256;
 pub(super) struct OpenLog {
     pub segments: Arc<Segments>,
     /// `None` in a reader.
-    pub writer: Option<Writer>,
+    pub writing: Option<(Arc<Writer>, Publisher)>,
     pub options: Arc<Options>,
     /// This is the commit lock. It includes commits that are not yet synced, so
     /// whoever learns something from it waits for that event before showing it.
     pub index: Mutex<Index>,
-    /// A batch was lost on its way to sled.
-    pub spoiled: AtomicBool,
+    /// It goes with the log, since one that is cut back gives its sequence numbers to other events.
+    pub cache: Arc<Cache>,
 }
 
 /// A commit that is on its way to the disk.
@@ -46,19 +47,29 @@ pub(super) struct Queued {
 impl OpenLog {
     pub(super) fn index(&self) -> Result<MutexGuard<'_, Index>> {
         let index = self.index.lock();
-        match self.spoiled.load(Ordering::Relaxed) {
-            true => Err(Error::stale_index("a batch could not be written to the index")),
+        match self.writing.as_ref().is_some_and(|(_, publisher)| publisher.is_spoiled()) {
+            true => Err(Error::stale_index("the index is damaged")),
             false => Ok(index),
         }
     }
 
+    fn writing(&self) -> Result<&(Arc<Writer>, Publisher)> {
+        self.writing
+            .as_ref()
+            .ok_or_else(|| Error::bad_request("the store is open for reading only"))
+    }
+
     pub(super) fn writer(&self) -> Result<&Writer> {
-        self.writer.as_ref().ok_or_else(|| Error::bad_request("the store is open for reading only"))
+        Ok(&self.writing()?.0)
+    }
+
+    pub(super) fn publisher(&self) -> Result<&Publisher> {
+        Ok(&self.writing()?.1)
     }
 
     /// The write or sync that has stopped the log.
     pub(super) fn failure(&self) -> Option<Error> {
-        self.writer.as_ref()?.failure()
+        self.writing.as_ref()?.0.failure()
     }
 
     /// Returns once the event is as durable as the store promises.
@@ -67,7 +78,7 @@ impl OpenLog {
             Durability::Synced => Stage::Synced,
             Durability::Unsynced => Stage::Written,
         };
-        self.writer.as_ref().map_or(Ok(()), |log| log.wait(sequence, stage))
+        self.writing.as_ref().map_or(Ok(()), |(log, _)| log.wait(sequence, stage))
     }
 
     /// Whether nothing has been written where the log ended. Every change to a log starts there, so
@@ -114,13 +125,8 @@ impl OpenLog {
         }
         let written_ms = now_ms.max(index.store.written_ms);
         let events = self.append(&mut index, base, std::mem::take(commit), written_ms)?;
-        if index.wants_saving(self.options.tuning.batch_events) {
-            self.writer()?.sync()?;
-            // The commit stands whatever becomes of the index, so this is not the caller's error.
-            if let Err(cause) = index.save(&self.segments) {
-                tracing::warn!("{cause}");
-                self.spoiled.store(true, Ordering::Relaxed);
-            }
+        if index.wants_batch(self.options.tuning.batch_events) {
+            self.publisher()?.start(&mut index);
         }
         let (last, reserve_bytes) = (index.position.last(), Reserve::wanted(&index));
         Ok(Some(Queued { events, last, reserve_bytes }))
@@ -138,10 +144,23 @@ impl OpenLog {
         let (events, payloads) = commit.place(base, index.position.next, written_ms)?;
         let (locations, end) = log.push(&payloads)?;
         index.position = end;
-        for (event, location) in events.iter().zip(locations) {
-            index.apply(event, location)?;
+        let ends = locations.iter().skip(1).chain([&end.location]);
+        let mut frames = events.iter().zip(&locations).zip(ends);
+        let folded = self.segments.header(end.location.segment).and_then(|segment| {
+            frames.try_for_each(|((it, at), end)| index.apply(it, segment, at.offset..end.offset))
+        });
+        // The commit stands whatever becomes of the index, so this is not the caller's error.
+        if let Err(cause) = folded {
+            tracing::warn!("{cause}");
+            self.publisher()?.spoil();
         }
         Ok(events)
+    }
+
+    /// Makes sure that nothing more is appended to this segment.
+    pub(super) fn seal(&self, segment: Sequence) -> Result<()> {
+        let _commits_wait = self.index.lock();
+        if self.segments.after(segment).is_none() { self.writer()?.seal() } else { Ok(()) }
     }
 
     /// Appends an event of the store itself, and syncs it.
@@ -152,19 +171,15 @@ impl OpenLog {
         self.writer()?.sync()
     }
 
-    /// Records a clean close, and saves the index.
+    /// Records a clean close, and publishes the index.
     pub(super) fn close(self) -> Result<()> {
-        let Some(log) = &self.writer else { return Ok(()) };
+        let Some((log, publisher)) = &self.writing else { return Ok(()) };
         if self.index()?.store.unclosed {
             self.record(StoreFact::Closed)?;
         }
         log.trim()?;
-        let mut index = self.index.into_inner();
-        if !self.spoiled.into_inner() {
-            match index.save(&self.segments) {
-                Ok(()) => index.close(),
-                Err(cause) => tracing::warn!("{cause}"),
-            }
+        if let Err(cause) = publisher.publish(&self.index) {
+            tracing::warn!("the index was not published: {cause}");
         }
         Ok(())
     }

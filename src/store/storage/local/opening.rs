@@ -4,8 +4,9 @@ use std::fs::{File, TryLockError};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::index::{Database, Index};
+use super::index::Index;
 use super::open_log::OpenLog;
+use super::publisher::Publisher;
 use super::reserve::Reserve;
 use crate::error::{Error, ErrorCode, IoContext, Result};
 use crate::event::content::random;
@@ -13,20 +14,22 @@ use crate::event::fact::StoreFact;
 use crate::log::disk::{create_folder, sync_folder};
 use crate::log::recovery::{Tail, survey};
 use crate::log::scan::Scan;
-use crate::log::segment::{self, Segments};
+use crate::log::segment;
+use crate::log::segments::Segments;
 use crate::log::writer::{self, Writer};
 use crate::log::{Location, Position};
 use crate::store::Options;
+use crate::store::storage::cache::Cache;
 
 /// Is told the events done and the events in all.
 pub(crate) type Progress<'a> = &'a mut dyn FnMut(u64, u64);
 
-/// What a writer makes of the index that was saved.
+/// What is made of the index that was published.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Saved {
     Reuse,
     Rebuild,
-    /// Even a new one fails, so the index stays in memory.
+    /// The index stays in memory, because even a new one fails, or a reader has found it damaged.
     Without,
 }
 
@@ -67,7 +70,7 @@ pub(super) fn claim(folder: &Path, options: &Options) -> Result<File> {
 }
 
 /// Folds the log from where the index stands to its end.
-fn fold(
+pub(super) fn fold(
     index: &mut Index,
     segments: &Segments,
     tail: Tail,
@@ -90,15 +93,21 @@ fn fold(
         synced => synced.or_cannot("sync", &segments.path(last))?,
     }
     let (first, mut scan) = (index.position.next.0, Scan::new(segments, index.position, end.next)?);
+    let mut segment = segments.header(index.position.location.segment)?;
     while let Some(frame) = scan.next()? {
+        if segment.first != frame.location.segment {
+            segment = segments.header(frame.location.segment)?;
+        }
         let event = super::session::decode(segments, &frame)?;
-        index.apply(&event, frame.location)?;
+        index.apply(&event, segment, frame.location.offset..frame.end().location.offset)?;
         index.position = frame.end();
         // The next opening trusts all that the index covers, and the rest is yet to be written again.
         let is_proven = frame.location < Location { segment: last, offset: tail.unproven_from };
-        let least_events = options.tuning.batch_events.saturating_mul(16);
-        if event.ends_commit && is_proven && index.wants_saving(least_events) {
-            index.save(segments)?;
+        let least_events = options.tuning.batch_events.saturating_mul(64);
+        if event.ends_commit && is_proven && index.wants_batch(least_events) {
+            index.end_batch(segments)?;
+            let published = index.shelf.publish(segments, || Ok(()));
+            published.map_err(|cause| Error::stale_index(cause.to_string()))?;
         }
         if event.sequence.0 % 1024 == 0 {
             progress(event.sequence.0 - first, end.next.0 - first);
@@ -110,41 +119,41 @@ fn fold(
 }
 
 impl OpenLog {
-    fn new(
-        segments: Arc<Segments>,
-        writer: Option<Writer>,
-        index: Index,
-        options: &Arc<Options>,
-    ) -> Self {
-        Self {
-            segments,
-            writer,
-            options: options.clone(),
-            index: index.into(),
-            spoiled: false.into(),
-        }
-    }
-
-    /// Opens the log alone, with no lock and no write. Goes on from `earlier` if that still holds.
+    /// Opens the log with no lock and no write. It goes on from `earlier` if that still holds, else
+    /// from the published index if that does, and else folds the whole log.
     pub(super) fn for_reading(
         folder: &Path,
         options: &Arc<Options>,
-        earlier: Option<Self>,
+        mut saved: Saved,
+        mut earlier: Option<Self>,
     ) -> Result<Self> {
-        let mut earlier = earlier.map(|log| (log.segments, log.index.into_inner()));
+        let (disk, published) = (options.disk(folder), options.index_disk(folder));
         loop {
-            let (segments, tail) = survey(&options.disk(folder), |now| {
-                earlier.take_if(|(then, _)| !now.extends(then));
-                earlier.as_ref().map_or(Position::START, |(_, index)| index.position)
+            let (segments, tail, (mut index, cache)) = survey(&disk, |now| {
+                let start = match earlier.take().filter(|log| now.extends(&log.segments)) {
+                    Some(log) => (log.index.into_inner(), log.cache),
+                    None => {
+                        let index =
+                            (saved == Saved::Reuse).then(|| Index::resume(&*published, now));
+                        let index = index.transpose().inspect_err(|why| tracing::debug!("{why}"));
+                        let index = index.ok().flatten().flatten().unwrap_or_default();
+                        (index, Cache::new(options.cache_bytes).into())
+                    }
+                };
+                Ok((start.0.position, start))
             })?;
-            let mut index =
-                earlier.take().map_or_else(|| Index::empty(None, false), |(_, index)| index);
             match fold(&mut index, &segments, tail, options, &mut |_, _| {}) {
-                // The writer has rewritten a segment under us.
-                Err(error) if error.is_stale_index() || segments.are_outdated() => {}
-                folded => {
-                    return folded.map(|()| Self::new(segments.into(), None, index, options));
+                Ok(()) => {
+                    let (segments, options, index) =
+                        (segments.into(), options.clone(), index.into());
+                    return Ok(Self { segments, writing: None, options, index, cache });
                 }
+                // The writer has rewritten a segment under us.
+                Err(_) if segments.are_outdated() => {}
+                Err(cause) if cause.is_stale_index() && saved == Saved::Reuse => {
+                    saved = Saved::Without
+                }
+                Err(cause) => return Err(cause),
             }
         }
     }
@@ -157,7 +166,7 @@ impl OpenLog {
         progress: Progress<'_>,
     ) -> Result<(Self, Tail)> {
         let mut saved = if options.tuning.saves_index { saved } else { Saved::Without };
-        let (segments, tail, index) = loop {
+        let (segments, tail, mut index) = loop {
             match derive(folder, options, saved, progress) {
                 Err(cause) if cause.is_stale_index() && saved == Saved::Reuse => {
                     tracing::warn!("{cause}; rebuilding it from the log");
@@ -166,15 +175,20 @@ impl OpenLog {
                 Err(cause) if cause.is_stale_index() && saved == Saved::Rebuild => {
                     tracing::warn!("{cause}; going on without it");
                     // What there is of it may be taking the last room on the disk.
-                    let _ = Database::discard(&folder.join("index"));
+                    let _ = Index::default().take_over(options.index_disk(folder));
                     saved = Saved::Without;
                 }
                 derived => break derived?,
             }
         };
         let segments = Arc::new(segments);
-        let writer = Writer::resume(segments.clone(), tail, options.tuning.segment_bytes)?;
-        Ok((Self::new(segments, Some(writer), index, options), tail))
+        let writer = Writer::resume(segments.clone(), tail, options.tuning.segment_bytes)?.into();
+        let publisher = Publisher::new(&index, &segments, &writer, options.tuning.has_threads);
+        if index.wants_batch(options.tuning.batch_events) {
+            publisher.start(&mut index);
+        }
+        let (writing, cache) = (Some((writer, publisher)), Cache::new(options.cache_bytes).into());
+        Ok((Self { segments, writing, options: options.clone(), index: index.into(), cache }, tail))
     }
 
     /// The same, and records it if the last writer did not close the store.
@@ -218,18 +232,20 @@ fn derive(
     saved: Saved,
     progress: Progress<'_>,
 ) -> Result<(Segments, Tail, Index)> {
-    let (disk, files) = (options.disk(folder), folder.join("index"));
-    // This comes first, so that a store of a newer format is refused untouched.
-    let segments = Segments::open(disk.clone())?;
-    let mut index = match saved {
-        Saved::Reuse => Index::resume(Database::open(&files)?, &segments)?,
-        Saved::Rebuild => Index::empty(
-            Some(Database::discard(&files).and_then(|()| Database::open(&files))?),
-            true,
-        ),
-        Saved::Without => Index::empty(None, true),
-    };
-    let (segments, tail) = survey(&disk, |_| index.position)?;
+    let published = options.index_disk(folder);
+    let (segments, tail, mut index) = survey(&options.disk(folder), |segments| {
+        // This comes first, so that a store of a newer format is refused untouched.
+        segments.headers_from(Position::START.next)?;
+        let resumed = (saved == Saved::Reuse).then(|| Index::resume(&*published, segments));
+        let index = resumed.transpose()?.flatten().unwrap_or_default();
+        Ok((index.position, index))
+    })?;
+    index.keeps_requests = true;
+    if saved != Saved::Without {
+        (create_folder(published.path()).or_cannot("create", published.path()))
+            .and_then(|()| index.take_over(published))
+            .map_err(|cause| Error::stale_index(cause.to_string()))?;
+    }
     fold(&mut index, &segments, tail, options, progress)?;
     Ok((segments, tail, index))
 }

@@ -1,114 +1,157 @@
-//! Taking erased and pruned content out of the segment files. The intent is already in the log; the
-//! segment is sealed, each affected one is rewritten, and that is recorded.
+//! Taking erased and pruned content out of the files, while commits and reads go on. The intent is
+//! already in the log; each segment that it affects is sealed and rewritten, and that is recorded.
 //!
 //! Every step can be run again. After a failure the store goes on, with the content hidden, and
 //! the next removal or opening finishes the work.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use foldhash::HashMap;
+
+use super::Local;
+use super::index::run;
+use super::open_log::OpenLog;
 use super::reserve::Reserve;
-use super::{Local, Saved};
 use crate::error::Result;
 use crate::event::codec::{self, Record};
 use crate::event::content;
 use crate::event::fact::{Erasure, StoreFact};
 use crate::event::snapshot::PartRef;
-use crate::ids::SessionId;
+use crate::ids::{Revision, Sequence, SessionId};
 use crate::log::frame::{Frame, Payload};
-use crate::log::rewrite::{Editor, Fate, plan};
-use crate::log::segment::Segments;
-use crate::projection::store::StoreState;
+use crate::log::rewrite::{self, Editor, Fate, Rewriter};
+use crate::projection::store::Intents;
 
 const UNFINISHED: &str = "erased or pruned content is hidden, but stays in the log until a later \
                           erase, prune or opening can remove it";
 
 impl Local {
     /// Fails if the log has damage that would stop the removal, and else makes room for it.
-    pub(super) fn prepare(&self, erasure: Option<(SessionId, &Erasure)>) -> Result<()> {
-        let to_erase = Vec::from_iter(erasure.map(|(session, it)| (session, it.clone())));
-        let intents = StoreState { to_erase, ..StoreState::default() };
+    pub(super) fn prepare(&self, intents: &Intents) -> Result<()> {
         self.with(|log| {
-            let end = log.end()?.next;
-            // The headers that we hold may be sound where those on the disk no longer are.
-            Segments::open(log.segments.disk().clone())?;
-            plan(&log.segments, end, &Intents::of(&intents))
+            let (doomed, end) = (Doomed::find(log, intents)?, log.end()?.next);
+            let check = |segment: &Sequence| rewrite::check(&log.segments, *segment, end, &doomed);
+            doomed.segments.iter().try_for_each(check)
         })?;
         self.reserve.release();
         Ok(())
     }
 
     pub(super) fn carry_out_intents(&self) -> Result<()> {
-        if !self.with(|log| Ok(log.index()?.store.has_intents()))? {
-            self.reserve.take();
-            return Ok(());
-        }
-        let mut done = Ok(());
-        let replaced = self.replace(|log| {
-            // These are sound even when the rest of the index is not.
-            let (store, end) = {
-                let index = log.index.lock();
-                self.reserve.aim_for(Reserve::wanted(&index));
-                (index.store.clone(), index.position.next)
-            };
-            if !store.has_intents() {
-                return Ok(log);
-            }
-            // If the intent is not durable, the caller must not be told that it is on record.
-            log.writer()?.sync()?;
-            self.reserve.release();
-            let intents = Intents::of(&store);
-            done = plan(&log.segments, end, &intents).and_then(|plan| {
-                log.writer()?.seal()?;
-                plan.carry_out(&log.segments, &intents)
-            });
-            // Before the index is built again, which may leave no room for it.
-            self.reserve.take();
-            if done.is_err() && !log.segments.are_outdated() {
-                return Ok(log);
-            }
-            // Locations have moved, and the old index holds the keys of pruned sessions.
-            let log = self.reindex(log, Saved::Rebuild)?;
-            if done.is_ok() {
+        let mut may_overlap = self.may_overlap.lock();
+        let done = self.with(|log| {
+            let intents = log.index()?.store.intents.clone();
+            if !intents.is_empty() {
+                // If the intent is not durable, the caller must not be told that it is on record.
+                log.writer()?.sync()?;
+                self.reserve.release();
+                self.reserve.aim_for(Reserve::wanted(&*log.index()?));
+                log.cache.forget(&intents);
+                log.rewrite(&intents, &mut may_overlap).map_err(|cause| cause.at(UNFINISHED))?;
+                // Again, for what reads that began before the intent have added since.
+                log.cache.forget(&intents);
                 log.record(StoreFact::Rewritten)?;
             }
-            Ok(log)
+            *may_overlap = false;
+            log.update_index(!intents.is_empty())
         });
-        done.map_err(|cause| cause.at(UNFINISHED)).and(replaced)
+        self.reserve.restore();
+        done
     }
 }
 
-struct Intents<'a> {
-    store: &'a StoreState,
-    erasures: HashMap<SessionId, Vec<&'a Erasure>>,
-}
-
-impl<'a> Intents<'a> {
-    fn of(store: &'a StoreState) -> Self {
-        let mut erasures: HashMap<_, Vec<_>> = HashMap::new();
-        store
-            .to_erase
-            .iter()
-            .for_each(|(session, erasure)| erasures.entry(*session).or_default().push(erasure));
-        Self { store, erasures }
+impl OpenLog {
+    fn rewrite(&self, intents: &Intents, may_overlap: &mut bool) -> Result<()> {
+        let segments = &*self.segments;
+        if std::mem::replace(may_overlap, true) {
+            rewrite::cut_overlaps(segments)?;
+        }
+        let doomed = Doomed::find(self, intents)?;
+        doomed.segments.last().map_or(Ok(()), |last| self.seal(*last))?;
+        let rewriter = Rewriter {
+            segments,
+            editor: &doomed,
+            installed: &|header, offsets| self.index.lock().add_offsets(header, offsets),
+            most_bytes: self.options.tuning.segment_bytes,
+        };
+        rewriter.rewrite(&doomed.segments)
     }
 
-    /// The frame's session, and whether each of its parts is to go.
-    fn doomed(&self, frame: &Frame) -> Result<(SessionId, impl Fn(usize) -> bool)> {
-        let common = codec::decode(frame)?.common;
-        let erasures = self.erasures.get(&common.session).map_or(&[][..], Vec::as_slice);
-        let revision = common.revision;
-        Ok((common.session, move |index| {
-            erasures.iter().any(|it| it.covers(PartRef { revision, index }))
-        }))
+    /// Takes pruned sessions out of the index's files, and tells readers of the new offsets.
+    fn update_index(&self, has_rewritten: bool) -> Result<()> {
+        let (publisher, mut index) = (self.publisher()?, self.index()?);
+        if !index.holds_pruned() {
+            has_rewritten.then(|| publisher.start(&mut index));
+            return Ok(());
+        }
+        let shelf = index.shelf.clone();
+        drop(index);
+        publisher.publish(&self.index).or_else(|cause| {
+            tracing::warn!("{cause}; deleting the index, since it knows of pruned sessions");
+            shelf.withdraw()
+        })
     }
 }
 
-impl Editor for Intents<'_> {
+/// The events that some intents take content from.
+struct Doomed<'a> {
+    intents: &'a Intents,
+    erased: HashMap<Sequence, (Revision, Vec<&'a Erasure>)>,
+    /// Those that hold them.
+    segments: BTreeSet<Sequence>,
+}
+
+impl<'a> Doomed<'a> {
+    /// It asks only the index, and holds its lock for one run at a time.
+    fn find(log: &OpenLog, intents: &'a Intents) -> Result<Self> {
+        let mut doomed = Self { intents, erased: HashMap::default(), segments: BTreeSet::new() };
+        let mut to_erase: BTreeMap<(SessionId, u64), Vec<_>> = BTreeMap::new();
+        for (session, erasure) in &intents.to_erase {
+            for &revision in
+                erasure.events.iter().chain(erasure.parts.iter().map(|it| &it.revision))
+            {
+                let (number, index) = run::place(revision.0);
+                to_erase.entry((*session, number)).or_default().push((index, revision, erasure));
+            }
+        }
+        for ((session, number), events) in to_erase {
+            let Some(row) = log.index()?.even_if_hidden(session)? else { continue };
+            if number > run::place(row.state.revision.0).0 {
+                continue;
+            }
+            let run = log.index()?.run(&row, number)?;
+            for (index, revision, erasure) in events {
+                let Some(sequence) = run.get(index).copied().flatten().map(Sequence) else {
+                    continue;
+                };
+                doomed.erased.entry(sequence).or_insert((revision, Vec::new())).1.push(erasure);
+                doomed.segments.insert(log.segments.holding(sequence));
+            }
+        }
+        for &session in &intents.to_prune {
+            let Some(row) = log.index()?.even_if_hidden(session)? else { continue };
+            for number in 0..=run::place(row.state.revision.0).0 {
+                let run = log.index()?.run(&row, number)?.into_iter().flatten();
+                doomed.segments.extend(run.map(|it| log.segments.holding(Sequence(it))));
+            }
+        }
+        Ok(doomed)
+    }
+
+    /// Whether each part of the frame is to go. `None` if no erasure names its event.
+    fn parts(&self, frame: &Frame) -> Option<impl Fn(usize) -> bool> {
+        let (revision, erasures) = self.erased.get(&frame.stamp.sequence)?;
+        Some(|index| erasures.iter().any(|it| it.covers(PartRef { revision: *revision, index })))
+    }
+}
+
+impl Editor for Doomed<'_> {
     fn fate(&self, frame: &Frame) -> Result<Fate> {
-        let (session, is_doomed) = self.doomed(frame)?;
-        if self.store.to_prune.contains(&session) {
+        let pruned = &self.intents.to_prune;
+        if !pruned.is_empty() && pruned.contains(&codec::decode(frame)?.common.session) {
             return Ok(Fate::Remove);
         }
+        let Some(is_doomed) = self.parts(frame) else { return Ok(Fate::Keep) };
         let parts = Record::of(frame)?.parts;
         let left = || (0..parts.len()).filter(|index| !parts[*index].is_erased());
         Ok(match (left().any(&is_doomed), left().all(&is_doomed)) {
@@ -119,8 +162,9 @@ impl Editor for Intents<'_> {
     }
 
     fn edit(&self, frame: &Frame, body: &[u8]) -> Result<Payload> {
-        let record = Record::of(frame)?;
-        let left = content::erase(&record.parts, body, self.doomed(frame)?.1)?;
+        let (record, is_doomed) = (Record::of(frame)?, self.parts(frame));
+        let is_doomed = |index| is_doomed.as_ref().is_some_and(|it| it(index));
+        let left = content::erase(&record.parts, body, is_doomed)?;
         Ok(Record { parts: left.parts, ..record }.into_payload(left.body))
     }
 }

@@ -4,9 +4,10 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use super::index::Index;
+use crate::log::Position;
 
 /// The room for rewriting grows with the log, between these sizes.
 const LEAST_BYTES: u64 = 32 << 10;
@@ -19,18 +20,19 @@ pub(super) struct Reserve {
     path: PathBuf,
     /// The size that it should have.
     bytes: AtomicU64,
+    is_released: AtomicBool,
 }
 
 impl Reserve {
     pub(super) fn of(folder: &Path) -> Self {
-        Self { path: folder.join("reserve"), bytes: 0.into() }
+        Self { path: folder.join("reserve"), bytes: 0.into(), is_released: false.into() }
     }
 
     /// The size that it should have beside this index.
     pub(super) fn wanted(index: &Index) -> u64 {
         let end = index.position.location;
-        let log = if end.segment > 0 { MOST_BYTES } else { end.offset };
-        let record = index.store.prune_bytes / STEP_BYTES * STEP_BYTES;
+        let log = if end.segment > Position::START.next { MOST_BYTES } else { end.offset };
+        let record = index.tally.prune_bytes / STEP_BYTES * STEP_BYTES;
         log.clamp(LEAST_BYTES, MOST_BYTES).next_power_of_two() + record
     }
 
@@ -39,15 +41,22 @@ impl Reserve {
         self.bytes.store(wanted, Ordering::Relaxed);
     }
 
-    /// Makes it at least this large. That rarely takes any I/O.
+    /// Makes it at least this large, unless a removal is using its room. That rarely takes any I/O.
     pub(super) fn keep_up_with(&self, wanted: u64) {
-        if self.bytes.fetch_max(wanted, Ordering::Relaxed) < wanted {
+        if self.bytes.fetch_max(wanted, Ordering::Relaxed) < wanted
+            && !self.is_released.load(Ordering::Relaxed)
+        {
             self.take();
         }
     }
 
     /// Takes as much of its space as the disk has, and says whether that is all of it.
-    pub(super) fn take(&self) -> bool {
+    pub(super) fn restore(&self) -> bool {
+        self.is_released.store(false, Ordering::Relaxed);
+        self.take()
+    }
+
+    fn take(&self) -> bool {
         let grow = || {
             let mut file =
                 File::options().append(true).create(true).mode(0o600).open(&self.path)?;
@@ -60,6 +69,7 @@ impl Reserve {
     }
 
     pub(super) fn release(&self) {
+        self.is_released.store(true, Ordering::Relaxed);
         let _ = fs::remove_file(&self.path);
     }
 }

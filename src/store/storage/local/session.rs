@@ -3,25 +3,31 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use super::Local;
-use super::index::{Indexed, run};
+use foldhash::HashMap;
+use parking_lot::MutexGuard;
+
+use super::index::{Index, Indexed, Offsets, run};
 use super::open_log::OpenLog;
+use super::{Local, Seen};
 use crate::error::{Error, ErrorCode, Result};
 use crate::event::codec::{self, Record};
 use crate::event::fact::Erasure;
 use crate::event::snapshot::PartRef;
 use crate::event::{Event, content};
-use crate::ids::{Revision, SessionKey};
-use crate::log::Location;
+use crate::ids::{Revision, Sequence, SessionKey};
 use crate::log::frame::Frame;
-use crate::log::segment::Segments;
+use crate::log::segments::Segments;
 use crate::log::window::Window;
 use crate::policy::decision::no_such_session;
 use crate::projection::session::SessionState;
 use crate::projection::{History, Landmark};
 use crate::store::storage::StoredSession;
 use crate::store::storage::session::SessionEvents;
-use crate::view::Content;
+
+/// A read asks for the facts of its events, and then for their content. A frame up to this size is
+/// read whole for the first, and held for the second.
+const WHOLE_FRAME_BYTES: usize = 16 << 10;
+const HELD_FRAMES: usize = 1024;
 
 /// It holds no lock. If the log is rewritten under it, it looks its places up again.
 struct Events<'a> {
@@ -31,12 +37,14 @@ struct Events<'a> {
 
 /// Where a session's events are, in one state of the segment files.
 struct Places {
-    segments: Arc<Segments>,
+    seen: Seen,
     row: Arc<Indexed>,
     /// Content that is to be erased is hidden from the moment that the intent is logged.
     erasures: Vec<Erasure>,
-    /// The run that was last used, by its number.
-    run: Option<(u64, Vec<Option<Location>>)>,
+    /// The sequence numbers that were last used, by the number of their run.
+    run: Option<(u64, Vec<Option<u64>>)>,
+    offsets: Option<Offsets>,
+    held: HashMap<Revision, (Frame, Window)>,
 }
 
 pub(super) fn load<'a>(
@@ -49,11 +57,11 @@ pub(super) fn load<'a>(
     // A session may be missing only by a prune that is not yet durable.
     let mark = local.mark(row.as_ref().map_or(index.pruned, |row| row.state.sequence));
     let row = row.unwrap_or_else(|| Indexed::new(key.clone()).into());
-    let (erasures, recovered) = (index.store.erasures_of(row.state.id), index.store.recovered);
+    let (places, recovered) = (Places::new(log, &index, row), index.store.recovered);
     drop(index);
-    let state = row.state.clone();
-    let places = Places { segments: log.segments.clone(), row, erasures, run: None }.into();
-    Ok(StoredSession::new(local, state, recovered, mark, Box::new(Events { local, places })))
+    let state = places.row.state.clone();
+    let events = Box::new(Events { local, places: places.into() });
+    Ok(StoredSession::new(local, state, recovered, mark, events, log.cache.clone()))
 }
 
 pub(super) fn decode(segments: &Segments, frame: &Frame) -> Result<Event> {
@@ -77,95 +85,101 @@ pub(super) fn unpack(
 }
 
 impl Places {
-    /// Makes these the places in `log`, if they are of an earlier one.
-    fn follow(&mut self, log: &OpenLog) -> Result<()> {
-        if Arc::ptr_eq(&self.segments, &log.segments) {
-            return Ok(());
-        }
+    fn new(log: &OpenLog, index: &Index, row: Arc<Indexed>) -> Self {
+        let (erasures, held) = (index.store.intents.erasures_of(row.state.id), HashMap::default());
+        Self { seen: Seen::of(log), row, erasures, run: None, offsets: None, held }
+    }
+
+    /// The index of `log`, unless the session has been pruned since it was loaded.
+    fn index<'l>(&self, log: &'l OpenLog) -> Result<(MutexGuard<'l, Index>, Arc<Indexed>)> {
         let (old, index) = (&self.row.state, log.index()?);
         let row = index.by_id(old.id)?.ok_or_else(|| no_such_session(&old.key))?;
-        let erasures = index.store.erasures_of(old.id);
-        drop(index);
         if row.state.revision < old.revision {
             return Err(Error::new(ErrorCode::MustReopen, "the log was cut back during the read"));
         }
-        log.wait(row.state.sequence)?;
-        *self = Self { segments: log.segments.clone(), row, erasures, run: None };
+        Ok((index, row))
+    }
+
+    /// Makes these the places in `log`, if the files have changed.
+    fn follow(&mut self, log: &OpenLog) -> Result<()> {
+        if !self.seen.is_of(log) {
+            let places = self.index(log).map(|(index, row)| Self::new(log, &index, row))?;
+            log.wait(places.row.state.sequence)?;
+            *self = places;
+        }
         Ok(())
     }
 
     /// `None` if the event was lost.
-    fn locate(&mut self, local: &Local, revision: Revision) -> Result<Option<Location>> {
-        let (number, index) = run::place(revision);
+    fn frame(&mut self, log: &OpenLog, revision: Revision) -> Result<Option<(Frame, Window)>> {
+        let (number, index) = run::place(revision.0);
         if self.run.as_ref().is_none_or(|(held, _)| *held != number) {
-            let locations = match number == run::place(self.row.state.revision).0 {
-                true => run::locations(&self.row.run.steps),
-                false => run::locations(&local.with(|log| {
-                    self.follow(log)?;
-                    log.index()?.run(self.row.state.id, number)
-                })?),
-            };
-            self.run = Some((number, locations));
+            self.run = Some((number, self.index(log)?.0.run(&self.row, number)?));
         }
-        let location = self.run.as_ref().and_then(|(_, locations)| locations.get(index));
-        location.copied().ok_or_else(|| Error::stale_index("a run of the index is short"))
+        let sequence = self.run.as_ref().and_then(|(_, run)| run.get(index).copied());
+        let sequence = sequence.ok_or_else(|| Error::stale_index("a run of the index is short"))?;
+        let Some(sequence) = sequence.map(Sequence) else { return Ok(None) };
+        let offsets = match self.offsets.take().filter(|offsets| offsets.holds(sequence)) {
+            Some(offsets) => offsets,
+            // A prune that has just taken the event is no fault of the index.
+            None => Offsets::of(&log.index, &log.segments, sequence)
+                .or_else(|cause| self.index(log).and(Err(cause)))?,
+        };
+        self.offsets.insert(offsets).frame(&log.segments, sequence, WHOLE_FRAME_BYTES).map(Some)
     }
 }
 
 impl Events<'_> {
-    /// The default stands for an event that was lost.
-    fn read<T: Default>(
-        &self,
-        revision: Revision,
-        read: impl Fn(&Places, &Frame, &mut Window) -> Result<T>,
-    ) -> Result<T> {
-        let (mut places, mut attempts) = (self.places.borrow_mut(), 0);
-        loop {
-            let done = places.locate(self.local, revision).and_then(|location| {
-                let Some(location) = location else { return Ok(T::default()) };
-                let (frame, mut window) = places.segments.frame(location)?;
-                read(&places, &frame, &mut window)
-            });
-            let Err(cause) = done else { return done };
-            self.local.cure(cause, &places.segments, &mut attempts)?;
-            self.local.with(|log| places.follow(log))?;
-        }
+    fn read<T>(&self, read: impl Fn(&mut Places, &OpenLog) -> Result<T>) -> Result<T> {
+        let mut places = self.places.borrow_mut();
+        self.local.with(|log| places.follow(log).and_then(|()| read(&mut places, log)))
     }
 }
 
 impl History for Events<'_> {
     fn event(&self, revision: Revision) -> Result<Option<Event>> {
-        self.read(revision, |Places { segments, row, erasures, .. }, frame, _| {
-            let mut event = decode(segments, frame)?;
-            event.is_erased |= erasures.iter().any(|it| it.covers(PartRef { revision, index: 0 }));
-            if (event.common.session, event.common.revision) != (row.state.id, revision) {
+        self.read(|places, log| {
+            let Some((frame, window)) = places.frame(log, revision)? else { return Ok(None) };
+            let (mut event, first) =
+                (decode(&log.segments, &frame)?, PartRef { revision, index: 0 });
+            event.is_erased |= places.erasures.iter().any(|it| it.covers(first));
+            if (event.common.session, event.common.revision) != (places.row.state.id, revision) {
                 return Err(Error::stale_index("the index points to another event"));
+            }
+            // Each keeps its file open, so all are of one segment.
+            let is_apart =
+                |(other, _): &(Frame, _)| other.location.segment != frame.location.segment;
+            if places.held.values().next().is_some_and(is_apart) {
+                places.held.clear();
+            }
+            if places.held.len() < HELD_FRAMES {
+                places.held.insert(revision, (frame, window));
             }
             Ok(Some(event))
         })
     }
 
     fn milestone(&self, revision: Revision) -> Result<Option<SessionState>> {
-        let id = self.places.borrow().row.state.id;
-        self.local.with(|log| log.index()?.milestone(id, revision))
+        self.read(|places, log| log.index()?.milestone(places.row.state.id, revision))
     }
-}
 
-impl Content for Events<'_> {
-    fn content(&self, revision: Revision) -> Result<Vec<Option<String>>> {
-        self.read(revision, |places, frame, window| {
-            unpack(&places.segments, (frame, window), revision, &places.erasures)
+    fn landmarks(&self, kind: Landmark) -> Result<Vec<Revision>> {
+        self.read(|places, log| {
+            let landmarks = places.index(log)?.0.landmarks(places.row.state.id, kind);
+            landmarks.revisions()
         })
     }
 }
 
 impl SessionEvents for Events<'_> {
-    fn landmarks(&self, kind: Landmark) -> Result<Vec<Revision>> {
-        let mut places = self.places.borrow_mut();
-        self.local.with(|log| {
-            places.follow(log)?;
-            let landmarks = log.index()?.landmarks(places.row.state.id, kind);
-            landmarks.read()
+    fn content(&self, revision: Revision) -> Result<Vec<Option<String>>> {
+        self.read(|places, log| {
+            let held = places.held.remove(&revision).map(Ok);
+            let Some(found) = held.or_else(|| places.frame(log, revision).transpose()) else {
+                return Ok(Vec::new());
+            };
+            let (frame, mut window) = found?;
+            unpack(&log.segments, (&frame, &mut window), revision, &places.erasures)
         })
     }
 }

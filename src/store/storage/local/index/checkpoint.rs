@@ -1,69 +1,111 @@
-//! Says which log the saved index was derived from, and how far.
+//! Says which log a published index was derived from, and how far.
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use super::offsets::{Offsets, OpenRun};
+use super::{Index, Shelf};
 use crate::error::{Error, Result};
-use crate::log::segment::{Segments, StoreId};
-use crate::log::{Location, Position};
-use crate::projection;
+use crate::event::codec::Record;
+use crate::event::fact::{Fact, PublicFact, StoreFact};
+use crate::event::{Event, Hash};
+use crate::ids::Sequence;
+use crate::log::disk::Disk;
+use crate::log::segment::StoreId;
+use crate::log::segments::Segments;
 use crate::projection::store::StoreState;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Checkpoint {
-    projection: u32,
+pub(super) struct Checkpoint {
     id: StoreId,
-    generations: u64,
-    pub last: Witness,
-    /// Its salt tells this log from a copy that has gone another way, and was closed alike.
-    pub last_message: Option<Witness>,
-    pub store: StoreState,
+    /// How many segments held the events.
+    segments: usize,
+    tally: Tally,
+    store: StoreState,
 }
 
-/// A frame that the log must hold.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Witness {
-    pub location: Location,
-    head_checksum: u32,
+/// What the index notes of the events as they pass, beside its entries.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Tally {
+    pub(super) last: Option<Witness>,
+    /// The last whose hash depends on a salt. It tells this log from a copy that has gone another
+    /// way, and was closed alike.
+    last_salted: Option<Witness>,
+    /// The most bytes that the record of a prune can take, which is that of all sessions.
+    pub prune_bytes: u64,
+    /// Some sessions that are yet to be pruned from the log have entries.
+    pub(super) has_hidden_rows: bool,
 }
 
-impl Checkpoint {
-    pub(crate) fn new(
-        segments: &Segments,
-        last: Location,
-        last_message: Option<Location>,
-        store: StoreState,
-    ) -> Result<Self> {
-        let witness = |location| {
-            let head_checksum = segments.frame(location)?.0.head_checksum;
-            Ok(Witness { location, head_checksum })
-        };
-        Ok(Self {
-            projection: projection::VERSION,
-            id: segments.store(),
-            generations: segments.generations(),
-            last: witness(last)?,
-            last_message: last_message.map(witness).transpose()?,
-            store,
-        })
+/// An event that the log must hold. No rewrite changes its hash.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Witness {
+    sequence: Sequence,
+    chain: Hash,
+}
+
+impl Tally {
+    /// The segments that hold the events so far.
+    fn covered(&self, segments: &Segments) -> Vec<Sequence> {
+        let last = self.last.map(|it| it.sequence).unwrap_or_default();
+        segments.all().into_iter().take_while(|first| *first <= last).collect()
     }
 
-    /// Where the fold goes on, if this is the log that it was made from.
-    pub(crate) fn position_in(&self, segments: &Segments) -> Result<Position> {
-        if (self.projection, self.id, self.generations)
-            != (projection::VERSION, segments.store(), segments.generations())
-        {
-            return Err(Error::stale_index("the index is of another store or version"));
+    pub(super) fn witness(&mut self, event: &Event) {
+        self.last = Some(Witness { sequence: event.sequence, chain: event.chain });
+        let is_salted = match &event.fact {
+            Fact::Public(fact) => matches!(fact, PublicFact::Message(_) | PublicFact::Erased(_)),
+            Fact::Store(StoreFact::Pruned(sessions)) => !sessions.is_empty(),
+            _ => false,
+        };
+        if is_salted {
+            self.last_salted = self.last;
         }
+    }
+}
+
+impl Index {
+    pub(super) fn checkpoint(&self, segments: &Segments) -> Checkpoint {
+        let (id, segments) = (segments.store(), self.tally.covered(segments).len());
+        Checkpoint { id, segments, tally: self.tally, store: self.store.clone() }
+    }
+
+    /// Takes up where the index that was published in `disk` left off. `None` if there is none, and
+    /// an error unless it was derived from this very log.
+    pub(crate) fn resume(disk: &dyn Disk, segments: &Segments) -> Result<Option<Self>> {
+        let Some((shelf, Checkpoint { id, segments: count, tally, store })) = Shelf::open(disk)?
+        else {
+            return Ok(None);
+        };
+        if id != segments.store() {
+            return Err(Error::stale_index("the index is of another store"));
+        }
+        let mut index = Mutex::new(Self { tally, store, ..Self::on(shelf) });
         let find = |witness: Witness| {
-            let found = segments.frame(witness.location).ok();
-            found.filter(|(frame, _)| frame.head_checksum == witness.head_checksum)
+            let offsets = Offsets::of(&index, segments, witness.sequence).ok()?;
+            let (frame, mut window) = offsets.frame(segments, witness.sequence, 0).ok()?;
+            let is_sound =
+                Some(witness) != tally.last || matches!(frame.body(&mut window), Ok(Ok(_)));
+            (is_sound && Record::of(&frame).ok()?.chain == witness.chain)
+                .then_some((offsets, frame))
         };
-        if let Some((last, mut window)) = find(self.last)
-            && matches!(last.body(&mut window), Ok(Ok(_)))
-            && self.last_message.is_none_or(|witness| find(witness).is_some())
-        {
-            return Ok(last.end());
-        }
-        Err(Error::stale_index("the index knows events that the log does not hold"))
+        let is_other = |witness| Some(witness) != tally.last && find(witness).is_none();
+        let last = tally.last.and_then(find).filter(|_| !tally.last_salted.is_some_and(is_other));
+        let Some((offsets, last)) =
+            last.filter(|_| !has_lost_a_file(segments, &tally.covered(segments), count))
+        else {
+            return Err(Error::stale_index("the index knows events that the log does not hold"));
+        };
+        index.get_mut().position = last.end();
+        index.get_mut().offsets = OpenRun::up_to(&offsets, last.stamp.sequence);
+        Ok(Some(index.into_inner()))
     }
+}
+
+/// Another count of segments than the index knew can also mean that some have been joined.
+fn has_lost_a_file(segments: &Segments, all: &[Sequence], count: usize) -> bool {
+    let ends_early = |pair: &[Sequence]| {
+        segments.sealed_at(pair[0]).is_ok_and(|next| next.is_some_and(|next| next < pair[1]))
+    };
+    all.len() != count && all.windows(2).any(ends_early)
 }

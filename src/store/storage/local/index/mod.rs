@@ -1,49 +1,55 @@
 //! All that is derived from the log: rows, the places of events, and idempotency keys.
 //!
-//! Changes gather in memory, and go to sled in batches together with the log position that they
-//! cover. Without sled, as in a reader, they simply stay in memory.
+//! Changes gather in memory. A writer publishes them in batches, together with the point in the log
+//! that they cover. In a reader they simply stay in memory, over the tables that it has found.
 
 mod checkpoint;
-mod database;
-mod files;
 mod keys;
+mod layers;
+mod offsets;
 pub(super) mod run;
 mod scans;
+mod shelf;
+mod table;
+#[cfg(test)]
+mod tests;
 
-use std::collections::{HashMap, hash_map};
+use std::collections::hash_map;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use self::checkpoint::Checkpoint;
-use self::database::Batch;
-pub(super) use self::database::Database;
-use self::keys::{CHECKPOINT, MILESTONE, REQUEST, ROW, RUN, SIGNPOST, decode, key, name};
+use self::checkpoint::Tally;
+use self::keys::{MILESTONE, REQUEST, ROW, RUN, key, name};
+use self::layers::{Batch, Changes};
+pub(super) use self::offsets::Offsets;
+use self::offsets::OpenRun;
 use self::run::Run;
+pub(super) use self::shelf::Shelf;
+use self::table::decode;
 use crate::error::{Error, Result};
 use crate::event::Event;
 use crate::event::codec::to_bytes;
-use crate::event::fact::{Fact, PublicFact, StoreFact};
+use crate::event::fact::{Fact, StoreFact};
 use crate::ids::{Revision, Sequence, SessionId, SessionKey};
-use crate::log::segment::Segments;
-use crate::log::{Location, Position};
+use crate::log::Position;
+use crate::log::disk::Disk;
+use crate::log::segment::Header;
+use crate::log::segments::Segments;
 use crate::projection::session::SessionState;
 use crate::projection::store::StoreState;
 use crate::projection::{Landmark, is_milestone};
 
-/// Of each stretch of this many sequence numbers, the place of the first event is kept.
-const SIGNPOST_EVERY: u64 = 128;
-
-/// Bounds the memory that waits for the next batch.
-const MAX_WAITING_ENTRIES: usize = 16 << 10;
-/// A batch rewrites each changed row, so it waits until the rows have this many events each.
-const EVENTS_PER_ROW: u64 = 8;
+/// An event counts toward a batch once more for each so many bytes, since a reader that folds the
+/// rest of the log has to pass over them.
+const BYTES_PER_EVENT: u64 = 4 << 10;
 
 /// Each lost revision costs memory and time, so a few forged bytes may not claim more than this.
 const MAX_LOST_REVISIONS: u64 = 1 << 26;
 
-/// A session's state, and the locations of its newest events.
+/// A session's state, and the sequence numbers of its newest events.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Indexed {
     pub state: SessionState,
@@ -56,66 +62,62 @@ impl Indexed {
     }
 }
 
+/// A session's share of a prune's record: its key and that key's length, two numbers and a hash.
+fn prune_bytes(key: &SessionKey) -> u64 {
+    key.as_str().len() as u64 + 2 + 2 * 10 + 32
+}
+
 pub(super) struct Index {
-    database: Option<Arc<Database>>,
+    pub shelf: Arc<Shelf>,
     /// Only a writer looks requests up.
-    keeps_requests: bool,
+    pub keeps_requests: bool,
     /// Those that have changed since the last batch.
     rows: HashMap<SessionId, Arc<Indexed>>,
-    waiting: Batch,
+    offsets: OpenRun,
+    waiting: Changes,
     waiting_events: u64,
+    /// The sessions that have left the log since the last batch.
+    removed: Vec<SessionId>,
     lost_revisions: u64,
-    last: Option<Location>,
-    last_sequence: Sequence,
-    last_message: Option<Location>,
-    /// How far the log has been folded.
+    /// How far the log has been folded. A rewrite can void the location, which only a fold needs.
     pub position: Position,
+    pub tally: Tally,
     pub store: StoreState,
     /// The last prune since the index was opened, or 0.
     pub pruned: Sequence,
 }
 
+impl Default for Index {
+    fn default() -> Self {
+        Self::on(Shelf::default())
+    }
+}
+
 impl Index {
-    pub(super) fn empty(database: Option<Database>, keeps_requests: bool) -> Self {
+    fn on(shelf: Shelf) -> Self {
         Self {
-            database: database.map(Arc::new),
-            keeps_requests,
-            rows: HashMap::new(),
-            waiting: Batch::new(),
+            shelf: shelf.into(),
+            keeps_requests: false,
+            rows: HashMap::default(),
+            offsets: OpenRun::default(),
+            waiting: Changes::new(),
             waiting_events: 0,
+            removed: Vec::new(),
             lost_revisions: 0,
-            last: None,
-            last_sequence: Sequence(0),
-            last_message: None,
             position: Position::START,
+            tally: Tally::default(),
             store: StoreState::default(),
             pruned: Sequence(0),
         }
     }
 
-    /// Takes up where `database` left off, if it was derived from this very log.
-    pub(super) fn resume(database: Database, segments: &Segments) -> Result<Self> {
-        let Some(saved) = database.get(CHECKPOINT)? else {
-            return Ok(Self::empty(Some(database), true));
-        };
-        let saved: Checkpoint = decode(&saved)?;
-        let position = saved.position_in(segments)?;
-        Ok(Self {
-            last: Some(saved.last.location),
-            last_message: saved.last_message.map(|witness| witness.location),
-            last_sequence: position.last(),
-            position,
-            store: saved.store,
-            ..Self::empty(Some(database), true)
-        })
+    /// From now on it is published in `disk`, in place of any other index there.
+    pub(super) fn take_over(&mut self, disk: Arc<dyn Disk>) -> Result<()> {
+        Arc::get_mut(&mut self.shelf).map_or(Ok(()), |shelf| shelf.take_over(disk))
     }
 
     fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
-        match (self.waiting.get(key), &self.database) {
-            (Some(value), _) => Ok(value.clone()),
-            (None, Some(database)) => database.get(key),
-            (None, None) => Ok(None),
-        }
+        self.waiting.get(key).map_or_else(|| self.shelf.layers().get(key), |it| Ok(it.clone()))
     }
 
     fn lookup<T: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<T>> {
@@ -127,30 +129,35 @@ impl Index {
     }
 
     pub(super) fn by_id(&self, id: SessionId) -> Result<Option<Arc<Indexed>>> {
+        if self.store.intents.to_prune.contains(&id) { Ok(None) } else { self.even_if_hidden(id) }
+    }
+
+    /// A pruned session keeps its entries until its events have left the log, since they say which
+    /// segments to rewrite.
+    pub(super) fn even_if_hidden(&self, id: SessionId) -> Result<Option<Arc<Indexed>>> {
         match self.rows.get(&id) {
             Some(row) => Ok(Some(row.clone())),
             None => Ok(self.lookup::<Indexed>(&key(ROW, id, &[]))?.map(Arc::new)),
         }
     }
 
-    /// The steps of a run that is full.
-    pub(super) fn run(&self, id: SessionId, number: u64) -> Result<Vec<u8>> {
-        self.get(&key(RUN, id, &number.to_be_bytes()))?
-            .ok_or_else(|| Error::stale_index("the index lacks a run"))
+    /// The sequence numbers in one run of a session's events. `None` stands for one that was lost.
+    pub(super) fn run(&self, row: &Indexed, number: u64) -> Result<Vec<Option<u64>>> {
+        if number == run::place(row.state.revision.0).0 {
+            return Ok(run::numbers(&row.run.steps));
+        }
+        let steps = self.get(&key(RUN, row.state.id, &number.to_be_bytes()))?;
+        steps.map(|it| run::numbers(&it)).ok_or_else(|| Error::stale_index("the index lacks a run"))
     }
 
     pub(super) fn milestone(&self, id: SessionId, at: Revision) -> Result<Option<SessionState>> {
         self.lookup(&key(MILESTONE, id, &at.0.to_be_bytes()))
     }
 
-    /// Where the first event of the request with this key is.
-    pub(super) fn request(&self, id: SessionId, request: &[u8]) -> Result<Option<Location>> {
-        self.lookup(&key(REQUEST, id, request))
-    }
-
-    /// A point in the log shortly before the first event from `sequence` on, if one is known.
-    pub(super) fn near(&self, sequence: Sequence) -> Result<Option<Position>> {
-        self.lookup(&key(SIGNPOST, Sequence(sequence.0 / SIGNPOST_EVERY), &[]))
+    /// The first event of the request with this key.
+    pub(super) fn request(&self, id: SessionId, request: &[u8]) -> Result<Option<Sequence>> {
+        let is_pruned = id != SessionId::default() && self.by_id(id)?.is_none();
+        if is_pruned { Ok(None) } else { self.lookup(&key(REQUEST, id, request)) }
     }
 
     /// Whether the session still is as in `base`. If so, its row is pinned.
@@ -159,53 +166,59 @@ impl Index {
             return Ok(self.by_key(&base.key)?.is_none());
         }
         self.pin(base.id)?;
-        Ok(self.rows.get(&base.id).is_some_and(|row| row.state.chain == base.chain))
+        Ok(self.by_id(base.id)?.is_some_and(|row| row.state.chain == base.chain))
     }
 
     /// Holds a row in memory, so that applying its events cannot fail.
     fn pin(&mut self, id: SessionId) -> Result<()> {
         if !self.rows.contains_key(&id)
-            && let Some(row) = self.by_id(id)?
+            && let Some(row) = self.even_if_hidden(id)?
         {
-            self.waiting.insert(name(&row.state.key), Some(to_bytes(&id)?));
             self.rows.insert(id, row);
         }
         Ok(())
     }
 
-    pub(super) fn apply(&mut self, event: &Event, location: Location) -> Result<()> {
-        let id = event.common.session;
+    /// Folds the event whose frame has this range of bytes in `segment`.
+    pub(super) fn apply(
+        &mut self,
+        event: &Event,
+        segment: Header,
+        bytes: std::ops::Range<u64>,
+    ) -> Result<()> {
         match &event.fact {
             Fact::Store(StoreFact::Pruned(sessions)) => {
                 self.pruned = event.sequence;
                 for session in sessions {
-                    self.rows.remove(&session.id);
-                    self.waiting
-                        .extend([(key(ROW, session.id, &[]), None), (name(&session.key), None)]);
+                    let Some(row) = self.by_id(session.id)? else { continue };
+                    let freed = prune_bytes(&row.state.key);
+                    self.tally.prune_bytes = self.tally.prune_bytes.saturating_sub(freed);
+                    self.tally.has_hidden_rows = true;
+                }
+            }
+            Fact::Store(StoreFact::Rewritten) if self.tally.has_hidden_rows => {
+                self.tally.has_hidden_rows = false;
+                for &id in &self.store.intents.to_prune {
+                    self.rows.remove(&id);
+                    self.waiting.insert(key(ROW, id, &[]), None);
+                    self.removed.push(id);
                 }
             }
             Fact::Store(_) => {}
-            _ => self.apply_to_row(event, location)?,
+            _ => self.apply_to_row(event)?,
         }
         if let Some(request) = event.common.request.filter(|_| self.keeps_requests) {
-            self.waiting.insert(key(REQUEST, id, &request.key), Some(to_bytes(&location)?));
+            let key = key(REQUEST, event.common.session, &request.key);
+            self.waiting.insert(key, Some(to_bytes(&event.sequence)?));
         }
-        let (stretch, before) = (event.sequence.0 / SIGNPOST_EVERY, self.last_sequence.0);
-        if before == 0 || before / SIGNPOST_EVERY < stretch {
-            let position = Position { location, next: event.sequence };
-            self.waiting.insert(key(SIGNPOST, Sequence(stretch), &[]), Some(to_bytes(&position)?));
-        }
-        self.last_sequence = event.sequence;
+        self.offsets.push(segment, (event.sequence, bytes.start), &mut self.waiting);
         self.store.apply(event);
-        self.last = Some(location);
-        if matches!(event.fact, Fact::Public(PublicFact::Message(_))) {
-            self.last_message = Some(location);
-        }
-        self.waiting_events += 1;
+        self.tally.witness(event);
+        self.waiting_events += 1 + (bytes.end - bytes.start) / BYTES_PER_EVENT;
         Ok(())
     }
 
-    fn apply_to_row(&mut self, event: &Event, location: Location) -> Result<()> {
+    fn apply_to_row(&mut self, event: &Event) -> Result<()> {
         let (id, revision) = (event.common.session, event.common.revision);
         if id != event.sequence {
             self.pin(id)?;
@@ -225,14 +238,16 @@ impl Index {
             )));
         }
         for next in row.state.revision.next().0..=revision.0 {
-            if let (number @ 1.., 0) = run::place(Revision(next)) {
+            if let (number @ 1.., 0) = run::place(next) {
                 let full = std::mem::take(&mut row.run).steps;
                 self.waiting.insert(key(RUN, id, &(number - 1).to_be_bytes()), Some(full));
             }
-            row.run.push((next == revision.0).then_some(location));
+            row.run.push((next == revision.0).then_some(event.sequence.0));
         }
         if is_named && event.common.key.as_ref().is_some_and(|key| *key != row.state.key) {
             self.waiting.insert(name(&row.state.key), None);
+            let freed = prune_bytes(&row.state.key);
+            self.tally.prune_bytes = self.tally.prune_bytes.saturating_sub(freed);
             is_named = false;
         }
         row.state.apply(event);
@@ -245,36 +260,51 @@ impl Index {
         }
         if !is_named {
             self.waiting.insert(name(&row.state.key), Some(to_bytes(&id)?));
+            self.tally.prune_bytes += prune_bytes(&row.state.key);
         }
         Ok(())
     }
 
-    pub(super) fn wants_saving(&self, least_events: u64) -> bool {
-        let events = least_events.max(EVENTS_PER_ROW * self.rows.len() as u64);
-        self.database.is_some()
-            && (self.waiting_events >= events || self.waiting.len() >= MAX_WAITING_ENTRIES)
+    /// Whether a session that has left the log may still be in a table.
+    pub(super) fn holds_pruned(&self) -> bool {
+        !self.removed.is_empty() || self.shelf.holds_pruned()
     }
 
-    /// Writes a batch. The log must be durable up to the last event applied, which ends a commit.
-    /// After a failure the index is of no further use.
-    pub(super) fn save(&mut self, segments: &Segments) -> Result<()> {
-        let (Some(database), Some(last), 1..) = (&self.database, self.last, self.waiting_events)
-        else {
+    /// Each batch that could not be published doubles the wait for the next.
+    pub(super) fn wants_batch(&self, least_events: u64) -> bool {
+        self.waiting_events >= least_events
+            && self.shelf.can_publish()
+            && self.waiting_events >> self.shelf.layers().batches.len().min(63) >= least_events
+    }
+
+    fn save_rows(&mut self) -> Result<()> {
+        for (id, row) in &self.rows {
+            self.waiting.insert(key(ROW, *id, &[]), Some(to_bytes(&**row)?));
+        }
+        self.rows.clear();
+        Ok(())
+    }
+
+    /// Hands what has changed to the shelf, to be published. The last event must end a commit.
+    pub(super) fn end_batch(&mut self, segments: &Segments) -> Result<()> {
+        let is_unchanged = self.waiting_events == 0 && self.waiting.is_empty();
+        if is_unchanged || !self.shelf.can_publish() {
             return Ok(());
-        };
-        let checkpoint = Checkpoint::new(segments, last, self.last_message, self.store.clone())?;
-        let mut batch = std::mem::take(&mut self.waiting);
-        for (id, row) in self.rows.drain() {
-            batch.insert(key(ROW, id, &[]), Some(to_bytes(&*row)?));
         }
-        batch.insert(CHECKPOINT.to_vec(), Some(to_bytes(&checkpoint)?));
+        self.save_rows()?;
+        self.offsets.copy_to(&mut self.waiting);
+        let (changes, pruned) =
+            (std::mem::take(&mut self.waiting), std::mem::take(&mut self.removed));
+        self.shelf.push(Batch { changes, pruned, checkpoint: self.checkpoint(segments) });
         self.waiting_events = 0;
-        database.apply(batch)
+        Ok(())
     }
 
-    pub(super) fn close(self) {
-        if let Some(database) = self.database.and_then(Arc::into_inner) {
-            database.close();
-        }
+    /// Makes a row wrong in an index that passes all of its own checks.
+    #[cfg(test)]
+    pub(super) fn falsify(&mut self, id: SessionId) {
+        self.pin(id).unwrap();
+        Arc::make_mut(self.rows.get_mut(&id).unwrap()).state.cycle.0 += 1;
+        self.waiting_events += 1;
     }
 }

@@ -1,84 +1,107 @@
 //! Reading many entries of the index without its lock. Each scan takes a copy of what waits in
-//! memory, and reads sled afterwards.
+//! memory, and reads the tables afterwards.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::keys::{self, ROW, decode};
-use super::{Database, Index, Indexed};
+use super::keys::{self, Owner, ROW};
+use super::layers::{Changes, Layers};
+use super::table::decode;
+use super::{Index, Indexed};
 use crate::error::Result;
 use crate::ids::{Revision, SessionId};
 use crate::projection::Landmark;
 use crate::projection::session::SessionState;
 
-impl Index {
-    /// It copies no more than a pointer to each row that waits for the next batch.
-    pub(crate) fn rows(&self) -> Rows {
-        Rows {
-            database: self.database.clone(),
-            changed: self.rows.values().cloned().collect(),
-            removed: self.waiting.range(vec![ROW]..vec![ROW + 1]).map(|it| it.0.clone()).collect(),
-        }
-    }
-
-    pub(crate) fn landmarks(&self, id: SessionId, kind: Landmark) -> Landmarks {
-        let prefix = keys::key(keys::landmark(kind), id, &[]);
-        let waiting = self.waiting.range(prefix.clone()..).map(|(key, _)| key);
-        let found = waiting.take_while(|key| key.starts_with(&prefix));
-        let found = found.filter_map(|key| revision_in(key)).collect();
-        Landmarks { database: self.database.clone(), prefix, found }
-    }
+/// The entries whose keys start alike.
+pub(crate) struct Entries {
+    prefix: Vec<u8>,
+    waiting: Changes,
+    layers: Arc<Layers>,
 }
 
 /// The rows of all sessions.
 pub(crate) struct Rows {
-    database: Option<Arc<Database>>,
+    saved: Entries,
     changed: Vec<Arc<Indexed>>,
-    removed: HashSet<Vec<u8>>,
+    hidden: BTreeSet<SessionId>,
 }
 
-impl Rows {
-    /// Shows `visit` each session in the order of their ids. A batch that is saved meanwhile only
-    /// makes some rows newer.
-    pub(crate) fn each(mut self, visit: &mut dyn FnMut(SessionState)) -> Result<()> {
-        self.changed.sort_unstable_by_key(|row| row.state.id);
-        let mut changed = self.changed.into_iter().peekable();
-        if let Some(database) = &self.database {
-            database.scan(&[ROW], |key, value| {
-                let Indexed { state, .. } = decode(value)?;
-                let mut is_current = !self.removed.contains(key);
-                while let Some(row) = changed.next_if(|row| row.state.id <= state.id) {
-                    is_current &= row.state.id != state.id;
-                    visit(row.state.clone());
-                }
-                is_current.then(|| visit(state));
-                Ok(())
-            })?;
+impl Index {
+    fn entries(&self, prefix: Vec<u8>) -> Entries {
+        let waiting =
+            self.waiting.range(prefix.clone()..).take_while(|it| it.0.starts_with(&prefix));
+        let waiting = waiting.map(|(key, value)| (key.clone(), value.clone())).collect();
+        Entries { prefix, waiting, layers: self.shelf.layers() }
+    }
+
+    /// It copies no more than a pointer to each row that waits for the next batch.
+    pub(crate) fn rows(&self) -> Rows {
+        let changed = self.rows.values().cloned().collect();
+        Rows {
+            saved: self.entries(vec![ROW]),
+            changed,
+            hidden: self.store.intents.to_prune.clone(),
         }
-        changed.for_each(|row| visit(row.state.clone()));
-        Ok(())
+    }
+
+    /// One session's events of one kind.
+    pub(crate) fn landmarks(&self, id: SessionId, kind: Landmark) -> Entries {
+        self.entries(keys::key(keys::landmark(kind), id, &[]))
+    }
+
+    /// A hash of all that it says of the events, as against where they lie. It reads every block.
+    pub(crate) fn digest(&mut self) -> Result<blake3::Hash> {
+        self.save_rows()?;
+        let mut hasher = blake3::Hasher::new();
+        self.entries(Vec::new()).each(&mut |key, value| {
+            if !matches!(Owner::of((key, Some(value))), Some(Owner::Segment(..))) {
+                hasher.update(blake3::hash(key).as_bytes()).update(blake3::hash(value).as_bytes());
+            }
+            Ok(())
+        })?;
+        Ok(hasher.finalize())
     }
 }
 
-/// One session's events of one kind.
-pub(crate) struct Landmarks {
-    database: Option<Arc<Database>>,
-    prefix: Vec<u8>,
-    found: BTreeSet<Revision>,
+impl Entries {
+    fn each(&self, visit: &mut dyn FnMut(&[u8], &[u8]) -> Result<()>) -> Result<()> {
+        self.layers.scan(&self.waiting, &self.prefix, &mut |(key, value)| {
+            value.map_or(Ok(()), |value| visit(key, value))
+        })
+    }
+
+    /// Those with which the keys end.
+    pub(crate) fn revisions(&self) -> Result<Vec<Revision>> {
+        let mut found = Vec::new();
+        self.each(&mut |key, _| {
+            found.extend(key.last_chunk().map(|bytes| Revision(u64::from_be_bytes(*bytes))));
+            Ok(())
+        })?;
+        Ok(found)
+    }
 }
 
-fn revision_in(key: &[u8]) -> Option<Revision> {
-    key.last_chunk().map(|bytes| Revision(u64::from_be_bytes(*bytes)))
-}
-
-impl Landmarks {
-    pub(crate) fn read(mut self) -> Result<Vec<Revision>> {
-        if let Some(database) = &self.database {
-            database.scan(&self.prefix, |key, _| {
-                self.found.extend(revision_in(key));
-                Ok(())
-            })?;
-        }
-        Ok(self.found.into_iter().collect())
+impl Rows {
+    /// Shows `visit` each session in the order of their ids.
+    pub(crate) fn each(mut self, visit: &mut dyn FnMut(SessionState)) -> Result<()> {
+        let mut show = |state: SessionState| {
+            if !self.hidden.contains(&state.id) {
+                visit(state);
+            }
+        };
+        self.changed.sort_unstable_by_key(|row| row.state.id);
+        let mut changed = self.changed.into_iter().peekable();
+        self.saved.each(&mut |_, value| {
+            let (Indexed { state, .. }, mut is_current) = (decode(value)?, true);
+            while let Some(row) = changed.next_if(|row| row.state.id <= state.id) {
+                is_current &= row.state.id != state.id;
+                show(row.state.clone());
+            }
+            is_current.then(|| show(state));
+            Ok(())
+        })?;
+        changed.for_each(|row| show(row.state.clone()));
+        Ok(())
     }
 }

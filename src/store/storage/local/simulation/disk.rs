@@ -1,4 +1,4 @@
-//! A simulated folder, which counts its I/O steps and fails at a chosen one.
+//! The simulated folders of a log and its index, which count their I/O steps and fail at a chosen one.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -36,6 +36,13 @@ pub(super) enum Omit {
     DirectorySync,
 }
 
+/// What the names in the index's folder start with. Those in the log's have no such start.
+pub(super) const INDEX: &str = "index/";
+
+fn folder_of(name: &str) -> &'static str {
+    if name.starts_with(INDEX) { INDEX } else { "" }
+}
+
 type Names = BTreeMap<String, usize>;
 
 /// A creation, a rename or a removal. It reaches the disk whole or not at all.
@@ -63,6 +70,8 @@ pub(super) struct State {
     trap: Option<(usize, Fault)>,
     /// The fault that has struck since the last restart.
     pub struck: Option<Fault>,
+    /// It struck a file of the index first, which need not fail any request.
+    pub struck_index: bool,
     pub omit: Option<Omit>,
     /// The most bytes that the files may have together. Unlike a fault, this fails as `StorageFull`.
     pub capacity: usize,
@@ -81,7 +90,7 @@ impl State {
     }
 
     /// Takes a step, and says whether a fault strikes in it. After a death nothing happens at all.
-    fn strikes(&mut self, grows: bool) -> io::Result<bool> {
+    fn strikes(&mut self, folder: &str, grows: bool) -> io::Result<bool> {
         if self.is_dead() {
             return Err(failure());
         }
@@ -90,12 +99,13 @@ impl State {
             Fault::Full => grows && step < self.steps,
             _ => step + 1 == self.steps,
         });
+        self.struck_index |= self.struck.is_none() && fault.is_some() && folder == INDEX;
         self.struck = self.struck.or(fault.map(|(_, fault)| fault));
         Ok(fault.is_some())
     }
 
-    fn step(&mut self, grows: bool) -> io::Result<()> {
-        if self.strikes(grows)? { Err(failure()) } else { Ok(()) }
+    fn step(&mut self, folder: &str, grows: bool) -> io::Result<()> {
+        if self.strikes(folder, grows)? { Err(failure()) } else { Ok(()) }
     }
 
     fn find(&self, name: &str) -> io::Result<usize> {
@@ -110,7 +120,7 @@ impl State {
 
     /// Lets a new process use it.
     pub(super) fn restart(&mut self) {
-        (self.trap, self.struck) = (None, None);
+        (self.trap, self.struck, self.struck_index) = (None, None, false);
     }
 
     pub(super) fn lose_power(&mut self) {
@@ -132,18 +142,25 @@ impl State {
         self.files().any(|(_, file)| file.shown != file.reread())
     }
 
+    /// Those of the log.
     pub(super) fn files(&self) -> impl Iterator<Item = (&String, &File)> {
-        self.names.iter().map(|(name, file)| (name, &self.files[*file]))
+        let of_log = self.names.iter().filter(|(name, _)| folder_of(name).is_empty());
+        of_log.map(|(name, file)| (name, &self.files[*file]))
     }
 
     pub(super) fn used(&self) -> usize {
-        self.files().map(|(_, file)| file.shown.len()).sum()
+        self.names.values().map(|file| self.files[*file].shown.len()).sum()
     }
 
     /// Whether any file holds `text`, now or after a power loss.
     pub(super) fn holds(&self, text: &str) -> bool {
+        self.holds_in("", text)
+    }
+
+    pub(super) fn holds_in(&self, folder: &str, text: &str) -> bool {
         let finder = memchr::memmem::Finder::new(text);
-        let files = self.names.values().chain(self.durable_names.values());
+        let names = self.names.iter().chain(&self.durable_names);
+        let files = names.filter(|(name, _)| name.starts_with(folder)).map(|(_, file)| file);
         let mut versions = files.flat_map(|it| [&self.files[*it].shown, &self.files[*it].durable]);
         versions.any(|bytes| finder.find(bytes).is_some())
     }
@@ -157,12 +174,13 @@ struct Shared {
     state: Mutex<State>,
     gate: RwLock<()>,
     syncs: AtomicUsize,
-    /// For all but the log: the lock, the index and the memory files.
+    /// For all else: the lock, the reserve and the memory files.
     folder: TempDir,
 }
 
+/// With the folder that it stands for.
 #[derive(Clone)]
-pub(super) struct Simulated(Arc<Shared>);
+pub(super) struct Simulated(Arc<Shared>, &'static str);
 
 impl Simulated {
     pub(super) fn new(seed: u64) -> Self {
@@ -175,13 +193,14 @@ impl Simulated {
             steps: 0,
             trap: None,
             struck: None,
+            struck_index: false,
             omit: None,
             capacity: usize::MAX,
             refuses_new_files: false,
         };
         // Real syncs would take most of the time, and prove nothing here.
         let folder = TempDir::new_in("/dev/shm").or_else(|_| TempDir::new()).unwrap();
-        Self(Arc::new(Shared { state: state.into(), gate: ().into(), syncs: 0.into(), folder }))
+        Self(Arc::new(Shared { state: state.into(), gate: ().into(), syncs: 0.into(), folder }), "")
     }
 
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
@@ -202,6 +221,8 @@ impl Simulated {
     pub(super) fn options(&self) -> Options {
         let mut options = timeless();
         options.tuning.disk = Some(Arc::new(self.clone()));
+        options.tuning.index_disk = Some(Arc::new(Self(self.0.clone(), INDEX)));
+        options.tuning.has_threads = false;
         options.tuning.segment_bytes = 1500;
         options.tuning.batch_events = 1;
         options.tuning.saves_index = false;
@@ -225,16 +246,18 @@ impl Disk for Simulated {
     }
 
     fn list(&self) -> io::Result<Vec<String>> {
-        Ok(self.state().names.keys().cloned().collect())
+        let state = self.state();
+        let own = state.names.keys().filter(|name| folder_of(name) == self.1);
+        Ok(own.map(|name| name[self.1.len()..].to_owned()).collect())
     }
 
     fn open(&self, name: &str, access: Access) -> io::Result<Arc<dyn DiskFile>> {
-        let mut state = self.state();
+        let (mut state, name) = (self.state(), &[self.1, name].concat());
         if access == Access::Create {
             if state.refuses_new_files {
                 return Err(io::ErrorKind::PermissionDenied.into());
             }
-            state.step(true)?;
+            state.step(self.1, true)?;
             if let Ok(file) = state.find(name) {
                 state.files[file].truncate(0);
             } else {
@@ -247,23 +270,25 @@ impl Disk for Simulated {
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
-        let mut state = self.state();
+        let (mut state, [from, to]) = (self.state(), &[from, to].map(|it| [self.1, it].concat()));
         let file = state.find(from)?;
-        state.step(false).map(|()| state.change(file, Some(from), Some(to)))
+        state.step(self.1, false).map(|()| state.change(file, Some(from), Some(to)))
     }
 
     fn remove(&self, name: &str) -> io::Result<()> {
-        let mut state = self.state();
+        let (mut state, name) = (self.state(), &[self.1, name].concat());
         let file = state.find(name)?;
-        state.step(false).map(|()| state.change(file, Some(name), None))
+        state.step(self.1, false).map(|()| state.change(file, Some(name), None))
     }
 
     fn sync(&self) -> io::Result<()> {
         let mut state = self.state();
-        state.step(false)?;
+        state.step(self.1, false)?;
         if state.omit != Some(Omit::DirectorySync) {
-            state.durable_names = state.names.clone();
-            state.unsynced.clear();
+            let State { unsynced, durable_names, .. } = &mut *state;
+            let is_own =
+                |it: &mut Change| it.from.iter().chain(&it.to).all(|it| folder_of(it) == self.1);
+            unsynced.extract_if(.., is_own).for_each(|change| change.apply(durable_names));
         }
         Ok(())
     }
@@ -286,7 +311,7 @@ impl DiskFile for Handle {
     fn write(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
         let (mut state, offset) = (self.disk.state(), offset as usize);
         let growth = (offset + bytes.len()).saturating_sub(state.files[self.file].shown.len());
-        let fails = state.strikes(growth > 0)?;
+        let fails = state.strikes(self.disk.1, growth > 0)?;
         if let Some(excess @ 1..) = growth.checked_sub(state.capacity.saturating_sub(state.used()))
         {
             state.files[self.file].write(offset, &bytes[..bytes.len().saturating_sub(excess)]);
@@ -297,22 +322,27 @@ impl DiskFile for Handle {
         if fails { Err(failure()) } else { Ok(()) }
     }
 
+    fn length(&self) -> io::Result<u64> {
+        Ok(self.disk.state().files[self.file].shown.len() as u64)
+    }
+
     fn truncate(&self, length: u64) -> io::Result<()> {
         let mut state = self.disk.state();
-        state.step(false).map(|()| state.files[self.file].truncate(length as usize))
+        state.step(self.disk.1, false).map(|()| state.files[self.file].truncate(length as usize))
     }
 
     fn sync(&self) -> io::Result<()> {
         self.disk.0.syncs.fetch_add(1, Ordering::SeqCst);
         drop(self.disk.0.gate.read());
         let state = &mut *self.disk.state();
-        if state.strikes(false)? {
+        if state.strikes(self.disk.1, false)? {
             if !state.is_dead() {
                 state.files[self.file].fail_sync(&mut state.random);
             }
             return Err(failure());
         }
-        let is_temporary = state.find("segment.tmp").is_ok_and(|file| file == self.file);
+        let is_temporary =
+            state.names.iter().any(|(name, it)| *it == self.file && name.ends_with(".tmp"));
         if state.omit != Some(if is_temporary { Omit::TemporarySync } else { Omit::SegmentSync }) {
             state.files[self.file].sync();
         }

@@ -12,7 +12,6 @@ use super::model::user;
 use crate::event::fact::{Fact, Gap, ImportedState, LostRevisions, PublicFact, StoreFact};
 use crate::log::disk::Folder;
 use crate::log::scan::Scan;
-use crate::log::segment::Segments;
 use crate::log::{Position, recovery};
 use crate::policy::decision::{Draft, Origin};
 use crate::protocol::{Access, respond};
@@ -173,7 +172,7 @@ fn build(folder: &Path) -> Vec<Value> {
 /// Each kind in the log, with its version.
 fn kinds(log: &Path) -> BTreeSet<(u8, u8)> {
     let disk = std::sync::Arc::new(Folder(log.to_owned())) as _;
-    let (segments, tail): (Segments, _) = recovery::survey(&disk, |_| Position::START).unwrap();
+    let (segments, tail, ()) = recovery::survey(&disk, |_| Ok((Position::START, ()))).unwrap();
     let mut scan = Scan::new(&segments, Position::START, tail.end.next).unwrap();
     std::iter::from_fn(|| scan.next().unwrap())
         .map(|frame| (frame.envelope.kind, frame.envelope.version))

@@ -7,8 +7,8 @@ use super::disk::{Fault, MEMORY_FILE, Simulated};
 use super::model::user;
 use crate::event::fact::{Fact, PublicFact};
 use crate::event::{Common, Event};
-use crate::log::Position;
 use crate::log::disk::Disk;
+use crate::log::segment::Header;
 use crate::store::storage::local::index::Index;
 use crate::{
     Begin, Check, Cut, Durability, ErrorCode, FlushPhase, Options, Prune, Revision, Sequence,
@@ -162,6 +162,6 @@ fn an_event_that_claims_endless_lost_revisions_is_damage() {
         ends_commit: true,
         is_erased: false,
     };
-    let refusal = Index::empty(None, false).apply(&event, Position::START.location);
+    let refusal = Index::default().apply(&event, Header::new([0; 16], Sequence(1)), 44..144);
     assert_eq!(refusal.unwrap_err().code(), ErrorCode::Damaged);
 }

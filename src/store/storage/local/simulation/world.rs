@@ -206,7 +206,7 @@ impl<'a> World<'a> {
         let steps = self.disk.state().steps;
         let store = self.store.take().filter(|_| !is_dead);
         if let Some(store) = store.as_ref().filter(|store| store.health().is_ok()) {
-            let is_removing = store.local().with(|log| Ok(log.index()?.store.has_intents()));
+            let is_removing = store.local().with(|log| Ok(!log.index()?.store.intents.is_empty()));
             require!(is_removing.is_ok_and(|is| is), "the store goes on after a failed write");
             store.local().abandon();
             self.count("removals that failed and left the store working");
