@@ -14,7 +14,7 @@ use super::segment::{Draft, HEADER_BYTES, Header, REWRITING};
 use super::segments::Segments;
 use super::window::SEQUENTIAL;
 use super::writer::write_seal;
-use crate::error::{IoContext, Result};
+use crate::error::{ErrorCode, IoContext, Result};
 use crate::ids::Sequence;
 
 /// Each piece wastes a part of a block. Small ones could use up the last room, and leave none for
@@ -42,6 +42,8 @@ pub(crate) struct Rewriter<'a> {
     pub editor: &'a dyn Editor,
     /// Is told of each new segment, and of the offset of each event in it.
     pub installed: &'a dyn Fn(Header, &[(Sequence, u64)]),
+    /// Is called when the disk is short of room.
+    pub make_room: &'a dyn Fn() -> Result<()>,
     /// Neighbours are joined for as long as they have no more bytes than this together.
     pub most_bytes: u64,
 }
@@ -68,12 +70,12 @@ pub(crate) fn check(
 
 /// A rewrite that was interrupted can leave a segment with a copy of events that belong to the next
 /// one. This cuts those off.
-pub(crate) fn cut_overlaps(segments: &Segments) -> Result<()> {
+pub(crate) fn cut_overlaps(segments: &Segments, make_room: &dyn Fn() -> Result<()>) -> Result<()> {
     for pair in segments.all().windows(2) {
         if segments.sealed_at(pair[0])? != Some(pair[1]) {
             let mut scan = Scan::new(segments, Position::first_in(pair[0]), pair[1])?;
             while scan.next()?.is_some() {}
-            cut(segments, scan.position())?;
+            make_room().and_then(|()| cut(segments, scan.position()))?;
         }
     }
     Ok(())
@@ -103,17 +105,17 @@ impl Rewriter<'_> {
                 }
             }
         }
-        let has_room = waiting.is_empty();
+        if waiting.is_empty() {
+            return affected.iter().try_for_each(|it| self.join(self.segments.holding(*it)));
+        }
+        (self.make_room)()?;
         for (start, until) in waiting {
             match self.copy_in_pieces(start, until) {
                 Err(error) if error.is_disk_full() => done = Err(error),
                 copied => copied?,
             }
         }
-        match has_room {
-            true => affected.iter().try_for_each(|it| self.join(self.segments.holding(*it))),
-            false => done,
-        }
+        done
     }
 
     fn changes(&self, start: Position, until: Sequence) -> Result<bool> {
@@ -143,10 +145,10 @@ impl Rewriter<'_> {
         let until = segments.after(last).unwrap_or(last);
         match self.draft(Position::first_in(first), until) {
             Ok((draft, offsets)) => self.install(&draft, &offsets)?,
-            Err(cause) => {
-                tracing::debug!("small segments were not joined: {cause}");
+            Err(cause) if cause.is_disk_full() || cause.code() == ErrorCode::Damaged => {
                 return Ok(());
             }
+            Err(cause) => return Err(cause),
         }
         // Oldest first, so that none is ever left without the one that its seal names.
         group.into_iter().try_for_each(|it| segments.remove(it))

@@ -64,6 +64,8 @@ struct State {
     queued: Position,
     /// A waiter is writing, with the lock released.
     leading: bool,
+    /// A rewrite needs the room that a zero fill would take.
+    is_sparing: bool,
     sleepers: Vec<Sleeper>,
     failure: Option<Error>,
 }
@@ -102,6 +104,7 @@ impl Writer {
             spare: Vec::new(),
             queued: tail.end,
             leading: false,
+            is_sparing: false,
             sleepers: Vec::new(),
             failure: None,
         };
@@ -198,6 +201,11 @@ impl Writer {
         self.cut_fill(&mut *self.drained()?)
     }
 
+    /// Whether to write no more zero fill.
+    pub(crate) fn set_sparing(&self, is_sparing: bool) {
+        self.state.lock().is_sparing = is_sparing;
+    }
+
     fn cut_fill(&self, state: &mut State) -> Result<()> {
         let Location { segment, offset } = state.queued.location;
         if state.file_bytes > offset {
@@ -234,7 +242,7 @@ impl Writer {
         let mut bytes = std::mem::replace(&mut state.queue, spare);
         let (file, queued) = (state.file.clone(), state.queued);
         let Location { segment, offset: end } = queued.location;
-        let fills = end > state.file_bytes && stage == Stage::Synced;
+        let fills = end > state.file_bytes && stage == Stage::Synced && !state.is_sparing;
         // The seal would only cut off what lay past the segment's size.
         let room = self.segment_bytes.saturating_sub(end);
         let fill = if fills { fill_bytes(queued.location).min(room) } else { 0 };

@@ -19,15 +19,12 @@ fn prune(fixture: &Fixture, key: &str) {
     fixture.store.prune(&Prune::default().sessions(vec![SessionKey::new(key).unwrap()])).unwrap();
 }
 
-/// With the messages A, B and C in one each. A prune starts a new segment.
+/// With the messages A, B and C in one each.
 fn three_segments() -> Wreck {
-    let fixture = saying(&["A"]);
-    for text in ["B", "C"] {
-        say(&fixture.store.session("old").unwrap(), &["gone"]);
-        prune(&fixture, "old");
-        say(&fixture.session(), &[text]);
-    }
-    closed(&fixture)
+    let wreck = closed(&saying(&["A", "B", "C"]));
+    wreck.split_last(1);
+    wreck.split_last(1);
+    wreck
 }
 
 fn assert_damaged(wreck: &Wreck, words: &str) {
@@ -170,7 +167,9 @@ fn a_seal_that_a_crash_left_out_is_written() {
 #[test]
 fn a_temporary_file_is_removed() {
     let wreck = closed(&saying(&["A"]));
-    fs::copy(&wreck.segments()[0], wreck.path().join("log/segment.tmp")).unwrap();
+    for draft in ["log/segment.tmp", "log/rewrite.tmp"] {
+        fs::copy(&wreck.segments()[0], wreck.path().join(draft)).unwrap();
+    }
     wreck.recovers(&["A"]);
     assert_eq!(wreck.segments().len(), 1);
 }

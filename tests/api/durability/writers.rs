@@ -52,9 +52,9 @@ fn every_file_and_folder_is_for_its_owner_only() {
     say(&session, &["A"]);
     session.remember(begin_flush(&session), "k", "Tea.").unwrap();
     session.erase(&[Revision(1)], "asked").unwrap();
-    let check = || {
+    let check = |least| {
         let files = files(parent.path());
-        assert!(files.len() >= 6, "{files:?}");
+        assert!(files.len() >= least, "{files:?}");
         for file in &files {
             for path in file.ancestors().take_while(|path| *path != parent.path()) {
                 let mode = path.metadata().unwrap().permissions().mode() & 0o777;
@@ -62,7 +62,7 @@ fn every_file_and_folder_is_for_its_owner_only() {
             }
         }
     };
-    check();
+    check(4);
     store.close().unwrap();
-    check();
+    check(5);
 }

@@ -15,7 +15,7 @@ use turnstore::{
     Sequence, Session, SessionKey,
 };
 
-use crate::support::{Fixture, call, reply, result, user};
+use crate::support::{Fixture, Wreck, call, reply, result, user};
 
 fn begin_flush(session: &Session) -> FlushId {
     let how = Begin::new(FlushPhase::Preflight).force(true);
@@ -25,7 +25,7 @@ fn begin_flush(session: &Session) -> FlushId {
 /// A small closed store of three segments, with two sessions, a flush, a compaction, an erasure
 /// and a prune.
 fn varied() -> Fixture {
-    let fixture = Fixture::new();
+    let mut fixture = Fixture::new();
     let [main, other, old] = ["s", "other", "old"].map(|key| fixture.store.session(key).unwrap());
     main.append(&[user("Mend it"), call(&["1"], "edit", "a"), result("1", "Done")]).unwrap();
     old.append(&[user("Goodbye")]).unwrap();
@@ -40,6 +40,9 @@ fn varied() -> Fixture {
     main.append(&[reply("Gladly")]).unwrap();
     other.append(&[user("Hello"), reply("NO_REPLY")]).unwrap();
     fixture.store.close().unwrap();
+    let wreck = Wreck(fixture.folder);
+    wreck.split_last(3);
+    fixture.folder = wreck.0;
     fixture
 }
 

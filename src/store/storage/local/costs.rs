@@ -90,8 +90,9 @@ impl Bench {
         Self { folder: TempDir::new().unwrap(), meter: Meter::default() }
     }
 
+    /// With no cache, which would hide what a job has to read.
     fn options(&self) -> Options {
-        let mut options = Options::default().durability(Durability::Unsynced);
+        let mut options = Options::default().durability(Durability::Unsynced).cache_bytes(0);
         options.tuning.disk =
             Some(Arc::new(Metered(Folder(self.folder.path().join("log")), self.meter.clone())));
         options

@@ -175,7 +175,7 @@ impl OpenLog {
                 Err(cause) if cause.is_stale_index() && saved == Saved::Rebuild => {
                     tracing::warn!("{cause}; going on without it");
                     // What there is of it may be taking the last room on the disk.
-                    let _ = Index::default().take_over(options.index_disk(folder));
+                    Index::discard(options.index_disk(folder));
                     saved = Saved::Without;
                 }
                 derived => break derived?,

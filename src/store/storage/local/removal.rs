@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashMap;
 
 use super::Local;
-use super::index::run;
+use super::index::{Index, run};
 use super::open_log::OpenLog;
 use super::reserve::Reserve;
 use crate::error::Result;
@@ -47,12 +47,18 @@ impl Local {
                 self.reserve.release();
                 self.reserve.aim_for(Reserve::wanted(&*log.index()?));
                 log.cache.forget(&intents);
-                log.rewrite(&intents, &mut may_overlap).map_err(|cause| cause.at(UNFINISHED))?;
+                let rewritten = log.rewrite(&intents, &mut may_overlap);
+                log.writer()?.set_sparing(false);
+                rewritten.map_err(|cause| cause.at(UNFINISHED))?;
                 // Again, for what reads that began before the intent have added since.
                 log.cache.forget(&intents);
                 log.record(StoreFact::Rewritten)?;
             }
             *may_overlap = false;
+            if !intents.to_prune.is_empty() && !log.index()?.shelf.can_publish() {
+                // The index is in memory, but an older one may have been left behind.
+                Index::discard(self.options.index_disk(&self.folder));
+            }
             log.update_index(!intents.is_empty())
         });
         self.reserve.restore();
@@ -62,9 +68,14 @@ impl Local {
 
 impl OpenLog {
     fn rewrite(&self, intents: &Intents, may_overlap: &mut bool) -> Result<()> {
-        let segments = &*self.segments;
+        let (segments, log) = (&*self.segments, self.writer()?);
+        let make_room = || {
+            let _commits_wait = self.index.lock();
+            log.set_sparing(true);
+            log.trim()
+        };
         if std::mem::replace(may_overlap, true) {
-            rewrite::cut_overlaps(segments)?;
+            rewrite::cut_overlaps(segments, &make_room)?;
         }
         let doomed = Doomed::find(self, intents)?;
         doomed.segments.last().map_or(Ok(()), |last| self.seal(*last))?;
@@ -72,6 +83,7 @@ impl OpenLog {
             segments,
             editor: &doomed,
             installed: &|header, offsets| self.index.lock().add_offsets(header, offsets),
+            make_room: &make_room,
             most_bytes: self.options.tuning.segment_bytes,
         };
         rewriter.rewrite(&doomed.segments)

@@ -116,6 +116,11 @@ impl Index {
         Arc::get_mut(&mut self.shelf).map_or(Ok(()), |shelf| shelf.take_over(disk))
     }
 
+    /// Deletes the index in `disk`, as far as that can be done.
+    pub(super) fn discard(disk: Arc<dyn Disk>) {
+        let _ = Shelf::default().take_over(disk);
+    }
+
     fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
         self.waiting.get(key).map_or_else(|| self.shelf.layers().get(key), |it| Ok(it.clone()))
     }

@@ -86,7 +86,11 @@ impl Offsets {
     fn near(index: &Mutex<Index>, segments: &Segments, sequence: Sequence) -> Result<Self> {
         let ((segment, file), number) =
             (segments.file(segments.holding(sequence))?, run::place(sequence.0).0);
-        Ok(Self { segment, file, number, offsets: index.lock().offsets(segment, number)? })
+        let mut offsets = index.lock().offsets(segment, number)?;
+        // A segment that has been cut short keeps the offsets of what it held.
+        let next = segments.after(segment.first).map(|next| run::place(next.0));
+        offsets.truncate(next.filter(|it| it.0 == number).map_or(usize::MAX, |it| it.1));
+        Ok(Self { segment, file, number, offsets })
     }
 
     /// Those that hold the event. If its segment has been rewritten since the index was made, they

@@ -56,7 +56,7 @@ fn clear(disk: &dyn Disk, kept: &[Arc<Table>]) -> Result<()> {
     for name in &names {
         disk.remove(name).or_cannot("remove", &disk.path().join(name))?;
     }
-    if names.is_empty() { Ok(()) } else { disk.sync().or_cannot("sync", disk.path()) }
+    disk.sync().or_cannot("sync", disk.path())
 }
 
 /// The first release kept its index in sled's files, which hold the keys of sessions.
@@ -106,7 +106,7 @@ impl Shelf {
         Ok(())
     }
 
-    pub(super) fn can_publish(&self) -> bool {
+    pub(crate) fn can_publish(&self) -> bool {
         self.disk.is_some()
     }
 
@@ -138,7 +138,9 @@ impl Shelf {
         let table = self.write(&**disk, number, &tables, &merged, &last.checkpoint, segments);
         tables.push(table.inspect_err(|_| drop(disk.remove(DRAFT)))?.into());
         // Or a power loss could leave neither the old tables nor the new one.
-        disk.sync().or_cannot("sync", disk.path())?;
+        if !merged.tables.is_empty() {
+            disk.sync().or_cannot("sync", disk.path())?;
+        }
         clear(&**disk, &tables)?;
         *are_deleted = false;
         let mut layers = self.layers.lock();

@@ -85,6 +85,10 @@ impl State {
         self.trap = Some((self.steps + steps, fault));
     }
 
+    pub(super) fn is_armed(&self) -> bool {
+        self.trap.is_some()
+    }
+
     pub(super) fn is_dead(&self) -> bool {
         matches!(self.struck, Some(Fault::Kill | Fault::PowerLoss))
     }

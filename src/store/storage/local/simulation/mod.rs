@@ -50,10 +50,12 @@ fn simulate(usual_seeds: u64, least_crashes: u64, run: impl Fn(u64, &mut Tally) 
 }
 
 /// Runs the same requests again and again, with the fault one I/O step later each time.
+/// Every other seed publishes an index.
 fn at_every_step(fault: Fault) {
-    simulate(3, 450, |seed, tally| {
+    simulate(4, 450, |seed, tally| {
         for step in 0.. {
             let world = World::new(seed * 4 + fault as u64, tally);
+            let world = if seed % 2 == 1 { world.with_index() } else { world };
             if !world.crash_once(step, fault).map_err(|why| format!("step {step}: {why}"))? {
                 break;
             }
@@ -89,7 +91,7 @@ fn one_crash_after_another_loses_nothing() {
 
 #[test]
 fn one_crash_after_another_loses_nothing_with_the_index() {
-    simulate(5, 40, |seed, tally| World::new(seed, tally).with_index().crash_often());
+    simulate(25, 200, |seed, tally| World::new(seed, tally).with_index().crash_often());
 }
 
 /// By what a user would see, in a run that passes with the sync.

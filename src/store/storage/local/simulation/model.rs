@@ -10,6 +10,9 @@ use crate::{
     Prune, Reader, Result, Revision, Select, Sequence, SessionKey, Store,
 };
 
+/// Long enough to be searched for in a file.
+const KEYS: [&str; 2] = ["the-busy-session", "the-other-session"];
+
 #[derive(Clone, Debug)]
 pub(super) enum Op {
     Append(Vec<String>),
@@ -189,7 +192,7 @@ impl Model {
 
     /// A request that makes sense now.
     pub(super) fn choose(&self, random: &mut Random) -> Request {
-        let (session, key, text) = (random.pick(&["a", "a", "b"]), random.word(), random.word());
+        let (session, key, text) = (KEYS[random.below(3) / 2], random.word(), random.word());
         let choose_in = |it: &Session| {
             let Branch { transcript, context, .. } = &it.branch;
             let kept: Vec<_> = context.iter().filter(|it| transcript.contains(it)).collect();
@@ -283,6 +286,11 @@ impl Model {
         it.cycle += u64::from(it.branch.epoch != epoch);
         it.earlier.extend((revision > 0).then(|| (revision, it.branch.clone())));
         next
+    }
+
+    /// The keys that no file of the index may hold.
+    pub(super) fn unused_keys(&self) -> impl Iterator<Item = &'static str> {
+        KEYS.into_iter().filter(|key| !self.sessions.contains_key(key))
     }
 
     pub(super) fn crash(&mut self) {

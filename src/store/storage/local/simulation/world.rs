@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use super::disk::{Fault, MEMORY_FILE, Omit, Simulated};
+use super::disk::{Fault, INDEX, MEMORY_FILE, Omit, Simulated};
 use super::model::{Model, Op, Request, Sight, user};
 use super::random::Random;
 use crate::log::disk::Disk;
 use crate::log::frame::{Payload, Stamp};
-use crate::{Durability, ErrorCode, Options, Reader, Store};
+use crate::{Durability, Error, ErrorCode, Options, Reader, Store};
 
 /// The error says which promise was broken.
 pub(super) type Verdict<T = ()> = Result<T, String>;
@@ -42,6 +42,14 @@ pub(super) struct World<'a> {
     tally: &'a mut Tally,
 }
 
+fn is_removing(store: &Store) -> bool {
+    store.local().with(|log| Ok(!log.index()?.store.intents.is_empty())).unwrap_or(false)
+}
+
+fn has_failed(store: &Store) -> bool {
+    store.local().with(|log| Ok(log.failure().is_some())).unwrap_or(false)
+}
+
 fn trace(what: std::fmt::Arguments<'_>) {
     if super::replayed().is_some() {
         println!("{what}");
@@ -61,6 +69,7 @@ impl<'a> World<'a> {
 
     pub(super) fn with_index(mut self) -> Self {
         self.options.tuning.saves_index = true;
+        self.options.tuning.batch_events = self.random.pick(&[1, 3, 8]);
         self
     }
 
@@ -79,8 +88,8 @@ impl<'a> World<'a> {
                 self.act()?;
             }
         }
-        let has_crashed = self.crashes > 0;
-        self.end().map(|()| has_crashed)
+        let is_reached = self.crashes > 0 || !self.disk.state().is_armed();
+        self.end().map(|()| is_reached)
     }
 
     pub(super) fn crash_often(mut self) -> Verdict {
@@ -117,6 +126,19 @@ impl<'a> World<'a> {
         self.disk.state().struck.is_some()
     }
 
+    /// A call may succeed although the index was struck. The store then goes on, unless the
+    /// process has died, in which case nobody has heard the answer.
+    fn heard<T>(&mut self, answer: crate::Result<T>) -> crate::Result<T> {
+        if answer.is_ok() && self.disk.state().struck_index {
+            if self.disk.state().is_dead() || self.store.as_ref().is_some_and(has_failed) {
+                return Err(Error::new(ErrorCode::Io, "no answer came"));
+            }
+            self.disk.state().restart();
+            self.count("faults of the index that failed no request");
+        }
+        answer
+    }
+
     fn store(&self) -> &Store {
         self.store.as_ref().unwrap()
     }
@@ -138,6 +160,7 @@ impl<'a> World<'a> {
                 return self.send(&request);
             }
         };
+        let done = self.heard(done);
         trace(format_args!("{}: {done:?}", if closes { "close" } else { "sync" }));
         require!(done.is_err() == self.is_struck(), "a sync or close gave {done:?}");
         match done {
@@ -155,7 +178,7 @@ impl<'a> World<'a> {
             before.after(request, UNKNOWN_REVISION).removed.split_off(before.removed.len());
         let findable = doomed.iter().filter(is_findable).count() as u64;
         let revision = loop {
-            let reply = request.send(self.store());
+            let reply = self.heard(request.send(self.store()));
             trace(format_args!("{request:?}: {reply:?}"));
             match (reply, self.is_struck()) {
                 (Ok(revision), false) => break revision,
@@ -206,8 +229,7 @@ impl<'a> World<'a> {
         let steps = self.disk.state().steps;
         let store = self.store.take().filter(|_| !is_dead);
         if let Some(store) = store.as_ref().filter(|store| store.health().is_ok()) {
-            let is_removing = store.local().with(|log| Ok(!log.index()?.store.intents.is_empty()));
-            require!(is_removing.is_ok_and(|is| is), "the store goes on after a failed write");
+            require!(is_removing(store), "the store goes on after a failed write");
             store.local().abandon();
             self.count("removals that failed and left the store working");
         } else if let Some(store) = store {
@@ -275,11 +297,15 @@ impl<'a> World<'a> {
                 }
             }
             let opened = Store::open_with(self.disk.path(), self.options.clone());
+            self.store = opened.clone().ok();
+            // An opening survives a removal that fails, too.
+            let is_ready = self.store.as_ref().is_some_and(|store| !is_removing(store));
+            let _ = self.heard(if is_ready { Ok(()) } else { Err(Error::damaged("not ready")) });
             if !self.is_struck() {
-                self.store = Some(opened.map_err(|why| format!("cannot open: {why}"))?);
+                opened.map_err(|why| format!("cannot open: {why}"))?;
                 return self.check_recovery();
             }
-            self.store = opened.ok();
+            drop(opened);
             self.count("crashes in recovery");
             self.crash()?;
         }
@@ -304,6 +330,8 @@ impl<'a> World<'a> {
         let (model, disk) = (self.possible.last().unwrap(), self.disk.state());
         let left = model.removed.iter().find(|text| disk.holds(text));
         require!(left.is_none(), "{left:?} was removed, and is still in a file");
+        let left = model.unused_keys().find(|key| disk.holds_in(INDEX, key));
+        require!(left.is_none(), "{left:?} was pruned, and is still in the index");
 
         let memory = fs::read_to_string(self.disk.path().join(MEMORY_FILE)).unwrap_or_default();
         let notes = &model.notes;
