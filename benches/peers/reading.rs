@@ -1,85 +1,153 @@
 //! Reading a context in each dialect, beside SQLite reading the same messages as rows.
 
-use serde_json::json;
+use tempfile::TempDir;
 use turnstore::protocol::{Access, respond};
-use turnstore::{Append, Durability, Options, Reader, Store};
+use turnstore::{Append, Reader, Store};
 
 use crate::dialects::{self, DIALECTS};
 use crate::peers::Sqlite;
-use crate::results::{Results, micros, quantile, timed};
+use crate::results::{Results, quantile, timed};
 use crate::resuming::CONTEXT_MESSAGES;
 use crate::{Bench, Result};
 
-const TRIES: usize = 199;
+/// In a round, the two stores take this many turns at each kind of read.
+const TURNS: usize = 21;
+/// A read of an unchanged session is made this often in a turn.
+const TRIES: usize = 9;
 
-fn rows(sqlite: &Sqlite, session: usize) -> Result<Vec<String>> {
-    let mut rows = Vec::new();
-    sqlite.each(session, |row| rows.push(row.to_owned())).map(|()| rows)
+const KINDS: [(&str, &str); 5] = [
+    ("", "a context in the cache, over SQLite's rows"),
+    ("_json", "the same as JSON, over the rows joined"),
+    ("_appended", "the first read after an append, over the same in SQLite"),
+    ("_json_appended", "the same as JSON"),
+    ("_cold", "a context with nothing in the cache, over SQLite's rows"),
+];
+
+/// The microseconds of one kind of read, in SQLite and in turnstore.
+type Times = [f64; 2];
+
+/// Both stores have the same sessions, by number.
+struct Stores {
+    store: Store,
+    sqlite: Sqlite,
 }
 
-fn rows_as_json(sqlite: &Sqlite, session: usize) -> Result<String> {
-    let mut json = String::from("[");
-    sqlite.each(session, |row| json.extend([row, ","]))?;
-    json.pop();
-    Ok(json + "]")
+impl Stores {
+    fn append(&self, session: usize, messages: &[String], how: &Append) -> Result {
+        self.store.session(session.to_string())?.append_with(messages, how)?;
+        self.insert(session, messages)
+    }
+
+    fn insert(&self, session: usize, messages: &[String]) -> Result {
+        self.sqlite.append(messages.iter().map(|json| (session, json.as_str())))
+    }
+
+    /// The seconds of SQLite's read.
+    fn rows(&self, session: usize, as_json: bool) -> Result<f64> {
+        let (mut rows, mut json) = (Vec::new(), String::from("["));
+        timed(|| match as_json {
+            true => self.sqlite.each(session, |row| json.extend([row, ","])),
+            false => self.sqlite.each(session, |row| rows.push(row.to_owned())),
+        })
+    }
+
+    /// The seconds of turnstore's.
+    fn context(&self, session: usize, as_json: bool) -> Result<f64> {
+        let request = format!(r#"{{"op":"context","session":"{session}","messages_only":true}}"#);
+        let session = self.store.session(session.to_string())?;
+        let reply = || match respond(&self.store, request.as_bytes(), Access::Full) {
+            reply if reply.error.is_some() => Err(reply.json.into()),
+            reply => Ok(reply),
+        };
+        if as_json { timed(reply) } else { timed(|| Ok(session.context()?)) }
+    }
+
+    fn warm(&self, session: usize, as_json: bool) -> Result<Times> {
+        Ok([median(|| self.rows(session, as_json))?, median(|| self.context(session, as_json))?])
+    }
+
+    /// As a runtime reads: once, after it has waited for an append to reach the disk.
+    fn appended(
+        &self,
+        new: usize,
+        messages: &[String],
+        how: &Append,
+        as_json: bool,
+    ) -> Result<Times> {
+        let (earlier, last) = messages.split_at(messages.len() - 1);
+        self.append(new, earlier, how)?;
+        self.rows(new, as_json)?;
+        self.insert(new, last)?;
+        let theirs = self.rows(new, as_json)?;
+        self.context(new, as_json)?;
+        self.store.session(new.to_string())?.append_with(last, how)?;
+        Ok([theirs * 1e6, self.context(new, as_json)? * 1e6])
+    }
+
+    /// A new reader has no message in its cache, and no block of the index.
+    fn cold(&self, folder: &TempDir, session: usize) -> Result<Times> {
+        let first_read = || {
+            let session = Reader::open(folder)?.session(session.to_string())?;
+            timed(|| Ok(session.context()?))
+        };
+        Ok([median(|| self.rows(session, false))?, median(first_read)?])
+    }
+}
+
+fn median(seconds: impl Fn() -> Result<f64>) -> Result<f64> {
+    Ok(quantile(&(0..TRIES).map(|_| seconds()).collect::<Result<Vec<_>>>()?, 0.5) * 1e6)
 }
 
 pub fn measure(bench: &Bench, results: &mut Results) -> Result {
-    let (folder, peer) = (bench.folder()?, bench.folder()?);
-    let store = Store::open_with(&folder, Options::default().durability(Durability::Unsynced))?;
-    let (sqlite, mut sessions) = (Sqlite::open(peer.path())?, Vec::new());
+    let mut contexts = Vec::new();
     for (name, dialect) in DIALECTS {
         let messages = dialects::messages(&bench.corpus, dialect, CONTEXT_MESSAGES)?;
         let bytes = messages.iter().map(String::len).sum::<usize>() / messages.len();
         results.add(&format!("message_bytes_{name}"), bytes as f64, "the mean size of those read");
-        sessions.push((store.session(name)?, Append::default().dialect(dialect), messages));
+        contexts.push((name, messages, Append::default().dialect(dialect)));
     }
-    // The sessions take turns, as they do in a store that is in use.
-    for index in 0..CONTEXT_MESSAGES {
-        for (number, (session, how, messages)) in sessions.iter().enumerate() {
-            session.append_with(&[&messages[index]], how)?;
-            sqlite.append([(number, messages[index].as_str())])?;
-        }
-    }
-    store.close()?;
-    let store = Store::open(&folder)?;
     for _ in 0..bench.rounds() {
-        let mut worst = [f64::MAX; 3];
-        for (number, (name, _)) in DIALECTS.into_iter().enumerate() {
-            let session = store.session(name)?;
-            let request =
-                json!({"op": "context", "session": name, "messages_only": true}).to_string();
-            let reply = || match respond(&store, request.as_bytes(), Access::Full) {
-                reply if reply.error.is_some() => Err(reply.json.into()),
-                reply => Ok(reply),
-            };
-            // Each reader is new, so it has no message, no block of the index and no file open.
-            let first_read = |_| {
-                let session = Reader::open(&folder)?.session(name)?;
-                timed(|| Ok(session.context()?))
-            };
-            let theirs = micros(TRIES, || rows(&sqlite, number))?;
-            let cold =
-                quantile(&(0..TRIES).map(first_read).collect::<Result<Vec<_>>>()?, 0.5) * 1e6;
-            let reads = [
-                ("", theirs, micros(TRIES, || Ok(session.context()?))?),
-                ("_cold", theirs, cold),
-                ("_json", micros(TRIES, || rows_as_json(&sqlite, number))?, micros(TRIES, reply)?),
-            ];
-            for ((kind, theirs, ours), worst) in reads.into_iter().zip(&mut worst) {
-                results.add(&format!("context_read{kind}_{name}"), theirs / ours, "over SQLite");
-                results.add(&format!("context_read{kind}_us_{name}"), ours, "one such read");
-                *worst = worst.min(theirs / ours);
+        let (folder, peer) = (bench.folder()?, bench.folder()?);
+        let mut stores =
+            Stores { store: Store::open(&folder)?, sqlite: Sqlite::open(peer.path())? };
+        // The sessions take turns, as they do in a store that is in use.
+        for index in 0..CONTEXT_MESSAGES {
+            for (session, (_, messages, how)) in contexts.iter().enumerate() {
+                stores.append(session, &messages[index..=index], how)?;
             }
         }
-        let [warm, cold, json] = worst;
-        results.add(
-            "context_read",
-            warm,
-            "an active session's context over SQLite's rows, in the slowest dialect",
-        );
-        results.add("context_read_cold", cold, "the same with nothing in the cache");
-        results.add("context_read_json", json, "the same as JSON, over the rows joined");
+        stores.store.close()?;
+        stores.store = Store::open(&folder)?;
+        let (mut worst, mut new) = ([f64::MAX; KINDS.len()], contexts.len());
+        for (session, (name, messages, how)) in contexts.iter().enumerate() {
+            let mut turns = Vec::new();
+            for _ in 0..bench.scaled(TURNS) {
+                turns.push([
+                    stores.warm(session, false)?,
+                    stores.warm(session, true)?,
+                    stores.appended(new, messages, how, false)?,
+                    stores.appended(new + 1, messages, how, true)?,
+                    stores.cold(&folder, session)?,
+                ]);
+                new += 2;
+            }
+            for (index, (kind, _)) in KINDS.into_iter().enumerate() {
+                let over = |figure: fn(Times) -> f64| {
+                    quantile(&Vec::from_iter(turns.iter().map(|turn| figure(turn[index]))), 0.5)
+                };
+                let ratio = over(|[theirs, ours]| theirs / ours);
+                results.add(&format!("context_read{kind}_{name}"), ratio, "over SQLite");
+                results.add(&format!("context_read{kind}_us_{name}"), over(|it| it[1]), "one read");
+                worst[index] = worst[index].min(ratio);
+            }
+        }
+        for ((kind, meaning), worst) in KINDS.into_iter().zip(worst) {
+            results.add(
+                &format!("context_read{kind}"),
+                worst,
+                &format!("{meaning}; worst dialect"),
+            );
+        }
     }
     Ok(())
 }

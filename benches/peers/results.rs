@@ -48,7 +48,7 @@ impl Results {
 
     pub fn print(&self, as_json: bool) {
         if !as_json {
-            println!("{:<28} {:>9} {:>21}  meaning", "name", "median", "range");
+            println!("{:<40} {:>9} {:>21}  meaning", "name", "median", "range");
         }
         for Figure { name, meaning, rounds } in &self.0 {
             let values = [0.5, 0.0, 1.0].map(|share| quantile(rounds, share));
@@ -57,7 +57,7 @@ impl Results {
             match as_json {
                 true => println!("{}", serde_json::json!({"name": name, "value": values[0]})),
                 false => println!(
-                    "{name:<28} {median:>9} {:>21}  {meaning}",
+                    "{name:<40} {median:>9} {:>21}  {meaning}",
                     format!("{least} to {most}")
                 ),
             }

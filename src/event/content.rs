@@ -12,19 +12,22 @@ use crate::limits::MAX_REQUEST_BYTES;
 use crate::log::varint;
 
 const SALT_BYTES: usize = 16;
-/// Level 3 saves a further hundredth of the bytes, and takes over a quarter longer.
-const LEVEL: i32 = 1;
+/// The levels for short texts and for others. The first leaves out the coding of single bytes, whose
+/// tables take half the time of a short text. Level 3 saves a further hundredth of the bytes, and
+/// takes over a quarter longer.
+const LEVELS: [i32; 2] = [-1, 1];
+const SHORT_BYTES: usize = 1200;
 
 /// Most messages are short, and mostly field names that zstd could not learn from one message.
 /// These bytes are part of the format.
 const DICTIONARY: &[u8] = include_bytes!("dictionary.txt");
 
-static ENCODER: LazyLock<EncoderDictionary> =
-    LazyLock::new(|| EncoderDictionary::copy(DICTIONARY, LEVEL));
+static ENCODERS: LazyLock<[EncoderDictionary; 2]> =
+    LazyLock::new(|| LEVELS.map(|level| EncoderDictionary::copy(DICTIONARY, level)));
 static DECODER: LazyLock<DecoderDictionary> = LazyLock::new(|| DecoderDictionary::copy(DICTIONARY));
 
 // Pools, since one context for each of a runtime's many threads would cost megabytes apiece.
-static COMPRESSORS: Mutex<Vec<Compressor>> = Mutex::new(Vec::new());
+static COMPRESSORS: [Mutex<Vec<Compressor>>; 2] = [const { Mutex::new(Vec::new()) }; 2];
 static DECOMPRESSORS: Mutex<Vec<Decompressor>> = Mutex::new(Vec::new());
 const POOLED: usize = 4;
 
@@ -88,9 +91,11 @@ pub(crate) fn pack(texts: &[impl AsRef<str>]) -> Result<Packed> {
             return Err(Error::new(ErrorCode::TooLarge, message));
         }
         let salt = random::<SALT_BYTES>()?;
-        let make = || Compressor::with_prepared_dictionary(&ENCODER);
-        let compressed = pooled(&COMPRESSORS, make, |zstd| zstd.compress(text.as_bytes()))
-            .map_err(|cause| Error::new(ErrorCode::Io, format!("cannot compress: {cause}")))?;
+        let level = usize::from(text.len() > SHORT_BYTES);
+        let make = || Compressor::with_prepared_dictionary(&ENCODERS[level]);
+        let compressed =
+            pooled(&COMPRESSORS[level], make, |zstd| zstd.compress(text.as_bytes()))
+                .map_err(|cause| Error::new(ErrorCode::Io, format!("cannot compress: {cause}")))?;
         let (codec, stored) = match compressed.len() < text.len() {
             true => (Codec::Zstd, compressed.as_slice()),
             false => (Codec::Plain, text.as_bytes()),

@@ -47,6 +47,21 @@ const CLASSES: [u8; 256] = {
     classes
 };
 
+const fn cost(before: u8, byte: u8) -> u8 {
+    let (row, class) = (CLASSES[before as usize] as usize, CLASSES[byte as usize] as usize);
+    if byte == before && class != DIGIT { REPEAT } else { COSTS[row][class] }
+}
+
+/// The cost of each pair of ASCII characters, so that most text takes one lookup a byte.
+static PAIRS: [[u8; 128]; 128] = {
+    let (mut pairs, mut pair) = ([[0; 128]; 128], 0);
+    while pair < 128 * 128 {
+        pairs[pair / 128][pair % 128] = cost((pair / 128) as u8, (pair % 128) as u8);
+        pair += 1;
+    }
+    pairs
+};
+
 /// Compares the cost of some texts with their built-in estimate. Only ASCII is compared.
 #[derive(Default)]
 pub(super) struct Density {
@@ -57,16 +72,20 @@ pub(super) struct Density {
 
 impl Density {
     pub fn add(&mut self, text: &str) {
-        let (mut previous, mut row, mut cost, mut ascii) = (b' ', 4, 0, 0);
-        for &byte in text.as_bytes() {
-            let class = usize::from(CLASSES[usize::from(byte)] & 7);
-            let repeats = byte == previous && class != DIGIT;
-            cost += u64::from(if repeats { REPEAT } else { COSTS[row][class] });
-            ascii += u64::from(class != WIDE);
-            (previous, row) = (byte, class);
+        let mut before = b' ';
+        for stretch in text.as_bytes().chunks(256) {
+            let pairs = stretch.iter().zip(&stretch[1..]);
+            let (rest, ascii): (u32, _) = if stretch.is_ascii() {
+                let cost = |(a, b): (&u8, &u8)| PAIRS[usize::from(a & 127)][usize::from(b & 127)];
+                (pairs.map(|pair| u32::from(cost(pair))).sum(), stretch.len())
+            } else {
+                let ascii = stretch.iter().filter(|byte| byte.is_ascii()).count();
+                (pairs.map(|(a, b)| u32::from(cost(*a, *b))).sum(), ascii)
+            };
+            self.cost += u64::from(rest) + u64::from(cost(before, stretch[0]));
+            self.ascii += ascii as u64;
+            before = stretch[stretch.len() - 1];
         }
-        self.cost += cost;
-        self.ascii += ascii;
         self.weight += weight(text);
     }
 

@@ -143,8 +143,11 @@ impl Usage {
 /// The first of these fields that counts anything. Fractions are dropped, and the cap keeps every
 /// later sum from overflowing.
 fn count(usage: Node, names: &[&str]) -> Option<u64> {
-    let mut counts =
-        names.iter().filter_map(|name| name.split('.').fold(usage, Node::get).number());
+    let find = |name: &str| match name.bytes().position(|byte| byte == b'.') {
+        Some(dot) => usage.get(&name[..dot]).get(&name[dot + 1..]),
+        None => usage.get(name),
+    };
+    let mut counts = names.iter().filter_map(|name| find(name).number());
     counts.find(|&count| count >= 1.0).map(|count| u64::from(count as u32))
 }
 

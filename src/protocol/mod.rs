@@ -54,7 +54,7 @@ use self::fields::Fields;
 #[cfg(feature = "schema")]
 pub use self::schema::schemas;
 pub use self::writing::write_json;
-use self::writing::{Broken, unwritable};
+use self::writing::{Broken, Messages, unwritable};
 use crate::error::{Error, ErrorCode, Result};
 use crate::ids::FlushId;
 use crate::lines::{self, Lines};
@@ -87,8 +87,8 @@ struct Call<'a> {
     access: Access,
     id: Option<&'a str>,
     broken: Broken,
-    /// The reply will have at least this many bytes.
-    reply_bytes: Cell<usize>,
+    /// For the list with which the reply ends.
+    messages: Cell<Option<Messages>>,
 }
 
 #[derive(Serialize)]
@@ -122,8 +122,8 @@ struct Cause {
     disk_full: bool,
 }
 
-fn envelope(ok: bool, id: Option<&str>, body: impl Serialize, bytes: usize) -> Result<String> {
-    let (id, mut json) = (id.map(lines::without_separators), Vec::with_capacity(128 + bytes));
+fn envelope(ok: bool, id: Option<&str>, body: impl Serialize) -> Result<String> {
+    let (id, mut json) = (id.map(lines::without_separators), Vec::with_capacity(128));
     write_json(&mut json, &Envelope { ok, id: id.as_deref().map(Verbatim), body })
         .map_err(unwritable)?;
     String::from_utf8(json).map_err(unwritable)
@@ -131,8 +131,12 @@ fn envelope(ok: bool, id: Option<&str>, body: impl Serialize, bytes: usize) -> R
 
 impl Call<'_> {
     fn reply(&self, body: impl Serialize) -> Result<String> {
-        envelope(true, self.id, body, self.reply_bytes.get())
-            .map_err(|cause| self.broken.take().unwrap_or(cause))
+        let reply =
+            envelope(true, self.id, body).map_err(|cause| self.broken.take().unwrap_or(cause))?;
+        match self.messages.take() {
+            Some(messages) => messages.fill(reply),
+            None => Ok(reply),
+        }
     }
 
     fn needs_full_access(&self, to: &str) -> Result<()> {
@@ -161,7 +165,7 @@ impl Reply {
         };
         // Only the id could fail to be written, and it has just been read as JSON.
         Self {
-            json: envelope(false, id, Failure { error: cause }, 0).unwrap_or_default(),
+            json: envelope(false, id, Failure { error: cause }).unwrap_or_default(),
             error: Some(error.code()),
         }
     }
@@ -173,8 +177,8 @@ pub fn respond(store: &Store, request: &[u8], access: Access) -> Reply {
         Ok(fields) => fields,
         Err(error) => return Reply::refusing(&error.at("the request")),
     };
-    let (broken, reply_bytes) = Default::default();
-    let call = Call { store, access, id: fields.raw("id"), broken, reply_bytes };
+    let (broken, messages) = Default::default();
+    let call = Call { store, access, id: fields.raw("id"), broken, messages };
     match operations::dispatch(&call, fields) {
         Ok(json) => Reply { json, error: None },
         Err(error) => Reply::failure(call.id, &error),

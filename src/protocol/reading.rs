@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 
 use super::Call;
 use super::common::Reading;
-use super::writing::{Bare, Stream};
+use super::writing::{Messages, Stream};
 use crate::error::Result;
 use crate::ids::{FlushId, Revision, Sequence};
 use crate::limits::MAX_REQUEST_BYTES;
@@ -75,7 +75,7 @@ replies! {
         /// With `messages_only`, the `message` of each entry.
         #[serde(skip_serializing_if = "Option::is_none", default)]
         #[cfg_attr(feature = "schema", schemars(with = "Vec<serde_json::Value>"))]
-        messages: Option<Stream<Bare>>,
+        messages: Option<[(); 0]>,
     }
 
     struct Sessions {
@@ -118,13 +118,14 @@ impl Brevity {
     fn list(
         &self,
         call: &Call<'_>,
+        bytes: usize,
         source: impl FnOnce(&mut dyn FnMut(Entry) -> Result<()>) -> Result<()> + 'static,
     ) -> Entries {
         if !self.messages_only.unwrap_or_default() {
             return Entries { entries: Some(Stream::new(&call.broken, source)), messages: None };
         }
-        let messages = Stream::new(&call.broken, |take| source(&mut |entry| take(Bare(entry))));
-        Entries { entries: None, messages: Some(messages) }
+        call.messages.set(Some(Messages { source: Box::new(source), bytes }));
+        Entries { entries: None, messages: Some([]) }
     }
 }
 
@@ -155,7 +156,7 @@ pub(super) fn transcript(
 ) -> Result<Entries> {
     let select = page.select().silent(with.silent.unwrap_or_default());
     let view = of.view(call)?;
-    Ok(brevity.list(call, move |take| view.each_of_transcript(&select, take)))
+    Ok(brevity.list(call, 0, move |take| view.each_of_transcript(&select, take)))
 }
 
 pub(super) fn context(
@@ -169,8 +170,8 @@ pub(super) fn context(
     scope.flush.map_or(Ok(()), |flush| may_read(call, &view, flush))?;
     let select = Select { flush: scope.flush, ..page.select().raw(scope.raw.unwrap_or_default()) };
     let entries = view.context_with(&select)?;
-    call.reply_bytes.set(entries.iter().map(|entry| entry.message().len() + 1).sum());
-    Ok(brevity.list(call, |take| entries.into_iter().try_for_each(take)))
+    let bytes = entries.iter().map(|entry| entry.message().len() + 1).sum();
+    Ok(brevity.list(call, bytes, |take| entries.into_iter().try_for_each(take)))
 }
 
 pub(super) fn sessions(call: &Call<'_>) -> Result<Sessions> {

@@ -21,21 +21,6 @@ impl serde_json::ser::Formatter for OneLine {
     ) -> io::Result<()> {
         to.write_all(without_separators(text).as_bytes())
     }
-
-    /// Only [`Bare`] gives bytes.
-    fn write_byte_array<W: ?Sized + Write>(&mut self, to: &mut W, json: &[u8]) -> io::Result<()> {
-        to.write_all(json)
-    }
-}
-
-/// An entry's message alone. It passes as bytes, because `serde_json` would parse raw JSON again
-/// on every read, so only [`write_json`] can write it.
-pub(super) struct Bare(pub Entry);
-
-impl Serialize for Bare {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(self.0.json_line().map_err(S::Error::custom)?.as_bytes())
-    }
 }
 
 /// Writes `value` as a reply is written: with U+2028 and U+2029 escaped, except inside a stored
@@ -48,7 +33,32 @@ pub fn write_json(to: impl Write, value: &impl Serialize) -> serde_json::Result<
 /// Why a [`Stream`] broke off. serde could pass on only its text.
 pub(super) type Broken = Rc<Cell<Option<Error>>>;
 
-type Source<T> = Box<dyn FnOnce(&mut dyn FnMut(T) -> Result<()>) -> Result<()>>;
+pub(super) type Source<T> = Box<dyn FnOnce(&mut dyn FnMut(T) -> Result<()>) -> Result<()>>;
+
+/// The messages of a reply, each as it is stored. `serde_json` would parse them again on every read.
+pub(super) struct Messages {
+    pub source: Source<Entry>,
+    /// They have at least this many together.
+    pub bytes: usize,
+}
+
+impl Messages {
+    /// Writes them into the empty list with which `reply` ends.
+    pub(super) fn fill(self, mut reply: String) -> Result<String> {
+        const END: &str = "]}";
+        reply.truncate(reply.len() - END.len());
+        reply.reserve(self.bytes + END.len());
+        let mut comma = "";
+        (self.source)(&mut |entry| {
+            reply.extend([
+                std::mem::replace(&mut comma, ","),
+                &entry.json_line().map_err(unwritable)?,
+            ]);
+            Ok(())
+        })?;
+        Ok(reply + END)
+    }
+}
 
 /// A list whose items are read as the reply is written, and let go of one by one.
 pub(super) struct Stream<T> {

@@ -1,8 +1,9 @@
 //! Joining references with their content. Only the content that is asked for is read.
 
-use std::collections::HashMap;
 use std::collections::hash_map;
 use std::ops::Range;
+
+use foldhash::HashMap;
 
 use super::entry::{Entry, EntryKind};
 use super::{Content, ERASED, Parts, Text, heading};
@@ -92,7 +93,12 @@ pub(super) struct Loader<'a> {
 
 impl<'a> Loader<'a> {
     pub(super) fn new(content: &'a dyn Content) -> Self {
-        Self { content, compactions: HashMap::new(), times: HashMap::new(), summaries_in: None }
+        Self {
+            content,
+            compactions: HashMap::default(),
+            times: HashMap::default(),
+            summaries_in: None,
+        }
     }
 
     /// Writes summaries in this dialect, and not in the one that they were recorded with.

@@ -21,11 +21,8 @@ use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
 pub(crate) use self::text::Text;
-use self::ties::Sendable;
 use crate::error::Result;
-use crate::event::snapshot::PartRef;
 use crate::ids::Revision;
-use crate::message::Dialect;
 use crate::projection::History;
 pub(crate) use crate::projection::context::ERASED;
 
@@ -35,9 +32,6 @@ pub(crate) type Parts = Arc<[Option<Text>]>;
 /// A session's events together with their content.
 pub(crate) trait Content: History {
     fn parts(&self, revision: Revision) -> Result<Parts>;
-
-    /// What `make` gives for this part in this dialect, or gave the last time.
-    fn sendable(&self, part: PartRef, dialect: Dialect, make: &dyn Fn() -> Sendable) -> Sendable;
 
     /// A copy of the parts.
     fn content(&self, revision: Revision) -> Result<Vec<Option<String>>> {

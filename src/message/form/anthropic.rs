@@ -23,7 +23,7 @@ pub(super) fn grammar() -> Grammar {
 }
 
 fn is_blank(block: Node) -> bool {
-    block.kind() == "text" && block.get("text").text().trim().is_empty()
+    block.kind() == "text" && block.get("text").is_blank()
 }
 
 fn is_thinking(block: Node) -> bool {
@@ -35,7 +35,7 @@ pub(super) fn tidy(patch: &mut Patch, message: Node) {
     patch.drop_fields(message, |key, value| {
         !matches!(key, "role" | "content") && (role == "assistant" || !value.is_set())
     });
-    if role == "user" && content.text().trim().is_empty() && content.items().all(is_blank) {
+    if role == "user" && content.is_blank() && content.items().all(is_blank) {
         return patch.set(message, "content", quote(not_blank("")));
     }
     // To take blank text from before a thinking block would move that block, which is refused.
@@ -45,7 +45,7 @@ pub(super) fn tidy(patch: &mut Patch, message: Node) {
     patch.drop_items(content, |block| is_blank(block) && !is_spacing(block));
     for block in content.items() {
         let kind = block.kind();
-        if kind == "text" && block.get("text").text().is_empty() && is_spacing(block) {
+        if kind == "text" && is_spacing(block) && block.get("text").text().is_empty() {
             patch.set(block, "text", quote(" "));
         }
         // The input of a call that was cut off can be a piece of text.
@@ -71,7 +71,7 @@ pub(super) fn parts(message: Node) -> Vec<Part> {
     if content.is_array() {
         return content.items().map(|block| part(block, &role)).collect();
     }
-    (!content.text().trim().is_empty()).then(Part::default).into_iter().collect()
+    (!content.is_blank()).then(Part::default).into_iter().collect()
 }
 
 fn part(block: Node, role: &str) -> Part {

@@ -197,13 +197,13 @@ pub(crate) fn read(json: &str, dialect: Dialect) -> (Cow<'_, str>, Vec<Part>) {
         Dialect::Anthropic => (anthropic::tidy, anthropic::parts),
     };
     // The writer accepted this JSON, so only a forged log could fail here.
-    let Ok(document) = Document::parse(json) else { return (json.into(), Vec::new()) };
+    let Ok(document) = Document::stored(json) else { return (json.into(), Vec::new()) };
     let mut patch = Patch::default();
     tidy(&mut patch, document.root());
     let tidied = patch.apply(json);
     let parts = match &tidied {
         Cow::Borrowed(_) => parts(document.root()),
-        Cow::Owned(json) => Document::parse(json).map_or(Vec::new(), |it| parts(it.root())),
+        Cow::Owned(json) => Document::stored(json).map_or(Vec::new(), |it| parts(it.root())),
     };
     (tidied, numbered(parts))
 }

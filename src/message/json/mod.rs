@@ -46,18 +46,27 @@ impl<'a> Document<'a> {
 
     /// Refuses one with more than `most` keys and values inside it.
     pub fn parse_within(text: &'a str, most: usize) -> Result<Self> {
+        serde_json::from_str::<IgnoredAny>(text)
+            .map_err(|cause| Error::bad_request(format!("not valid JSON: {cause}")))?;
+        Self::unchecked(text, most)
+    }
+
+    /// For a message from the log, whose syntax was checked when it was appended. Any other text
+    /// gives a document that means nothing.
+    pub fn stored(text: &'a str) -> Result<Self> {
+        Self::unchecked(text, usize::MAX)
+    }
+
+    fn unchecked(text: &'a str, most: usize) -> Result<Self> {
         if u32::try_from(text.len()).is_err() {
             return Err(Error::new(ErrorCode::TooLarge, "the JSON is longer than 4 GiB"));
         }
-        serde_json::from_str::<IgnoredAny>(text)
-            .map_err(|cause| Error::bad_request(format!("not valid JSON: {cause}")))?;
         let mut document =
             Self { text, spans: Vec::with_capacity(64), depth: 0, has_escaped_key: false };
         document.index(most)?;
         Ok(document)
     }
 
-    /// Relies on the syntax having been checked.
     fn index(&mut self, most: usize) -> Result<()> {
         let bytes = self.text.as_bytes();
         let mut open = Vec::with_capacity(8);
@@ -68,7 +77,7 @@ impl<'a> Document<'a> {
             match byte {
                 b' ' | b'\t' | b'\n' | b'\r' | b',' => continue,
                 b':' => {
-                    let key = self.node(self.spans.len() - 1).raw();
+                    let key = self.node(self.spans.len().wrapping_sub(1)).raw();
                     self.has_escaped_key |= key.bytes().any(|byte| byte == b'\\');
                     continue;
                 }
@@ -149,16 +158,21 @@ impl<'a> Node<'a> {
         self.raw() == "true"
     }
 
+    fn first_byte(self) -> Option<u8> {
+        let span = self.document.spans.get(self.index)?;
+        self.document.text.as_bytes().get(span.start as usize).copied()
+    }
+
     pub fn is_object(self) -> bool {
-        self.raw().starts_with('{')
+        self.first_byte() == Some(b'{')
     }
 
     pub fn is_array(self) -> bool {
-        self.raw().starts_with('[')
+        self.first_byte() == Some(b'[')
     }
 
     pub fn is_string(self) -> bool {
-        self.raw().starts_with('"')
+        self.first_byte() == Some(b'"')
     }
 
     /// Itself if it is set, or else `other`.
@@ -168,7 +182,7 @@ impl<'a> Node<'a> {
 
     /// Infinite if it is too large for a double.
     pub fn number(self) -> Option<f64> {
-        self.raw().parse().ok()
+        self.first_byte().and_then(|_| self.raw().parse().ok())
     }
 
     /// Whether it is a number other than 0.
@@ -179,6 +193,12 @@ impl<'a> Node<'a> {
     /// A string's text, with U+FFFD for each lone surrogate; empty for any other value.
     pub fn text(self) -> Cow<'a, str> {
         string::unescape(self.between_quotes())
+    }
+
+    /// Whether its text is nothing but white space.
+    pub fn is_blank(self) -> bool {
+        let start = self.between_quotes().trim_start();
+        (start.is_empty() || start.starts_with('\\')) && self.text().trim().is_empty()
     }
 
     fn between_quotes(self) -> &'a str {
@@ -192,14 +212,21 @@ impl<'a> Node<'a> {
 
     /// An object's field. Of several with one key, the last counts.
     pub fn get(self, key: &str) -> Self {
-        let found = if self.document.has_escaped_key {
-            self.fields().filter(|(name, _)| name.text() == key).last()
-        } else {
-            let is_key =
-                |name: &Self| name.range().len() == key.len() + 2 && name.between_quotes() == key;
-            self.fields().filter(|(name, _)| is_key(name)).last()
+        let Document { text, spans, has_escaped_key, .. } = self.document;
+        let is_key = |(name, _): &(Self, Self)| {
+            let Span { start, end, .. } = spans[name.index];
+            match has_escaped_key {
+                true => name.text() == key,
+                false => {
+                    (end - start) as usize == key.len() + 2
+                        && text.as_bytes()[start as usize + 1..end as usize - 1] == *key.as_bytes()
+                }
+            }
         };
-        found.map_or(self.document.node(usize::MAX), |(_, value)| value)
+        self.fields()
+            .filter(is_key)
+            .last()
+            .map_or(self.document.node(usize::MAX), |(_, value)| value)
     }
 
     /// An object's keys and values, repeated keys included.

@@ -1,8 +1,11 @@
 //! JSON strings and their escapes.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
 use memchr::{memchr, memchr_iter, memmem};
+
+static ESCAPE: LazyLock<memmem::Finder> = LazyLock::new(|| memmem::Finder::new(b"\\u"));
 
 /// `text` as a JSON string.
 pub(in crate::message) fn quote(text: &str) -> String {
@@ -59,7 +62,7 @@ fn code_unit(escape: &str) -> Option<u16> {
 pub(crate) fn well_formed(json: &str) -> Cow<'_, str> {
     let mut mended = Cow::Borrowed(json);
     let mut read_to = 0;
-    for at in memmem::find_iter(json.as_bytes(), b"\\u") {
+    for at in ESCAPE.find_iter(json.as_bytes()) {
         let is_escape = || json.get(at..at + 6).and_then(code_unit).is_some();
         if at < read_to || is_escaped(json.as_bytes(), at) || !is_escape() {
             continue;

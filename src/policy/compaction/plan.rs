@@ -18,7 +18,7 @@ use crate::policy::counter::Counter;
 use crate::policy::settings::Settings;
 use crate::policy::verdict::Verdict;
 use crate::projection::session::SessionState;
-use crate::view::ties::{Sendable, Ties};
+use crate::view::ties::{Shape, Ties};
 use crate::view::{Content, entries, heading};
 
 /// What a compaction will keep, trim and summarise. It waits for one summary of each segment.
@@ -123,7 +123,7 @@ pub(crate) fn plan(
         .slots
         .iter()
         .zip(&entries)
-        .map(|(slot, entry)| Sendable::of(content, slot, entry.dialect(), entry).shape);
+        .map(|(slot, entry)| Shape::of(slot, entry.dialect(), entry.message()).0);
     let ties = Ties::of(&view.slots, shapes.collect());
     let weighing = Weighing::of(&mut view, &ties, settings, check, mode);
     let rounds = Rounds::of(&view.slots, &ties);

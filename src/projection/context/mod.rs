@@ -29,8 +29,22 @@ impl Context {
         let (snapshot, base, later) = since_snapshot(history, revision)?;
         let slots = expand(history, &snapshot, base, MessageRef::public).collect::<Result<_>>()?;
         let mut context = Self { slots, standing: snapshot.standing, base };
-        later.into_iter().for_each(|message| context.push(message));
+        context.slots.reserve(later.len());
+        later.into_iter().rev().for_each(|message| context.push(message));
         Ok(context)
+    }
+
+    /// Takes in the public messages from `first` to `last`, among which nothing has reshaped it.
+    pub(crate) fn extend(
+        &mut self,
+        history: &dyn History,
+        first: Revision,
+        last: Revision,
+    ) -> Result<()> {
+        for event in events(history, first, last) {
+            MessageRef::public(event?).into_iter().for_each(|message| self.push(message));
+        }
+        Ok(())
     }
 
     pub(super) fn push(&mut self, message: MessageRef) {
@@ -113,7 +127,8 @@ impl Context {
     }
 }
 
-/// The last public snapshot up to `revision`, its own revision, and the messages after it.
+/// The last public snapshot up to `revision`, its own revision, and the messages after it, newest
+/// first.
 fn since_snapshot(
     history: &dyn History,
     revision: Revision,
@@ -127,7 +142,6 @@ fn since_snapshot(
         }
         later.extend(MessageRef::public(event));
     }
-    later.reverse();
     Ok((found.0, found.1, later))
 }
 

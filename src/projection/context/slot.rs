@@ -157,21 +157,19 @@ impl Slot {
 
     /// The compaction that wrote it, if it is a summary or a trim.
     pub(crate) fn rewritten(&self) -> Option<Revision> {
-        Some(self.part().revision).filter(|_| self.message().is_none_or(|it| it.trim.is_some()))
+        self.part().map(|part| part.revision)
     }
 
-    /// Where its content is.
-    pub(crate) fn part(&self) -> PartRef {
+    fn part(&self) -> Option<PartRef> {
         match self {
-            Self::Summary(summary) => summary.piece.part,
-            Self::Message(MessageRef { trim: Some(trim), .. }) => trim.piece.part,
-            Self::Message(message) => PartRef { revision: message.revision, index: 0 },
+            Self::Summary(summary) => Some(summary.piece.part),
+            Self::Message(message) => message.trim.map(|trim| trim.piece.part),
         }
     }
 
     /// Whether `erasure` takes its content.
     pub(crate) fn is_in(&self, erasure: &Erasure) -> bool {
-        erasure.covers(self.part())
+        erasure.covers(self.part().unwrap_or(PartRef { revision: self.revision(), index: 0 }))
     }
 
     /// Gives it the size of its placeholder. A summary's has a time, of about `now_ms`.

@@ -24,7 +24,7 @@ use crate::store::storage::changes::Watch;
 use crate::view::entries::{self, Select};
 use crate::view::entry::Entry;
 use crate::view::records::{self, Compaction, Flush, FlushNotes};
-use crate::view::repair;
+use crate::view::repair::{self, Loaded};
 use crate::view::row::Row;
 
 /// Reads one session, as it is now or [as it was](SessionView::at). It is cheap to clone.
@@ -149,15 +149,20 @@ impl SessionView {
     /// A page of the context, the context unrepaired, or a flush's private view.
     pub fn context_with(&self, select: &Select) -> Result<Vec<Entry>> {
         self.read(|stored, revision| {
+            let (erased, settings) = (stored.state.erased, &self.settings().repair);
+            let repair =
+                |loaded: &Loaded| repair::context(stored, loaded, erased, select, settings);
             let context = match select.flush {
                 Some(flush) => flush_view(stored, flush, revision)?,
+                None if revision == stored.state.revision && !select.raw => {
+                    return stored.with_context(repair);
+                }
                 None => Context::at(stored, revision)?,
             };
             if select.raw {
                 return entries::raw(stored, &context.slots, select);
             }
-            let settings = &self.settings().repair;
-            repair::context(stored, &context, stored.state.erased, select, settings)
+            repair(&Loaded::of(stored, context)?)
         })
     }
 

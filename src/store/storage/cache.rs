@@ -1,4 +1,4 @@
-//! Events as they were last decoded, within a bound on their bytes, for any back end.
+//! Events and contexts as they were last decoded, within a bound on their bytes, for any back end.
 //!
 //! Nothing in it ever needs correcting. An event changes only by an erasure, and each key holds its
 //! session's last erasure. So a session that is loaded after one cannot reach what was kept before
@@ -6,19 +6,19 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use quick_cache::OptionsBuilder;
 
 use crate::event::Event;
 use crate::event::fact::{Fact, PrivateFact, PublicFact};
 use crate::event::snapshot::Item;
 use crate::ids::{Revision, SessionId};
-use crate::message::Dialect;
 use crate::projection::store::Intents;
 use crate::view::Parts;
-use crate::view::ties::Sendable;
+use crate::view::repair::Loaded;
 
 /// Each has its own lock, and an equal share of the bytes.
-const SHARDS: usize = 4;
+const SHARDS: usize = 2;
 /// The share for what has been used more than once. The rest takes what is new, which in an active
 /// session is about to be read.
 const PROVEN_SHARE: f64 = 0.6;
@@ -37,15 +37,16 @@ pub(super) struct Key {
 pub(super) enum Aspect {
     Facts,
     Content,
-    /// Of the part with this index.
-    Sendable(u32, Dialect),
+    /// That of the session, which is kept under revision 0.
+    Context,
 }
 
 #[derive(Clone)]
 pub(super) enum Decoded {
     Facts(Arc<Event>),
     Content(Parts),
-    Sendable(Sendable),
+    /// With its bytes.
+    Context(Arc<Mutex<Loaded>>, usize),
 }
 
 impl Decoded {
@@ -71,7 +72,7 @@ impl Decoded {
             Self::Content(parts) => {
                 parts.iter().map(|part| 80 + part.as_ref().map_or(0, |text| text.len())).sum()
             }
-            Self::Sendable(it) => it.bytes(),
+            Self::Context(_, bytes) => *bytes,
         })
     }
 }
@@ -108,7 +109,7 @@ impl Cache {
 
     /// Whether so many bytes can come in at once without driving out most of the rest.
     pub(super) fn has_room_for(&self, bytes: usize) -> bool {
-        bytes < self.bytes / (2 * SHARDS)
+        bytes < self.bytes / 8
     }
 
     pub(super) fn get(&self, key: Key, aspect: Aspect) -> Option<Decoded> {

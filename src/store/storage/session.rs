@@ -8,14 +8,12 @@ use super::cache::{Aspect, Cache, Decoded, Key};
 use super::{Mark, Storage};
 use crate::error::Result;
 use crate::event::Event;
-use crate::event::snapshot::PartRef;
 use crate::ids::{Revision, Sequence};
-use crate::message::Dialect;
 use crate::projection::context::standing_at;
 use crate::projection::session::SessionState;
 use crate::projection::transcript::Tip;
 use crate::projection::{History, Landmark};
-use crate::view::ties::Sendable;
+use crate::view::repair::Loaded;
 use crate::view::{Content, Parts};
 
 /// How a back end reads the events of one session.
@@ -83,6 +81,20 @@ impl<'a> StoredSession<'a> {
         }
     }
 
+    /// Shows `work` the session's context. Of one that was read lately, only what is new is read.
+    pub(crate) fn with_context<T>(&self, work: impl FnOnce(&Loaded) -> Result<T>) -> Result<T> {
+        self.wait()?;
+        let key = self.key(Revision(0));
+        let kept = match self.cache.get(key, Aspect::Context) {
+            Some(Decoded::Context(kept, _)) => kept,
+            _ => Arc::default(),
+        };
+        let mut loaded = kept.lock();
+        loaded.catch_up(self, &self.state)?;
+        self.cache.put(key, Aspect::Context, || Decoded::Context(kept.clone(), loaded.bytes()));
+        work(&loaded)
+    }
+
     fn key(&self, revision: Revision) -> Key {
         Key { session: self.state.id, erased: self.state.erased, revision }
     }
@@ -129,15 +141,5 @@ impl Content for StoredSession<'_> {
             self.cache.put(key, Aspect::Content, || Decoded::Content(parts.clone()));
             Ok(parts)
         })
-    }
-
-    fn sendable(&self, part: PartRef, dialect: Dialect, make: &dyn Fn() -> Sendable) -> Sendable {
-        let (key, aspect) = (self.key(part.revision), Aspect::Sendable(part.index as u32, dialect));
-        if let Some(Decoded::Sendable(known)) = self.cache.get(key, aspect) {
-            return known;
-        }
-        let made = make();
-        self.cache.put(key, aspect, || Decoded::Sendable(made.clone()));
-        made
     }
 }

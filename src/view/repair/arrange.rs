@@ -1,7 +1,5 @@
 //! The second pass: each message goes where it may stand, and what is missing is added.
 
-use std::collections::HashMap;
-
 use super::Repair;
 use crate::message::Role;
 use crate::view::ties::{PartAt, Timing};
@@ -110,7 +108,8 @@ impl Repair<'_> {
 
     /// The slots in their order, but for results that follow their calls and a provider's summary.
     fn place(&mut self) -> Vec<Draft> {
-        let mut due: HashMap<usize, Vec<Draft>> = HashMap::new();
+        // Each with the response that it follows.
+        let mut due: Vec<(usize, Draft)> = Vec::with_capacity(self.slots.len());
         let mut in_place = Vec::with_capacity(self.slots.len());
         for slot in 0..self.slots.len() {
             let told = self.take_out_results(slot);
@@ -118,7 +117,7 @@ impl Repair<'_> {
             let answers = || kept().filter_map(|(at, _)| self.ties.answer(at));
             let lead = draft(slot, Made::Stored(Portion::Lead));
             if let Some(answer) = answers().find(|answer| answer.timing == Timing::Due) {
-                due.entry(self.ties.response[answer.call.0]).or_default().push(lead);
+                due.push((self.ties.response[answer.call.0], lead));
             } else if answers().next().is_some() {
                 in_place.push(lead);
             }
@@ -131,16 +130,18 @@ impl Repair<'_> {
         let first = self.ties.recap().filter(|at| self.ties.part(*at).is_first_of_all());
         let mut drafts =
             Vec::from_iter(first.map(|(slot, _)| draft(slot, Made::Stored(Portion::Lead))));
-        let mut in_place = in_place.into_iter().peekable();
+        drafts.reserve(in_place.len() + due.len());
+        due.sort_by_key(|(response, _)| *response);
+        let (mut in_place, mut due) = (in_place.into_iter().peekable(), due.into_iter().peekable());
         for (slot, &response) in self.ties.response.iter().enumerate() {
             drafts.extend(std::iter::from_fn(|| in_place.next_if(|it| it.slot == slot)));
             if self.ties.response.get(slot + 1) != Some(&response) {
-                let results = due.remove(&response).unwrap_or_default();
+                let results = std::iter::from_fn(|| Some(due.next_if(|it| it.0 == response)?.1));
                 let errors = (response..=slot).flat_map(|slot| self.errors(slot));
                 // Where input can share a message with results, no error may follow that message.
                 match self.ties.shapes[slot].grammar().results_lead {
                     true => drafts.extend(errors.chain(results)),
-                    false => drafts.extend(results.into_iter().chain(errors)),
+                    false => drafts.extend(results.chain(errors)),
                 }
             }
         }

@@ -1,7 +1,9 @@
 //! The third pass: what depends on the order of the whole list, such as ids, citations and the
 //! count of cache marks.
 
-use std::collections::HashMap;
+use std::borrow::Cow;
+
+use foldhash::{HashMap, HashMapExt};
 
 use super::Repair;
 use super::arrange::{Draft, Made};
@@ -34,22 +36,21 @@ impl Sources {
 
 impl Repair<'_> {
     pub(super) fn fit(&mut self, drafts: &mut [Draft]) {
-        let parts = |(index, draft): (usize, &Draft)| {
-            let parts = match draft.made {
-                Made::Stored(portion) => self.kept(draft.slot, portion),
+        let mut sent: Vec<(usize, PartAt)> = Vec::with_capacity(2 * drafts.len());
+        for (index, &Draft { slot, made, .. }) in drafts.iter().enumerate() {
+            let mut send = |part| sent.push((index, (slot, part)));
+            match made {
+                Made::Stored(portion) => self.kept(slot, portion).for_each(send),
                 // What it attaches can still be cited.
-                Made::Told { part, .. } => vec![part],
-                _ => Vec::new(),
-            };
-            let slot = draft.slot;
-            parts.into_iter().map(move |part| (index, (slot, part)))
-        };
-        let sent: Vec<(usize, PartAt)> = drafts.iter().enumerate().flat_map(parts).collect();
+                Made::Told { part, .. } => send(part),
+                _ => {}
+            }
+        }
         let stored: Vec<_> =
             sent.iter().map(|it| it.1).filter(|at| !self.dropped.contains(at)).collect();
         self.name_calls(&stored);
         self.limit_cache_marks(&stored);
-        let (mut sources, mut hosts) = (Sources::default(), HashMap::new());
+        let (mut sources, mut hosts) = (Sources::default(), HashMap::default());
         for (draft, at) in sent {
             let (part, leans_on) = (self.ties.part(at), &mut drafts[draft].leans_on);
             let mut lost = Vec::new();
@@ -81,29 +82,38 @@ impl Repair<'_> {
     /// Gives each call an id that the provider takes, and each result its call's id and label.
     fn name_calls(&mut self, sent: &[PartAt]) {
         // With the slot that last used each.
-        let mut used: HashMap<String, usize> = HashMap::new();
+        let (mut used, ties) =
+            (HashMap::<Cow<str>, usize>::with_capacity(sent.len() / 2), self.ties);
         for &at in sent {
-            match (&self.ties.part(at).kind, self.ties.shapes[at.0].grammar().call_ids) {
+            match (&ties.part(at).kind, ties.shapes[at.0].grammar().call_ids) {
                 (Kind::Call(call), Some(rules)) if !call.is_by_name => {
                     let is_taken = |id: &str| {
                         used.get(id).is_some_and(|slot| rules.are_unique || *slot == at.0)
                     };
-                    let mut id = call.id.clone();
-                    let mut salt = format!("_{}_{}", self.slots[at.0].revision(), at.1);
+                    let mut id = Cow::Borrowed(call.id.as_str());
                     while !rules.allow(&id) || is_taken(&id) {
-                        id = rules.derive(&call.id, &salt);
-                        salt = format!("_{}", &blake3::hash(id.as_bytes()).to_hex()[..16]);
+                        let salt = match id {
+                            Cow::Borrowed(_) => {
+                                format!("_{}_{}", self.slots[at.0].revision(), at.1)
+                            }
+                            Cow::Owned(id) => {
+                                format!("_{}", &blake3::hash(id.as_bytes()).to_hex()[..16])
+                            }
+                        };
+                        id = rules.derive(&call.id, &salt).into();
                     }
-                    used.insert(id.clone(), at.0);
                     if id != call.id {
-                        self.mend(at).call_id = Some(id);
+                        self.mend(at).call_id = Some(id.to_string());
                     }
+                    used.insert(id, at.0);
                 }
                 (Kind::Result(outcome), _) => {
                     let Some(call) = self.ties.answer(at).map(|it| it.call) else { continue };
-                    let label = self.ties.part(call).call().map(|it| it.label.clone());
-                    if label.as_ref() != Some(&outcome.label) {
-                        self.mend(at).label = label;
+                    let label = ties.part(call).call().map(|it| &it.label);
+                    // Nearly all are empty, and to compare two of those is slow on some processors.
+                    let are_empty = label.is_some_and(String::is_empty) && outcome.label.is_empty();
+                    if !are_empty && label != Some(&outcome.label) {
+                        self.mend(at).label = label.cloned();
                     }
                     if let Some(id) = self.new_id(call) {
                         self.mend(at).call_id = Some(id);
@@ -132,8 +142,11 @@ fn is_plain(character: char) -> bool {
 
 impl CallIds {
     fn allow(self, id: &str) -> bool {
-        (1..=self.most_characters).contains(&id.chars().count())
-            && (!self.are_plain || id.chars().all(is_plain))
+        let is_short =
+            id.len() <= self.most_characters || id.chars().count() <= self.most_characters;
+        // Without an early end, the bytes are looked at many at a time.
+        let is_plain = || id.bytes().fold(true, |all, byte| all & is_plain(byte.into()));
+        !id.is_empty() && is_short && (!self.are_plain || is_plain())
     }
 
     /// An allowed id that starts like `id` and ends in `salt`.

@@ -10,21 +10,23 @@
 
 mod arrange;
 mod fit;
+mod loaded;
 mod page;
 mod sift;
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 use self::arrange::{Draft, Made, Portion};
+pub(crate) use self::loaded::Loaded;
 use super::Content;
-use super::entries::{self, Select};
+use super::entries::Select;
 use super::entry::{Entry, EntryKind};
-use super::ties::{PartAt, Sendable, Shape, Ties};
+use super::ties::{PartAt, Shape, Ties};
 use crate::error::Result;
 use crate::ids::Revision;
 use crate::message::form::{self, Mend};
-use crate::message::{Dialect, Role, build, edit};
-use crate::projection::context::{Context, Slot};
+use crate::message::{build, edit};
+use crate::projection::context::Slot;
 
 const UNANSWERED: &str = "[turnstore: no result was recorded for this call]";
 
@@ -48,7 +50,7 @@ impl Default for RepairSettings {
 struct Repair<'a> {
     slots: &'a [Slot],
     /// One for each slot.
-    entries: Vec<Entry>,
+    entries: &'a [Entry],
     ties: &'a Ties,
     settings: &'a RepairSettings,
     has_summary: bool,
@@ -61,26 +63,14 @@ struct Repair<'a> {
 /// The entries of a context, fit to send. `erased` is the session's last erasure.
 pub(crate) fn context(
     content: &dyn Content,
-    context: &Context,
+    loaded: &Loaded,
     erased: Revision,
     select: &Select,
     settings: &RepairSettings,
 ) -> Result<Vec<Entry>> {
-    let (slots, dialect) = (&context.slots[..], context.dialect());
-    let mut loader = entries::Loader::new(content).summaries_in(dialect);
-    let (mut entries, mut shapes) = (Vec::with_capacity(slots.len()), Vec::new());
-    for slot in slots {
-        let mut entry = loader.slot(slot)?;
-        // Input that was appended under the default still goes to the provider of the replies.
-        let is_input = slot.has_role(Role::User) || slot.has_role(Role::System);
-        let read_as =
-            if is_input && entry.dialect == Dialect::default() { dialect } else { entry.dialect };
-        let Sendable { shape, json } = Sendable::of(content, slot, read_as, &entry);
-        entry.json = json.unwrap_or(entry.json);
-        shapes.push(shape);
-        entries.push(entry);
-    }
-    let ties = &Ties::of(slots, shapes);
+    let Loaded { context, entries, shapes, .. } = loaded;
+    let slots = &context.slots[..];
+    let ties = &Ties::of(slots, shapes.clone());
     let (displaced, dropped, mends) = Default::default();
     let has_summary = slots.iter().any(|slot| slot.message().is_none());
     let mut repair =
@@ -114,42 +104,34 @@ impl Repair<'_> {
     }
 
     /// The parts of a stored message that a draft holds, in the order in which they are sent.
-    fn kept(&self, slot: usize, portion: Portion) -> Vec<usize> {
-        let is_held = |(at, part): &(PartAt, &form::Part)| {
-            !self.dropped.contains(at)
-                && match portion {
-                    Portion::Whole => true,
-                    Portion::Lead => part.leads(),
-                    Portion::Rest => !part.leads(),
-                }
+    fn kept(&self, slot: usize, portion: Portion) -> impl Iterator<Item = usize> {
+        let those = move |leads: bool, apart: Portion| {
+            let is_held = move |(at, part): &(PartAt, &form::Part)| {
+                portion != apart && part.leads() == leads && !self.dropped.contains(at)
+            };
+            self.ties.parts(slot).filter(is_held).map(|((_, index), _)| index)
         };
-        let mut kept: Vec<_> = self.ties.parts(slot).filter(is_held).collect();
-        kept.sort_by_key(|(_, part)| !part.leads());
-        kept.into_iter().map(|((_, index), _)| index).collect()
+        those(true, Portion::Rest).chain(those(false, Portion::Lead))
     }
 
-    fn render(mut self, drafts: &[Draft]) -> Vec<Entry> {
-        let changed: Vec<_> = drafts.iter().map(|draft| self.changed(draft)).collect();
-        let mut stored: Vec<_> = self.entries.drain(..).map(Some).collect();
-        let entry = |(draft, changed): (&Draft, Option<Entry>)| {
-            changed.or_else(|| stored[draft.slot].take())
-        };
-        drafts.iter().zip(changed).filter_map(entry).collect()
+    fn render(&self, drafts: &[Draft]) -> Vec<Entry> {
+        let entry =
+            |draft: &Draft| self.changed(draft).unwrap_or_else(|| self.entries[draft.slot].clone());
+        drafts.iter().map(entry).collect()
     }
 
-    /// `None` if it is the stored entry as it is.
+    /// `None` if it is the stored entry as it is. Only copies of that are parsed, since it may be kept.
     fn changed(&self, draft: &Draft) -> Option<Entry> {
         let (slot, entry) = (draft.slot, &self.entries[draft.slot]);
         let Shape { dialect, parts } = &self.ties.shapes[slot];
         let json = match draft.made {
             Made::Stored(portion) => {
-                let kept = self.kept(slot, portion);
-                let mend = |index| self.mends.get(&(slot, index));
-                if kept.iter().copied().eq(0..parts.len())
-                    && kept.iter().all(|it| mend(*it).is_none())
-                {
+                let (kept, mend) =
+                    (|| self.kept(slot, portion), |index| self.mends.get(&(slot, index)));
+                if kept().eq(0..parts.len()) && (0..parts.len()).all(|it| mend(it).is_none()) {
                     return None;
                 }
+                let kept: Vec<_> = kept().collect();
                 let mends: Vec<_> = (0..parts.len())
                     .map(|index| mend(index).cloned().unwrap_or_default())
                     .collect();
@@ -162,7 +144,8 @@ impl Repair<'_> {
             }
             Made::Error { part } => {
                 let asked = parts[part].call()?;
-                let mut call = entry.calls().get(asked.position).cloned().unwrap_or_default();
+                let mut call =
+                    entry.clone().calls().get(asked.position).cloned().unwrap_or_default();
                 call.id = self.new_id((slot, part)).unwrap_or(call.id);
                 let json = build::result(*dialect, &call, Some(&entry.json), UNANSWERED, true);
                 let label = Some(asked.label.clone()).filter(|label| !label.is_empty());
@@ -170,7 +153,8 @@ impl Repair<'_> {
                 labelled.and_then(|mend| form::write(&json, *dialect, &mend, &[0])).unwrap_or(json)
             }
             Made::Told { position, .. } => {
-                let result = entry.parsed().results.get(position)?;
+                let copy = entry.clone();
+                let result = copy.parsed().results.get(position)?;
                 let what = if result.is_error { "an error" } else { "a result" };
                 let (id, text) = (&result.call_id, &result.text);
                 let told = format!("[turnstore: {what} of the earlier tool call {id}]\n{text}");

@@ -1,6 +1,6 @@
 //! The first pass: a part that has lost what it needs is left out, or stops referring to it.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 use super::Repair;
 use crate::error::Result;
@@ -40,13 +40,13 @@ impl Repair<'_> {
         if let Some(at) = recap.filter(|at| self.ties.part(*at).is_first_of_all()) {
             fresh_from = fresh_from.max(self.slots[at.0].revision());
         }
-        let (mut open, mut names) = (HashSet::new(), HashSet::new());
+        let (mut open, mut names) = (HashSet::default(), HashSet::default());
         let mut thoughts = Thoughts::default();
         for slot in 0..self.slots.len() {
             self.enter(history, slot, &mut thoughts)?;
             if self.ties.response[slot] == slot && slot > 0 {
                 let before = self.ties.response[slot - 1];
-                fresh_from = fresh_from.max(moved.get(&before).copied().unwrap_or_default());
+                fresh_from = fresh_from.max(moved[before]);
             }
             let rewritten = self.slots[slot].rewritten().unwrap_or_default();
             if !self.ties.thinks_before_its_calls(slot) {
@@ -75,7 +75,7 @@ impl Repair<'_> {
                     Kind::Trigger => slot != last,
                     Kind::Content | Kind::Result(_) => false,
                 };
-                let is_repeated = part.name.as_ref().is_some_and(|it| !names.insert(it.clone()));
+                let is_repeated = part.name.as_ref().is_some_and(|it| !names.insert(it));
                 if is_lost {
                     self.dropped.insert(at);
                     continue;
@@ -85,7 +85,7 @@ impl Repair<'_> {
                 }
                 self.follow(at, part, is_repeated, &mut thoughts);
                 if let (Kind::HostedCall(id), false) = (&part.kind, self.dropped.contains(&at)) {
-                    open.insert(id.clone());
+                    open.insert(id);
                 }
             }
             fresh_from = fresh_from.max(rewritten);
@@ -158,7 +158,7 @@ impl Repair<'_> {
     /// The hosted calls that were still open when the user sent more than results, each with the
     /// revision of that input.
     fn interrupted_hosted_calls(&self) -> HashMap<PartAt, Revision> {
-        let (mut interrupted, mut open) = (HashMap::new(), HashMap::new());
+        let (mut interrupted, mut open) = (HashMap::default(), HashMap::default());
         let mut has_results = false;
         for (index, slot) in self.slots.iter().enumerate() {
             let is_reply = slot.has_role(Role::Assistant);
@@ -195,14 +195,16 @@ impl Repair<'_> {
         interrupted
     }
 
-    /// For each response, the revision of the last result that stands straight after it.
-    fn moved_results(&self) -> HashMap<usize, Revision> {
-        let parts = (0..self.slots.len()).flat_map(|slot| self.ties.parts(slot));
-        let moved = parts.filter_map(|(at, _)| {
-            let answer = self.ties.answer(at).filter(|it| it.timing == Timing::Due)?;
-            Some((self.ties.response[answer.call.0], self.slots[at.0].revision()))
-        });
-        moved.collect()
+    /// For each response, the revision of the last result that stands straight after it, or 0.
+    fn moved_results(&self) -> Vec<Revision> {
+        let mut moved = vec![Revision(0); self.slots.len()];
+        for (index, slot) in self.slots.iter().enumerate() {
+            let answers = self.ties.parts(index).filter_map(|(at, _)| self.ties.answer(at));
+            for answer in answers.filter(|it| it.timing == Timing::Due) {
+                moved[self.ties.response[answer.call.0]] = slot.revision();
+            }
+        }
+        moved
     }
 
     /// The last response, if the model is to go on from its calls. The provider wants its thinking.
@@ -212,7 +214,7 @@ impl Repair<'_> {
                 && self.ties.parts(*slot).any(|(_, part)| !part.is_thought())
         };
         let last = (0..self.slots.len()).rfind(is_response)?;
-        let (start, mut open, mut calls) = (self.ties.response[last], HashSet::new(), false);
+        let (start, mut open, mut calls) = (self.ties.response[last], HashSet::default(), false);
         for (_, part) in (start..=last).flat_map(|slot| self.ties.parts(slot)) {
             match &part.kind {
                 Kind::HostedCall(id) => drop(open.insert(id)),

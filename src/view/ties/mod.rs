@@ -3,9 +3,9 @@
 mod pairing;
 mod shape;
 
-use std::collections::{HashMap, HashSet};
+use foldhash::HashMap;
 
-pub(crate) use self::shape::{Sendable, Shape};
+pub(crate) use self::shape::Shape;
 use super::Content;
 use super::entries::Loader;
 use crate::error::Result;
@@ -38,12 +38,21 @@ pub(crate) struct Ties {
     pub shapes: Vec<Shape>,
     /// For each slot, the first slot of the model response that it is an item of, or itself.
     pub response: Vec<usize>,
-    /// By the result.
-    answers: HashMap<PartAt, Answer>,
-    /// The calls that have a result in time.
-    answered: HashSet<PartAt>,
-    /// The results for a call that has just had its result.
-    repeats: HashSet<PartAt>,
+    /// For each slot, where its parts start in `pairings`.
+    starts: Vec<usize>,
+    pairings: Vec<Pairing>,
+}
+
+/// How a part stands to the others.
+#[derive(Clone, Copy, Debug)]
+enum Pairing {
+    None,
+    /// A result, with its call.
+    Answers(Answer),
+    /// A call that has a result in time.
+    Answered,
+    /// A result for a call that has just had its result.
+    Repeats,
 }
 
 impl Ties {
@@ -54,7 +63,7 @@ impl Ties {
             let dialect = slot.message().map(|it| it.facts.dialect).unwrap_or_default();
             match Shape::of_facts(slot, dialect) {
                 Some(shape) => Ok(shape),
-                None => Ok(Sendable::of(content, slot, dialect, &loader.slot(slot)?).shape),
+                None => Ok(Shape::of(slot, dialect, &loader.slot(slot)?.json).0),
             }
         };
         Ok(Self::of(slots, slots.iter().map(shape).collect::<Result<_>>()?))
@@ -69,19 +78,23 @@ impl Ties {
         self.shapes[slot].parts.iter().enumerate().map(move |(index, part)| ((slot, index), part))
     }
 
+    fn pairing(&self, (slot, index): PartAt) -> Pairing {
+        self.pairings[self.starts[slot] + index]
+    }
+
     /// The call that a result answers.
     pub(crate) fn answer(&self, result: PartAt) -> Option<Answer> {
-        self.answers.get(&result).copied()
+        if let Pairing::Answers(answer) = self.pairing(result) { Some(answer) } else { None }
     }
 
     /// Whether it is a second result for a call, with no response since the first.
     pub(crate) fn is_repeat(&self, result: PartAt) -> bool {
-        self.repeats.contains(&result)
+        matches!(self.pairing(result), Pairing::Repeats)
     }
 
     /// Whether it is a call that had its result in time.
     pub(crate) fn is_answered(&self, call: PartAt) -> bool {
-        self.answered.contains(&call)
+        matches!(self.pairing(call), Pairing::Answered)
     }
 
     /// Whether it is a call that must have a result now, and has none.
@@ -116,7 +129,7 @@ impl Ties {
     /// For each slot, the first slot that it cannot stand without. A result that came after later
     /// responses can: without its call it becomes text, and does not hold up a compaction.
     fn needs(&self) -> Vec<usize> {
-        let mut hosts: HashMap<&str, usize> = HashMap::new();
+        let mut hosts: HashMap<&str, usize> = HashMap::default();
         let mut needs = self.response.clone();
         for (slot, first) in needs.iter_mut().enumerate() {
             for (at, part) in self.parts(slot) {
@@ -165,7 +178,8 @@ impl Ties {
 
     /// How many results after `revision` have their call.
     pub(crate) fn answers_after(&self, slots: &[Slot], revision: Revision) -> usize {
-        self.answers.keys().filter(|(slot, _)| slots[*slot].revision() > revision).count()
+        let later = (0..self.shapes.len()).filter(|slot| slots[*slot].revision() > revision);
+        later.flat_map(|slot| self.calls_answered(slot)).flatten().count()
     }
 }
 

@@ -1,10 +1,12 @@
 //! Where each model response starts, and which result answers which call.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::VecDeque;
 
-use super::{Answer, PartAt, Shape, Ties, Timing};
+use foldhash::{HashMap, HashMapExt};
+
+use super::{Answer, Pairing, PartAt, Shape, Ties, Timing};
 use crate::message::Role;
-use crate::message::form::{Call, Kind, Part};
+use crate::message::form::{Kind, Part};
 use crate::projection::context::{MessageRef, Slot};
 
 /// The calls with one id. Ids repeat, so a later append takes an id over from an earlier one.
@@ -28,8 +30,13 @@ struct Moment {
 
 impl Ties {
     pub(crate) fn of(slots: &[Slot], shapes: Vec<Shape>) -> Self {
-        let (response, answers, answered, repeats) = Default::default();
-        let mut ties = Self { shapes, response, answers, answered, repeats };
+        let (mut starts, mut parts) = (Vec::with_capacity(slots.len()), 0);
+        for shape in &shapes {
+            starts.push(parts);
+            parts += shape.parts.len();
+        }
+        let (response, pairings) = (Vec::with_capacity(slots.len()), vec![Pairing::None; parts]);
+        let mut ties = Self { shapes, response, starts, pairings };
         let moments = ties.find_responses(slots);
         ties.pair(&moments);
         ties.part_after_crashes(&moments);
@@ -37,7 +44,8 @@ impl Ties {
     }
 
     fn find_responses(&mut self, slots: &[Slot]) -> Vec<Moment> {
-        let (mut moments, mut now, mut awaits_reply) = (Vec::new(), Moment::default(), false);
+        let (mut moments, mut now, mut awaits_reply) =
+            (Vec::with_capacity(slots.len()), Moment::default(), false);
         for (index, (slot, shape)) in slots.iter().zip(&self.shapes).enumerate() {
             let previous = index.checked_sub(1).map(|index| &slots[index]);
             let neighbours = slot.message().zip(previous.and_then(Slot::message));
@@ -71,7 +79,7 @@ impl Ties {
     }
 
     fn pair(&mut self, moments: &[Moment]) {
-        let mut asked: HashMap<&str, Asked> = HashMap::new();
+        let mut asked: HashMap<&str, Asked> = HashMap::with_capacity(moments.len() / 2);
         for (slot, shape) in self.shapes.iter().enumerate() {
             let now = moments[slot];
             let is_alone = shape.parts.iter().filter(|part| part.is_result()).count() == 1;
@@ -94,10 +102,11 @@ impl Ties {
                 // No model call is made in the middle of an append.
                 let is_in_time =
                     then.model_calls == now.model_calls || (then.append == now.append && is_alone);
-                let Call { may_wait, is_void, .. } =
-                    self.shapes[call.0].parts[call.1].call().cloned().unwrap_or_default();
+                let asked = self.shapes[call.0].parts[call.1].call();
+                let (may_wait, is_void) =
+                    asked.map_or((false, false), |it| (it.may_wait, it.is_void));
                 if it.open.is_empty() && then.model_calls == now.model_calls {
-                    self.repeats.insert((slot, index));
+                    self.pairings[self.starts[slot] + index] = Pairing::Repeats;
                     continue;
                 }
                 let timing = if it.open.is_empty() || is_void {
@@ -113,8 +122,11 @@ impl Ties {
                 if !it.is_running {
                     it.open.pop_front();
                 }
-                self.answers.insert((slot, index), Answer { call, timing });
-                self.answered.extend((timing != Timing::Late).then_some(call));
+                self.pairings[self.starts[slot] + index] =
+                    Pairing::Answers(Answer { call, timing });
+                if timing != Timing::Late {
+                    self.pairings[self.starts[call.0] + call.1] = Pairing::Answered;
+                }
             }
         }
     }
@@ -122,8 +134,12 @@ impl Ties {
     /// After a crash between calls and their results, the next response is appended straight
     /// after the calls. It is a response of its own, which was made behind their error results.
     fn part_after_crashes(&mut self, moments: &[Moment]) {
-        let due = self.answers.values().filter(|answer| answer.timing == Timing::Due);
-        let due: HashSet<_> = due.map(|answer| answer.call).collect();
+        let mut has_due = vec![false; self.response.len()];
+        for pairing in &self.pairings {
+            if let Pairing::Answers(Answer { call, timing: Timing::Due }) = pairing {
+                has_due[call.0] = true;
+            }
+        }
         let (mut run, mut start, mut lacks_results, mut has_results) =
             (usize::MAX, 0, false, false);
         for slot in 0..self.response.len() {
@@ -136,10 +152,9 @@ impl Ties {
                 (start, lacks_results, has_results) = (slot, false, false);
             }
             self.response[slot] = start;
-            for (index, part) in self.shapes[slot].parts.iter().enumerate() {
-                has_results |= due.contains(&(slot, index));
-                lacks_results |= part.call().is_some_and(|call| !call.may_wait);
-            }
+            has_results |= has_due[slot];
+            let mut calls = self.shapes[slot].parts.iter().filter_map(Part::call);
+            lacks_results |= calls.any(|call| !call.may_wait);
         }
     }
 }
