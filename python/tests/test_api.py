@@ -179,3 +179,19 @@ def test_a_full_disk_is_told_from_other_failures(store, tmp_path):
     file.rmdir()
     file.symlink_to("/dev/full")
     assert is_full()
+
+
+@pytest.mark.parametrize("cache_bytes", [None, 0, 4096])
+def test_messages_alone_are_those_of_the_entries_with_any_cache(tmp_path, cache_bytes):
+    with Store(tmp_path, cache_bytes=cache_bytes) as store:
+        chat, messages = store.session("chat"), turns(3)
+        chat.append(messages)
+        assert chat.context(messages_only=True) == messages
+        assert chat.transcript(limit=1, messages_only=True) == messages[-1:]
+        assert [entry["message"] for entry in chat.context()] == messages
+
+
+@pytest.mark.parametrize("cache_bytes", [-1, 1.5, "64", 1 << 70])
+def test_a_cache_size_must_be_a_number_of_bytes(tmp_path, cache_bytes):
+    with pytest.raises(errors.BadSettings, match="cache_bytes"):
+        Store(tmp_path, cache_bytes=cache_bytes)

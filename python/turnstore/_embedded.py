@@ -55,7 +55,7 @@ class _Registry:
         self.opened_by: int | None = None
 
     def acquire(self, folder: str, options: Options) -> _Shared:
-        # The index keeps a pool of threads for the whole process. A child would wait for them.
+        # Another thread may have held a lock of the library's at the fork, which would never end.
         if self.opened_by not in (None, os.getpid()):
             raise MustReopen(
                 f"cannot open {folder} after a fork from a process that has opened a store; "

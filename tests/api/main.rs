@@ -4,6 +4,7 @@
 mod appending;
 mod audit;
 mod branches;
+mod caching;
 mod carrying;
 mod compacting;
 mod due;

@@ -13,6 +13,15 @@ fn simulated() -> Cli {
 }
 
 #[test]
+fn the_size_of_the_cache_changes_no_view_and_must_be_a_number() {
+    let cli = simulated();
+    assert_eq!(cli.ok(&["context", "s", "--cache-bytes", "0"]), cli.ok(&["context", "s"]));
+    let refused = cli.command(&["context", "s", "--cache-bytes", "much"]).output().unwrap();
+    assert!(String::from_utf8_lossy(&refused.stderr).contains("--cache-bytes"));
+    assert_eq!(refused.status.code(), Some(2));
+}
+
+#[test]
 fn the_readmes_command_tells_the_story_twice_and_its_suggestions_work() {
     let cli = Cli::new();
     for key in ["conversation", "conversation-2"] {

@@ -66,7 +66,7 @@ pub fn verify(
         Some(Err(cause)) => cause.to_string(),
         None => "the log is not sound".to_owned(),
     };
-    let message = format!("the cached index was not checked: {reason}");
+    let message = format!("the index was not checked: {reason}");
     report.notes.push(Finding::new(FindingKind::IndexNotChecked, message));
     Ok(report)
 }

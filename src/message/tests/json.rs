@@ -103,6 +103,20 @@ proptest! {
     }
 
     #[test]
+    fn a_stored_message_that_is_no_json_is_read_without_a_panic(
+        pieces in prop::collection::vec(
+            r#"[\[\]{}:,"\\é ]|"role":"(user|assistant|tool)"|"(content|tool_calls|arguments)":|"type":"text"|null|\\u"#,
+            0..16,
+        ),
+    ) {
+        let text = pieces.concat();
+        for dialect in DIALECTS {
+            let (tidied, parts) = form::read(&text, dialect);
+            prop_assert!(parts.len() <= 1 + tidied.len());
+        }
+    }
+
+    #[test]
     fn any_items_can_be_dropped(items in prop::collection::vec(any::<bool>(), 0..6)) {
         let pretty = format!("{:#}", Value::from(items.clone()));
         let mut patch = Patch::default();

@@ -14,9 +14,10 @@ use crate::view::row::Row;
 
 /// Reads a store beside its writer. It takes no lock, writes nothing, and sees whole commits only.
 ///
-/// Opening folds the facts of the whole log, and keeps a row for each session and about three
-/// bytes for each event. Content is read only when it is asked for. The reader then shows the
-/// store as it was at that moment, until [`Reader::refresh`].
+/// It opens the index that the writer has published, and folds the few events after that. If the
+/// index is missing or damaged, it folds the facts of the whole log, and keeps a row for each
+/// session and a few bytes for each event. It then shows the store as it was at that moment, until
+/// [`Reader::refresh`], or until it needs a file that an erase or a prune has replaced.
 ///
 /// ```
 /// # let folder = tempfile::tempdir().unwrap();

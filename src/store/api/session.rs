@@ -256,7 +256,7 @@ impl Session {
     /// Removes the content of these events, and of their trimmed copies, from every file of the
     /// store, and records why. Facts and hashes stay, so chains and anchors still verify.
     ///
-    /// It passes over the whole log, and other calls wait meanwhile. If it fails once the content
+    /// It returns once the bytes are gone; other calls go on meanwhile. If it fails once the content
     /// is hidden, the next erase, prune or opening finishes it. Exports, backups and memory files
     /// are not reached.
     pub fn erase(&self, revisions: &[Revision], reason: &str) -> Result<Erased> {

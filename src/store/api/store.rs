@@ -68,8 +68,8 @@ impl Store {
 
     /// Removes whole sessions from every file of the store, and leaves a record of each.
     ///
-    /// It passes over the whole log, and other calls wait meanwhile. It works on a full disk,
-    /// unless it has to copy a single commit that is larger than the free space and a megabyte.
+    /// Other calls go on meanwhile. It works on a full disk, unless it has to copy a single commit
+    /// that is larger than the free space and a megabyte.
     /// If it fails once the sessions are hidden, the next erase, prune or opening finishes it.
     /// Exports, backups and memory files are not reached.
     pub fn prune(&self, which: &Prune) -> Result<Vec<Pruned>> {

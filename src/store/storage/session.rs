@@ -31,6 +31,8 @@ pub(crate) struct StoredSession<'a> {
     storage: &'a dyn Storage,
     events: Box<dyn SessionEvents + 'a>,
     cache: Arc<Cache>,
+    /// Whether the events that are read go into the cache.
+    keeps_events: Cell<bool>,
     /// What has yet to be waited for.
     mark: Cell<Option<Mark>>,
 }
@@ -45,7 +47,15 @@ impl<'a> StoredSession<'a> {
         events: Box<dyn SessionEvents + 'a>,
         cache: Arc<Cache>,
     ) -> Self {
-        Self { state, recovered, storage, events, cache, mark: Some(mark).into() }
+        Self {
+            state,
+            recovered,
+            storage,
+            events,
+            cache,
+            keeps_events: true.into(),
+            mark: Some(mark).into(),
+        }
     }
 
     /// Returns once all of this state may be shown.
@@ -90,7 +100,11 @@ impl<'a> StoredSession<'a> {
             _ => Arc::default(),
         };
         let mut loaded = kept.lock();
-        loaded.catch_up(self, &self.state)?;
+        // The context holds all that it needs of its events, so they are not kept a second time.
+        self.keeps_events.set(false);
+        let caught_up = loaded.catch_up(self, &self.state);
+        self.keeps_events.set(true);
+        caught_up?;
         self.cache.put(key, Aspect::Context, || Decoded::Context(kept.clone(), loaded.bytes()));
         work(&loaded)
     }
@@ -115,7 +129,9 @@ impl History for StoredSession<'_> {
                 return Ok(Some(Arc::unwrap_or_clone(event)));
             }
             Ok(self.events.event(revision)?.inspect(|event| {
-                self.cache.put(key, Aspect::Facts, || Decoded::Facts(event.clone().into()));
+                if self.keeps_events.get() {
+                    self.cache.put(key, Aspect::Facts, || Decoded::Facts(event.clone().into()));
+                }
             }))
         })
     }
@@ -138,7 +154,9 @@ impl Content for StoredSession<'_> {
             }
             let texts = self.events.content(revision)?.into_iter();
             let parts: Parts = texts.map(|text| text.map(Into::into)).collect();
-            self.cache.put(key, Aspect::Content, || Decoded::Content(parts.clone()));
+            if self.keeps_events.get() {
+                self.cache.put(key, Aspect::Content, || Decoded::Content(parts.clone()));
+            }
             Ok(parts)
         })
     }

@@ -131,7 +131,6 @@ fn a_retry_of_a_prune_that_found_nothing_removes_nothing() {
 #[test]
 fn a_reader_opened_before_a_prune_still_reads_the_other_sessions() {
     let fixture = Fixture::new();
-    // Each erase starts a segment, so the reader has files that it has yet to open.
     for round in 0..20 {
         say(&fixture, "gone", SECRET);
         say(&fixture, "s", "stays");

@@ -16,8 +16,11 @@ fn filled() -> Fixture {
     session.keyed("k").append(&vec![user("A"); 130]).unwrap();
     session.end_flush(begin_flush(&session), FlushOutcome::Completed, None).unwrap();
     session.cut(&Cut::new("Summary", Revision(127))).unwrap();
+    // Enough that the later sessions go to a table of their own.
+    (0..100).for_each(|it| say(&fixture.store.session(format!("old {it}")).unwrap(), &["B"]));
+    fixture.restart();
     for round in 0..3 {
-        (0..8).for_each(|it| say(&fixture.store.session(format!("{round}{it}")).unwrap(), &["B"]));
+        (0..2).for_each(|it| say(&fixture.store.session(format!("{round}{it}")).unwrap(), &["B"]));
         fixture.restart();
     }
     say(&fixture.session(), &["C"]);
@@ -41,9 +44,11 @@ fn views(reader: &Reader) -> (Vec<Row>, Vec<String>) {
     (reader.sessions().unwrap(), texts(reader.session("s").unwrap().context()))
 }
 
-/// A reader never uses the index, so it says what the writer must show.
+/// A reader and then a writer must show what the log alone does.
 fn assert_unharmed(folder: &Path, what: &str) {
-    let expected = views(&Reader::open(folder).unwrap());
+    let expected = views(&Reader::open(Wreck::of(folder).path()).unwrap());
+    let reader = Reader::open(folder).unwrap_or_else(|why| panic!("{what}: {why}"));
+    assert_eq!(views(&reader), expected, "{what}");
     let store = Store::open(folder).unwrap_or_else(|why| panic!("{what}: {why}"));
     assert_eq!(views(&store.reader()), expected, "{what}");
     let again = store.session("s").unwrap().keyed("k").append(&vec![user("A"); 130]);
@@ -59,7 +64,7 @@ fn replace_index(folder: &Path, from: &Path) {
 fn harm_each_file(ways: usize, harm: impl Fn(Vec<u8>, usize) -> Option<Vec<u8>>) {
     for left in killed_and_closed(&filled()) {
         let index = files(&left.path().join("index"));
-        assert!(index.len() >= 3, "{index:?}");
+        assert!(index.len() >= 2, "{index:?}");
         for (file, way) in index.iter().flat_map(|file| (0..ways).map(move |way| (file, way))) {
             let folder = copy(left.path());
             let path = folder.path().join(file.strip_prefix(&left).unwrap());
@@ -75,14 +80,10 @@ fn harm_each_file(ways: usize, harm: impl Fn(Vec<u8>, usize) -> Option<Vec<u8>>)
 #[test]
 fn a_flipped_bit_in_any_file_of_the_index_changes_no_row() {
     let scale = std::env::var("TURNSTORE_SIMULATION_SCALE").map_or(1, |it| it.parse().unwrap());
-    let ways = 8 * scale;
+    let ways = 12 * scale;
     harm_each_file(ways, |mut bytes, way| {
-        // Most of sled's file is padding.
-        let used: Vec<_> = (0..bytes.len()).filter(|at| bytes[*at] != 0).collect();
-        match used.get(used.len() * way / ways) {
-            Some(at) => bytes[*at] ^= 0x80 >> (way % 8),
-            None => bytes.push(1),
-        }
+        let at = (bytes.len() - 1) * way / (ways - 1);
+        bytes[at] ^= 0x80 >> (way % 8);
         Some(bytes)
     });
 }
@@ -123,7 +124,12 @@ fn the_index_of_a_copy_that_went_another_way_is_not_believed() {
         folder
     });
     replace_index(ours.path(), theirs.path());
-    assert_eq!(views(&Store::open(&ours).unwrap().reader()), views(&Reader::open(&ours).unwrap()));
+    for reader in [Reader::open(&ours).unwrap(), Store::open(&ours).unwrap().reader()] {
+        assert_eq!(
+            Vec::from_iter(views(&reader).0.iter().map(|row| row.session.as_str())),
+            ["b", "s"]
+        );
+    }
 }
 
 #[test]
@@ -137,15 +143,57 @@ fn an_index_ahead_of_a_restored_log_is_not_believed() {
 }
 
 #[test]
-fn a_sound_index_is_used_again_in_the_same_process() {
+fn a_sound_index_is_used_by_readers_and_writers_alike() {
     let fixture = filled();
     let rows = fixture.store.reader().sessions().unwrap();
     fixture.store.close().unwrap();
-    // Any rebuild would stop at this.
+    // Any fold of the whole log would stop at this.
     let wreck = Wreck(fixture.folder);
     wreck.edit(0, |bytes, frames| bytes[frames[0].start] ^= 1);
-    assert_eq!(code(Reader::open(wreck.path())), ErrorCode::Damaged);
-    for _ in 0..10 {
-        assert_eq!(Store::open(wreck.path()).unwrap().reader().sessions().unwrap(), rows);
+    assert_eq!(code(Reader::open(Wreck::of(wreck.path()).path())), ErrorCode::Damaged);
+    for _ in 0..3 {
+        for reader in
+            [Reader::open(wreck.path()).unwrap(), Store::open(wreck.path()).unwrap().reader()]
+        {
+            assert_eq!(reader.sessions().unwrap(), rows);
+            assert_eq!(code(reader.session("s").unwrap().transcript()), ErrorCode::Damaged);
+        }
     }
+}
+
+#[test]
+fn a_segment_that_is_lost_beneath_the_index_is_damage() {
+    let fixture = saying(&["A", "B", "C"]);
+    fixture.store.close().unwrap();
+    let wreck = Wreck::of(fixture.path());
+    wreck.split_last(1);
+    wreck.split_last(1);
+    drop(Store::open(wreck.path()).unwrap());
+    fs::remove_file(&wreck.segments()[1]).unwrap();
+    assert!(wreck.refusal().to_string().contains("the segment from event 2 is missing"));
+}
+
+#[test]
+fn a_reader_changes_no_file_of_the_index_and_makes_none() {
+    let fixture = filled();
+    fixture.store.close().unwrap();
+    for folder in [copy(fixture.path()), Wreck::of(fixture.path()).0] {
+        let all = || Vec::from_iter(files(folder.path()).iter().map(|it| fs::read(it).unwrap()));
+        let before = all();
+        views(&Reader::open(&folder).unwrap());
+        assert!(all() == before);
+    }
+}
+
+#[test]
+fn the_files_of_the_first_releases_index_are_deleted_and_the_users_own_are_not() {
+    let mut fixture = saying(&["A"]);
+    let index = fixture.path().join("index");
+    fs::create_dir(index.join("blobs")).unwrap();
+    for name in ["conf", "db", "state", "snap.0000000000000060", "blobs/1", "notes.txt"] {
+        fs::write(index.join(name), "old").unwrap();
+    }
+    fixture.restart();
+    let left = files(&index).into_iter().filter(|it| fs::read(it).unwrap() == b"old");
+    assert_eq!(Vec::from_iter(left), [index.join("notes.txt")]);
 }

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 use turnstore::Dialect::{self, Anthropic, OpenaiChat, OpenaiResponses, Pi};
-use turnstore::{Durability, Options, Select};
+use turnstore::{Durability, Options, Reader, Select};
 
 use super::wire::*;
 use super::{Chat, asked, said};
@@ -117,6 +117,10 @@ fn any_history_gives_a_valid_context_with_valid_pages_and_is_stored_as_it_came()
                 reshape(&chat, random);
             }
             let (whole, limit) = (chat.context(), random.usize(1..8));
+            let unkept = Reader::open_with(chat.it.path(), Options::default().cache_bytes(0));
+            let afresh = unkept.unwrap().session("s").unwrap().context().unwrap();
+            let bare = chat.ask("context", json!({"messages_only": true}));
+            assert!(super::values(&afresh) == whole && bare["messages"] == json!(whole));
             let page = chat.view(Select::default().limit(limit));
             assert!(whole.ends_with(&page) && page.len() >= limit.min(whole.len()));
         }

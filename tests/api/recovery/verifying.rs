@@ -155,6 +155,7 @@ fn rebuild_makes_the_same_rows_again() {
     assert!(verified(fixture.path()).index_checked);
     let store = Store::open(fixture.path()).unwrap();
     assert_eq!(shown(&store.reader()).unwrap(), expected);
+    assert!(verified(fixture.path()).index_checked, "beside a writer too");
     assert_eq!(code(rebuild(fixture.path(), Options::default(), |_| {})), ErrorCode::Locked);
 }
 

@@ -93,9 +93,29 @@ impl Bench {
     /// With no cache, which would hide what a job has to read.
     fn options(&self) -> Options {
         let mut options = Options::default().durability(Durability::Unsynced).cache_bytes(0);
-        options.tuning.disk =
-            Some(Arc::new(Metered(Folder(self.folder.path().join("log")), self.meter.clone())));
+        options.tuning.disk = Some(self.metered("log"));
         options
+    }
+
+    fn metered(&self, part: &str) -> Arc<dyn Disk> {
+        Arc::new(Metered(Folder(self.folder.path().join(part)), self.meter.clone()))
+    }
+
+    /// A store of short sessions, which are named by their numbers, in segments of 64 KiB.
+    /// Its index is metered too.
+    fn of_sessions(sessions: usize) -> (Self, Options) {
+        let (bench, messages) = (Self::new(), vec![user(&noise(256)); 8]);
+        let mut options = bench.options();
+        options.tuning.index_disk = Some(bench.metered("index"));
+        (options.tuning.segment_bytes, options.tuning.has_threads) = (64 << 10, false);
+        let store = Store::open_with(&bench.folder, options.clone()).unwrap();
+        (0..sessions)
+            .for_each(|n| drop(store.session(n.to_string()).unwrap().append(&messages).unwrap()));
+        (bench, options)
+    }
+
+    fn files(&self, part: &str) -> usize {
+        self.metered(part).list().unwrap().len()
     }
 
     fn open(&self) -> Store {
@@ -179,7 +199,11 @@ fn resuming_checking_and_paging_follow_the_context_and_not_the_history() {
             }),
         )
     });
-    assert_eq!((short.0.reads, short.1.reads), (long.0.reads, long.1.reads));
+    // The long history has a second segment, whose header is one more read.
+    assert!(
+        long.0.reads <= short.0.reads + 1 && long.1.reads <= short.1.reads + 1,
+        "{short:?} {long:?}"
+    );
     assert!(long.0.bytes_read <= short.0.bytes_read * 101 / 100, "{short:?} {long:?}");
 }
 
@@ -266,13 +290,9 @@ fn pops_do_not_pay_for_the_pops_before_them() {
 #[test]
 fn an_idle_follower_reads_nothing_beside_the_writer_and_little_in_another_process() {
     let costs = [1, 20].map(|segments| {
-        let bench = Bench::new();
+        let (bench, _) = Bench::of_sessions(40 * segments);
         let store = bench.open();
-        for _ in 0..segments {
-            store.session("s").unwrap().append(&[user("Stays")]).unwrap();
-            store.session("old").unwrap().append(&[user("Goes")]).unwrap();
-            store.prune(&Prune::default().sessions(vec![SessionKey::new("old").unwrap()])).unwrap();
-        }
+        assert!(bench.files("log") >= segments);
         let idle = |reader: Reader| {
             let mut events = reader.events(Sequence(1));
             assert!(events.wait(Duration::ZERO).unwrap() && events.by_ref().count() > segments);
@@ -282,4 +302,85 @@ fn an_idle_follower_reads_nothing_beside_the_writer_and_little_in_another_proces
         [idle(Reader::open_with(&bench.folder, bench.options()).unwrap())]
     });
     assert_alike(["looking for new events"], costs);
+}
+
+#[test]
+fn a_reader_and_an_erase_cost_about_the_same_in_a_store_ten_times_as_large() {
+    let [small, large] = [300, 3000].map(|sessions| {
+        let (bench, options) = Bench::of_sessions(sessions);
+        assert!(bench.files("index") <= 4 && bench.files("log") > sessions / 40);
+        let store = Store::open_with(&bench.folder, options.clone()).unwrap();
+        store.session("new").unwrap().append(&[user("Not yet published")]).unwrap();
+        let read = || {
+            let reader = Reader::open_with(&bench.folder, options.clone()).unwrap();
+            let context = |key| reader.session(key).unwrap().context().unwrap().len();
+            assert_eq!([context("7"), context("new")], [8, 1]);
+        };
+        let erase = || store.session("7").unwrap().erase(&[Revision(2)], "asked").unwrap();
+        [bench.cost(read), bench.cost(erase), bench.cost(read)]
+    });
+    for (small, large) in small.iter().zip(large) {
+        let bytes = |it: &Cost| it.bytes_read + it.bytes_written;
+        assert!(
+            large.reads <= 2 * small.reads && bytes(&large) <= 2 * bytes(small),
+            "{small:?} {large:?}"
+        );
+    }
+}
+
+#[test]
+fn an_erase_reads_the_compactions_after_its_message_and_not_the_messages() {
+    let costs = [1000, 10_000].map(|messages| {
+        let bench = Bench::new();
+        let mut options = bench.options();
+        options.tuning.segment_bytes = 16 << 10;
+        let session = Store::open_with(&bench.folder, options).unwrap().session("s").unwrap();
+        (0..messages / 100).for_each(|_| drop(session.append(&vec![user("Hello"); 100]).unwrap()));
+        keep_last(&session, 10);
+        [bench.cost(|| session.erase(&[Revision(1)], "asked").unwrap())]
+    });
+    assert_alike(["an erase"], costs);
+}
+
+#[test]
+fn removals_leave_no_pile_of_segments_or_tables() {
+    let (bench, options) = Bench::of_sessions(300);
+    let store = Store::open_with(&bench.folder, options).unwrap();
+    let before = bench.files("log");
+    for round in 0..40 {
+        let session = store.session("new").unwrap();
+        session.erase(&[session.append(&[user("A secret")]).unwrap().revision], "asked").unwrap();
+        assert!(bench.files("log") <= before + 2 && bench.files("index") <= 4, "round {round}");
+    }
+    let old = (1..300).map(|n| SessionKey::new(&n.to_string()).unwrap());
+    store.prune(&Prune::default().sessions(old.collect())).unwrap();
+    assert!(before > 10 && bench.files("log") <= 3 && bench.files("index") == 1);
+    assert_eq!(store.session("0").unwrap().context().unwrap().len(), 8);
+}
+
+#[test]
+fn what_was_appended_or_read_is_read_again_without_the_log_and_within_the_bound() {
+    let (bench, bound) = (Bench::new(), 1 << 20);
+    let open = || Store::open_with(&bench.folder, bench.options().cache_bytes(bound)).unwrap();
+    let reads = |store: &Store| {
+        let session = store.session("s").unwrap();
+        bench.cost(|| (session.transcript().unwrap(), session.context().unwrap())).reads
+    };
+    let (store, messages) = (open(), vec![user(&noise(1024)); 20]);
+    store.session("s").unwrap().append(&messages).unwrap();
+    assert_eq!(reads(&store), 0);
+    store.close().unwrap();
+    let store = open();
+    assert_eq!([reads(&store), reads(&store)], [20, 0]);
+
+    let used = || store.local().with(|log| Ok(log.cache.used_bytes())).unwrap();
+    assert!(used() > 20 * 1024);
+    store.session("s").unwrap().erase(&[Revision(1)], "asked").unwrap();
+    assert!(used() < 4096, "an erase frees what the cache had of its session");
+    for number in 0..200 {
+        let session = store.session(number.to_string()).unwrap();
+        session.append(&messages).and_then(|_| session.context()).unwrap();
+        assert!(used() <= bound as u64);
+    }
+    assert!(used() > bound as u64 / 2);
 }

@@ -14,7 +14,7 @@ fn open(disk: &Simulated) -> Store {
     Store::open_with(disk.path(), disk.options()).unwrap()
 }
 
-fn until(holds: impl Fn() -> bool) {
+pub(super) fn until(holds: impl Fn() -> bool) {
     while !holds() {
         thread::sleep(Duration::from_millis(1));
     }

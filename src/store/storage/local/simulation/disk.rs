@@ -177,6 +177,7 @@ fn failure() -> io::Error {
 struct Shared {
     state: Mutex<State>,
     gate: RwLock<()>,
+    rewrites: RwLock<()>,
     syncs: AtomicUsize,
     /// For all else: the lock, the reserve and the memory files.
     folder: TempDir,
@@ -204,7 +205,16 @@ impl Simulated {
         };
         // Real syncs would take most of the time, and prove nothing here.
         let folder = TempDir::new_in("/dev/shm").or_else(|_| TempDir::new()).unwrap();
-        Self(Arc::new(Shared { state: state.into(), gate: ().into(), syncs: 0.into(), folder }), "")
+        Self(
+            Arc::new(Shared {
+                state: state.into(),
+                gate: ().into(),
+                rewrites: ().into(),
+                syncs: 0.into(),
+                folder,
+            }),
+            "",
+        )
     }
 
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
@@ -214,6 +224,11 @@ impl Simulated {
     /// Every sync of a file waits until this is dropped.
     pub(super) fn hold_syncs(&self) -> impl Drop {
         self.0.gate.write()
+    }
+
+    /// The same for the sync of a segment's copy alone.
+    pub(super) fn hold_rewrites(&self) -> impl Drop {
+        self.0.rewrites.write()
     }
 
     /// How many syncs of a file have begun.
@@ -338,6 +353,8 @@ impl DiskFile for Handle {
     fn sync(&self) -> io::Result<()> {
         self.disk.0.syncs.fetch_add(1, Ordering::SeqCst);
         drop(self.disk.0.gate.read());
+        let is_copy = self.disk.state().find("rewrite.tmp").is_ok_and(|file| file == self.file);
+        drop(is_copy.then(|| self.disk.0.rewrites.read()));
         let state = &mut *self.disk.state();
         if state.strikes(self.disk.1, false)? {
             if !state.is_dead() {

@@ -5,6 +5,7 @@
 //! | `TURNSTORE_SIMULATION_SCALE=100` | a hundred times the seeds |
 //! | `TURNSTORE_SIMULATION_SEED=7` | that seed alone, printing each request and crash |
 
+mod beside;
 mod concurrent;
 mod disk;
 mod file;

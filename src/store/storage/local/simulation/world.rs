@@ -129,7 +129,8 @@ impl<'a> World<'a> {
     /// A call may succeed although the index was struck. The store then goes on, unless the
     /// process has died, in which case nobody has heard the answer.
     fn heard<T>(&mut self, answer: crate::Result<T>) -> crate::Result<T> {
-        if answer.is_ok() && self.disk.state().struck_index {
+        let is_failure = |why: &Error| matches!(why.code(), ErrorCode::Io | ErrorCode::MustReopen);
+        if !answer.as_ref().is_err_and(is_failure) && self.disk.state().struck_index {
             if self.disk.state().is_dead() || self.store.as_ref().is_some_and(has_failed) {
                 return Err(Error::new(ErrorCode::Io, "no answer came"));
             }
@@ -300,7 +301,11 @@ impl<'a> World<'a> {
             self.store = opened.clone().ok();
             // An opening survives a removal that fails, too.
             let is_ready = self.store.as_ref().is_some_and(|store| !is_removing(store));
-            let _ = self.heard(if is_ready { Ok(()) } else { Err(Error::damaged("not ready")) });
+            let _ = self.heard(if is_ready {
+                Ok(())
+            } else {
+                Err(Error::new(ErrorCode::Io, "not ready"))
+            });
             if !self.is_struck() {
                 opened.map_err(|why| format!("cannot open: {why}"))?;
                 return self.check_recovery();
