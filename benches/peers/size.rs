@@ -18,12 +18,16 @@ fn session_of(index: usize, events: usize) -> usize {
     index % events.div_ceil(EVENTS_PER_SESSION)
 }
 
-/// Writes durably, one message an append, and closes the store.
+/// Writes durably, one message an append, and closes the store. A context is read after every
+/// seventh append, which keeps the cache full.
 pub fn fill(corpus: &Corpus, folder: &Path, events: usize) -> Result {
     let store = Store::open(folder)?;
     appending::run(16, events, |_, index| {
         let session = store.session(format!("agent:main:chat:{}", session_of(index, events)))?;
-        Ok(session.append(&[corpus.get(index)]).map(drop)?)
+        if session.append(&[corpus.get(index)])?.revision.0.is_multiple_of(7) {
+            session.context()?;
+        }
+        Ok(())
     })?;
     Ok(store.close()?)
 }
@@ -60,7 +64,11 @@ pub fn measure(bench: &Bench, results: &mut Results) -> Result {
             passes(folder.path(), size, results)?;
         }
         results.add("disk", worse, "the worse of the two");
-        results.add("rss_mb", peak, "peak memory, writing 200,000 events over 10,000 sessions");
+        results.add(
+            "rss_mb",
+            peak,
+            "peak memory, writing and reading 200,000 events in 10,000 sessions",
+        );
 
         let (folder, events) = (bench.folder()?, bench.scaled(40_000));
         Sqlite::open(folder.path())?.append(

@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use parking_lot::Mutex;
 use zstd::bulk::{Compressor, Decompressor};
-use zstd::dict::{DecoderDictionary, EncoderDictionary};
+use zstd::dict::DecoderDictionary;
+use zstd::zstd_safe::CParameter;
 
 use super::Hash;
 use crate::error::{Error, ErrorCode, Result};
@@ -12,22 +13,20 @@ use crate::limits::MAX_REQUEST_BYTES;
 use crate::log::varint;
 
 const SALT_BYTES: usize = 16;
-/// The levels for short texts and for others. The first leaves out the coding of single bytes, whose
-/// tables take half the time of a short text. Level 3 saves a further hundredth of the bytes, and
-/// takes over a quarter longer.
-const LEVELS: [i32; 2] = [-1, 1];
-const SHORT_BYTES: usize = 1200;
+
+/// How texts are compressed: the most bytes, the level, and the bits of zstd's table of matches, or
+/// 0 for its own choice. After a sync the processor's caches are cold, so a small table is quicker.
+/// Level -1 leaves out the coding of single bytes, which takes half the time of a short text.
+const EFFORTS: [(usize, i32, u32); 3] = [(1200, -1, 10), (64 << 10, 1, 12), (usize::MAX, 1, 0)];
 
 /// Most messages are short, and mostly field names that zstd could not learn from one message.
 /// These bytes are part of the format.
 const DICTIONARY: &[u8] = include_bytes!("dictionary.txt");
 
-static ENCODERS: LazyLock<[EncoderDictionary; 2]> =
-    LazyLock::new(|| LEVELS.map(|level| EncoderDictionary::copy(DICTIONARY, level)));
 static DECODER: LazyLock<DecoderDictionary> = LazyLock::new(|| DecoderDictionary::copy(DICTIONARY));
 
 // Pools, since one context for each of a runtime's many threads would cost megabytes apiece.
-static COMPRESSORS: [Mutex<Vec<Compressor>>; 2] = [const { Mutex::new(Vec::new()) }; 2];
+static COMPRESSORS: [Mutex<Vec<Compressor>>; 3] = [const { Mutex::new(Vec::new()) }; 3];
 static DECOMPRESSORS: Mutex<Vec<Decompressor>> = Mutex::new(Vec::new());
 const POOLED: usize = 4;
 
@@ -81,6 +80,16 @@ fn pooled<C, T>(
     Ok(done)
 }
 
+fn compress(text: &str) -> std::io::Result<Vec<u8>> {
+    let effort = EFFORTS.partition_point(|(most_bytes, ..)| *most_bytes < text.len());
+    let make = || {
+        let (_, level, bits) = EFFORTS[effort];
+        let mut zstd = Compressor::with_dictionary(level, DICTIONARY)?;
+        zstd.set_parameter(CParameter::HashLog(bits)).map(|()| zstd)
+    };
+    pooled(&COMPRESSORS[effort], make, |zstd| zstd.compress(text.as_bytes()))
+}
+
 pub(crate) fn pack(texts: &[impl AsRef<str>]) -> Result<Packed> {
     let mut packed = Packed { parts: Vec::with_capacity(texts.len()), body: Vec::new() };
     for text in texts {
@@ -91,11 +100,8 @@ pub(crate) fn pack(texts: &[impl AsRef<str>]) -> Result<Packed> {
             return Err(Error::new(ErrorCode::TooLarge, message));
         }
         let salt = random::<SALT_BYTES>()?;
-        let level = usize::from(text.len() > SHORT_BYTES);
-        let make = || Compressor::with_prepared_dictionary(&ENCODERS[level]);
-        let compressed =
-            pooled(&COMPRESSORS[level], make, |zstd| zstd.compress(text.as_bytes()))
-                .map_err(|cause| Error::new(ErrorCode::Io, format!("cannot compress: {cause}")))?;
+        let compressed = compress(text)
+            .map_err(|cause| Error::new(ErrorCode::Io, format!("cannot compress: {cause}")))?;
         let (codec, stored) = match compressed.len() < text.len() {
             true => (Codec::Zstd, compressed.as_slice()),
             false => (Codec::Plain, text.as_bytes()),

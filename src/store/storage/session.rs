@@ -76,15 +76,17 @@ impl<'a> StoredSession<'a> {
         Ok(Tip { revision, branched: standing.branched })
     }
 
-    /// Caches the messages that have just been committed onto this state, since the next context
-    /// will want them. `messages` has one item for each event.
+    /// Caches the messages that have just been committed onto this state, if its context is in the
+    /// cache and so will soon want them. `messages` has one item for each event.
     pub(crate) fn keep(&self, events: &[Event], messages: &[Option<Cow<'_, str>>]) {
-        if !self.cache.has_room_for(messages.iter().flatten().map(|it| 1024 + it.len()).sum()) {
+        let bytes = messages.iter().flatten().map(|it| 1024 + it.len()).sum();
+        let is_in_use = self.cache.get(self.key(Revision(0)), Aspect::Context).is_some();
+        if !is_in_use || !self.cache.has_room_for(bytes) {
             return;
         }
         for (event, json) in events.iter().zip(messages) {
             let Some(json) = json else { continue };
-            let key = Key { session: event.common.session, ..self.key(event.common.revision) };
+            let key = self.key(event.common.revision);
             let parts = || [Some(json.to_string().into())].into();
             self.cache.put(key, Aspect::Facts, || Decoded::Facts(event.clone().into()));
             self.cache.put(key, Aspect::Content, || Decoded::Content(parts()));

@@ -367,7 +367,9 @@ fn what_was_appended_or_read_is_read_again_without_the_log_and_within_the_bound(
         bench.cost(|| (session.transcript().unwrap(), session.context().unwrap())).reads
     };
     let (store, messages) = (open(), vec![user(&noise(1024)); 20]);
-    store.session("s").unwrap().append(&messages).unwrap();
+    store.session("s").unwrap().append(&messages[..1]).unwrap();
+    assert_eq!(reads(&store), 1);
+    store.session("s").unwrap().append(&messages[1..]).unwrap();
     assert_eq!(reads(&store), 0);
     store.close().unwrap();
     let store = open();
