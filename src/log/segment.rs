@@ -91,8 +91,9 @@ pub(crate) fn list(disk: &dyn Disk) -> Result<Vec<Sequence>> {
         names => names.or_cannot("list", disk.path())?,
     };
     let first_of = |file: &String| {
-        let first = file.strip_suffix(EXTENSION)?.parse().ok()?;
-        (name(first) == *file).then_some(first)
+        let digits = file.strip_suffix(EXTENSION)?;
+        let is_ours = digits.len() == 20 && digits.bytes().all(|byte| byte.is_ascii_digit());
+        digits.parse().ok().filter(|_| is_ours)
     };
     let mut firsts: Vec<_> = names.iter().filter_map(first_of).collect();
     firsts.sort_unstable();

@@ -21,7 +21,7 @@ use crate::error::{Error, IoContext, Result, is_disk_full};
 use crate::ids::Sequence;
 
 /// A segment is sealed once it has this many bytes. That bounds what it costs to erase one event.
-pub(crate) const SEGMENT_BYTES: u64 = 8 << 20;
+pub(crate) const SEGMENT_BYTES: u64 = 4 << 20;
 
 /// Syncing bytes that the file already has needs no journal entry, so zeros are written ahead, in
 /// steps that grow with the store.

@@ -199,9 +199,9 @@ fn resuming_checking_and_paging_follow_the_context_and_not_the_history() {
             }),
         )
     });
-    // The long history has a second segment, whose header is one more read.
+    // The long history has further segments, and a header of each is read.
     assert!(
-        long.0.reads <= short.0.reads + 1 && long.1.reads <= short.1.reads + 1,
+        long.0.reads <= short.0.reads + 2 && long.1.reads <= short.1.reads + 1,
         "{short:?} {long:?}"
     );
     assert!(long.0.bytes_read <= short.0.bytes_read * 101 / 100, "{short:?} {long:?}");
