@@ -7,8 +7,10 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use jiter::{PythonParse, StringCacheMode};
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
+use pyo3::types::PyString;
 use turnstore::protocol::{Access, Reply, respond};
 use turnstore::{Error, ErrorCode, Options, Settings};
 
@@ -96,6 +98,16 @@ impl Store {
             Some(error) if reply.error.is_some() => Err(error),
             _ => Ok(reply.json),
         }
+    }
+
+    /// The reply as Python's objects, which jiter makes in a third of the time of `json.loads`.
+    /// It stays text if jiter refuses it, as it does a stored message with a lone surrogate.
+    fn request<'py>(&self, py: Python<'py>, request: &[u8]) -> PyResult<Bound<'py, PyAny>> {
+        let reply = self.respond(py, request)?;
+        // Its cache of strings outlives the call, so it gets no values.
+        let parser = PythonParse { cache_mode: StringCacheMode::Keys, ..PythonParse::default() };
+        let parsed = parser.python_parse(py, reply.as_bytes());
+        Ok(parsed.unwrap_or_else(|_| PyString::new(py, &reply).into_any()))
     }
 
     fn close(&self, py: Python<'_>) -> PyResult<()> {

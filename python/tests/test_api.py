@@ -1,3 +1,4 @@
+import json
 import pickle
 import re
 import sys
@@ -195,3 +196,22 @@ def test_messages_alone_are_those_of_the_entries_with_any_cache(tmp_path, cache_
 def test_a_cache_size_must_be_a_number_of_bytes(tmp_path, cache_bytes):
     with pytest.raises(errors.BadSettings, match="cache_bytes"):
         Store(tmp_path, cache_bytes=cache_bytes)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        r'"\ud800 alone"',
+        r'"\ud83d\ude00 \u0000 é ✓"',
+        "123456789012345678901234567890",
+        "[1e999, -0, -0.0, 1E2, 0.1, 5e-324, 1.7976931348623157e308]",
+        '{"k": 1, "k": 2}',
+        "[" * 120 + "]" * 120,
+    ],
+)
+def test_a_reply_has_the_values_that_the_json_module_would_give(store, value):
+    message = f'{{"role": "user", "content": "A", "details": {value}}}'
+    reply = store.respond(f'{{"op": "append", "session": "chat", "messages": [{message}]}}')
+    assert json.loads(reply)["ok"]
+    read = store.session("chat").transcript(messages_only=True)
+    assert repr(read) == repr([json.loads(message)])

@@ -113,7 +113,8 @@ class Embedded:
             return self._shared.native.respond(request)
 
     def request(self, request: Mapping[str, Any]) -> dict[str, Any]:
-        return _wire.result(self.respond(_wire.encode(request)))
+        with _translated():
+            return _wire.result(self._shared.native.request(_wire.encode(request)))
 
     def close(self) -> None:
         _registry.release(self._folder, self._shared)

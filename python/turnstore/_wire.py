@@ -15,11 +15,14 @@ def _plain(value: object) -> object:
     raise TypeError(f"it holds a value of type {type(value).__name__}")
 
 
+_ENCODER = json.JSONEncoder(
+    ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_plain
+)
+
+
 def encode(value: object) -> bytes:
     try:
-        text = json.dumps(
-            value, ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_plain
-        )
+        text = _ENCODER.encode(value)
     except RecursionError:
         raise TooLarge("the request is nested too deeply") from None
     except (TypeError, ValueError) as cause:
@@ -28,8 +31,8 @@ def encode(value: object) -> bytes:
     return text.encode(errors="backslashreplace")
 
 
-def result(reply: str) -> dict[str, Any]:
-    fields: dict[str, Any] = json.loads(reply)
+def result(reply: str | dict[str, Any]) -> dict[str, Any]:
+    fields: dict[str, Any] = json.loads(reply) if isinstance(reply, str) else reply
     if not fields.pop("ok"):
         raise _from_reply(fields["error"])
     return fields

@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::event::fact::Fact;
 use crate::ids::Sequence;
 use crate::log::scan::Scan;
+use crate::projection::store::Intents;
 use crate::view::event::EventRecord;
 
 /// Far less than for a whole segment, since a page of events may be short.
@@ -21,8 +22,9 @@ pub(super) fn read(
     private: bool,
     take: &mut dyn FnMut(EventRecord) -> ControlFlow<()>,
 ) -> Result<()> {
-    // The intents come first, since the files that are opened here may outlive them.
-    let (end, intents) = log.index().map(|it| (it.position, it.store.intents.clone()))?;
+    // The erasures come first, since the files that are opened here may outlive them.
+    let (end, to_erase) = log.index().map(|it| (it.position, it.store.intents.to_erase.clone()))?;
+    let intents = Intents { to_erase, ..Intents::default() };
     let segments = &*log.segments;
     log.wait(end.last())?;
     if *next >= end.next {

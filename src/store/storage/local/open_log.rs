@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::index::Index;
-use super::publisher::Publisher;
+use super::publisher::{Publisher, warn_of};
 use super::reserve::Reserve;
 use crate::error::{Error, Result};
 use crate::event::Event;
@@ -178,9 +178,7 @@ impl OpenLog {
             self.record(StoreFact::Closed)?;
         }
         log.trim()?;
-        if let Err(cause) = publisher.publish(&self.index) {
-            tracing::warn!("the index was not published: {cause}");
-        }
+        warn_of(publisher.publish(&self.index));
         Ok(())
     }
 }

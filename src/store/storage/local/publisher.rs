@@ -14,7 +14,7 @@ use crate::log::writer::Writer;
 /// Its thread lives only while it writes one table.
 pub(super) struct Publisher {
     job: Job,
-    thread: Mutex<Option<JoinHandle<()>>>,
+    thread: Mutex<Option<JoinHandle<Result<()>>>>,
     has_threads: bool,
 }
 
@@ -33,12 +33,13 @@ impl Job {
             self.is_spoiled.fetch_or(cause.is_stale_index(), Ordering::Relaxed);
         })
     }
+}
 
-    /// The log is whole whatever becomes of the index, so this is no caller's error.
-    fn run_or_warn(&self) {
-        if let Err(cause) = self.run() {
-            tracing::warn!("the index was not published: {cause}");
-        }
+/// The log is whole whatever becomes of the index, so a failure is no caller's error. The warning
+/// comes from a caller's thread, where that caller's log can hear it.
+pub(super) fn warn_of(published: Result<()>) {
+    if let Err(cause) = published {
+        tracing::warn!("the index was not published: {cause}");
     }
 }
 
@@ -68,14 +69,15 @@ impl Publisher {
         if running.as_ref().is_some_and(|thread| !thread.is_finished()) {
             return;
         }
+        finish(running.take());
         if index.end_batch(&self.job.segments).is_err() {
             return self.spoil();
         }
         let (job, named) =
             (self.job.clone(), thread::Builder::new().name("turnstore-index".into()));
-        *running = self.has_threads.then(|| named.spawn(move || job.run_or_warn()).ok()).flatten();
+        *running = self.has_threads.then(|| named.spawn(move || job.run()).ok()).flatten();
         if running.is_none() {
-            self.job.run_or_warn();
+            warn_of(self.job.run());
         }
     }
 
@@ -89,8 +91,12 @@ impl Publisher {
 impl Drop for Publisher {
     fn drop(&mut self) {
         // The next writer must have the folder to itself.
-        if let Some(thread) = self.thread.get_mut().take() {
-            let _ = thread.join();
-        }
+        finish(self.thread.get_mut().take());
+    }
+}
+
+fn finish(thread: Option<JoinHandle<Result<()>>>) {
+    if let Some(Ok(published)) = thread.map(JoinHandle::join) {
+        warn_of(published);
     }
 }
