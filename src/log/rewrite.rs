@@ -37,11 +37,14 @@ pub(crate) enum Fate {
     Remove,
 }
 
+/// An event, and its offset in its segment.
+pub(crate) type Placed = (Sequence, u64);
+
 pub(crate) struct Rewriter<'a> {
     pub segments: &'a Segments,
     pub editor: &'a dyn Editor,
-    /// Is told of each new segment, and of the offset of each event in it.
-    pub installed: &'a dyn Fn(Header, &[(Sequence, u64)]),
+    /// Is told of each new segment, and of the events in it.
+    pub installed: &'a dyn Fn(Header, &[Placed]),
     /// Is called when the disk is short of room.
     pub make_room: &'a dyn Fn() -> Result<()>,
     /// Neighbours are joined for as long as they have no more bytes than this together.
@@ -212,11 +215,11 @@ impl Rewriter<'_> {
         self.install(&draft, &offsets)
     }
 
-    fn install(&self, draft: &Draft<'_>, offsets: &[(Sequence, u64)]) -> Result<()> {
+    fn install(&self, draft: &Draft<'_>, offsets: &[Placed]) -> Result<()> {
         self.segments.replace(draft).inspect(|()| (self.installed)(draft.header, offsets))
     }
 
-    fn draft(&self, start: Position, until: Sequence) -> Result<(Draft<'_>, Vec<(Sequence, u64)>)> {
+    fn draft(&self, start: Position, until: Sequence) -> Result<(Draft<'_>, Vec<Placed>)> {
         let (segments, source) = (self.segments, start.location.segment);
         let mut old = segments.header(source)?;
         // Until these are removed, the copy ends where the first of them starts.

@@ -86,9 +86,12 @@ impl quick_cache::Weighter<(Key, Aspect), (Decoded, u64)> for ByBytes {
     }
 }
 
+/// Each with its bytes.
+type Items = quick_cache::sync::Cache<(Key, Aspect), (Decoded, u64), ByBytes>;
+
 pub(crate) struct Cache {
     /// `None` if it has no room at all.
-    items: Option<quick_cache::sync::Cache<(Key, Aspect), (Decoded, u64), ByBytes>>,
+    items: Option<Items>,
     bytes: usize,
 }
 

@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::ids::Sequence;
 use crate::log::disk::DiskFile;
 use crate::log::frame::Frame;
+use crate::log::rewrite::Placed;
 use crate::log::scan::Scan;
 use crate::log::segment::Header;
 use crate::log::segments::Segments;
@@ -28,7 +29,7 @@ pub(super) struct OpenRun {
 
 impl OpenRun {
     /// Events must come in order. A run that is complete goes to `changes`.
-    pub(super) fn push(&mut self, segment: Header, event: (Sequence, u64), changes: &mut Changes) {
+    pub(super) fn push(&mut self, segment: Header, event: Placed, changes: &mut Changes) {
         let (number, index) = run::place(event.0.0);
         if self.of != Some((segment, number)) {
             self.copy_to(changes);
@@ -63,7 +64,7 @@ pub(crate) struct Offsets {
 
 impl Index {
     /// Takes all the offsets of a sealed segment.
-    pub(crate) fn add_offsets(&mut self, segment: Header, events: &[(Sequence, u64)]) {
+    pub(crate) fn add_offsets(&mut self, segment: Header, events: &[Placed]) {
         let mut open = OpenRun::default();
         events.iter().for_each(|event| open.push(segment, *event, &mut self.waiting));
         open.copy_to(&mut self.waiting);

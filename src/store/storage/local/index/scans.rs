@@ -54,7 +54,7 @@ impl Index {
     pub(crate) fn digest(&mut self) -> Result<blake3::Hash> {
         self.save_rows()?;
         let mut hasher = blake3::Hasher::new();
-        self.entries(Vec::new()).each(&mut |key, value| {
+        self.entries(Vec::new()).each(|key, value| {
             if !matches!(Owner::of((key, Some(value))), Some(Owner::Segment(..))) {
                 hasher.update(blake3::hash(key).as_bytes()).update(blake3::hash(value).as_bytes());
             }
@@ -65,7 +65,7 @@ impl Index {
 }
 
 impl Entries {
-    fn each(&self, visit: &mut dyn FnMut(&[u8], &[u8]) -> Result<()>) -> Result<()> {
+    fn each(&self, mut visit: impl FnMut(&[u8], &[u8]) -> Result<()>) -> Result<()> {
         self.layers.scan(&self.waiting, &self.prefix, &mut |(key, value)| {
             value.map_or(Ok(()), |value| visit(key, value))
         })
@@ -74,7 +74,7 @@ impl Entries {
     /// Those with which the keys end.
     pub(crate) fn revisions(&self) -> Result<Vec<Revision>> {
         let mut found = Vec::new();
-        self.each(&mut |key, _| {
+        self.each(|key, _| {
             found.extend(key.last_chunk().map(|bytes| Revision(u64::from_be_bytes(*bytes))));
             Ok(())
         })?;
@@ -92,7 +92,7 @@ impl Rows {
         };
         self.changed.sort_unstable_by_key(|row| row.state.id);
         let mut changed = self.changed.into_iter().peekable();
-        self.saved.each(&mut |_, value| {
+        self.saved.each(|_, value| {
             let (Indexed { state, .. }, mut is_current) = (decode(value)?, true);
             while let Some(row) = changed.next_if(|row| row.state.id <= state.id) {
                 is_current &= row.state.id != state.id;
