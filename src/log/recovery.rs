@@ -74,7 +74,7 @@ pub(crate) fn survey<T>(
         // intent that stands before the end.
         let headers = segments.headers_from(known.location.segment);
         match headers.and_then(|_| find_end(&segments, from)) {
-            Ok(Ok(tail)) => return Ok((segments, tail, resumed)),
+            Ok(Ok(tail)) => return Ok((segments.ending_at(tail.end.next), tail, resumed)),
             Ok(Err(seal)) if sealed_at == Some(seal.next) => {
                 let cause = format!("the segment from event {} is missing", seal.next);
                 return Err(segments.damage(seal.location, cause));

@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 use super::Position;
 use super::frame::{Frame, Payload, Stamp};
 use super::scan::Scan;
-use super::segment::{Draft, HEADER_BYTES, Header, REWRITING};
+use super::segment::{Draft, HEADER_BYTES, Header, REWRITING, sync_names};
 use super::segments::Segments;
 use super::window::SEQUENTIAL;
 use super::writer::write_seal;
@@ -71,9 +71,10 @@ pub(crate) fn check(
     Ok(())
 }
 
-/// A rewrite that was interrupted can leave a segment with a copy of events that belong to the next
-/// one. This cuts those off.
-pub(crate) fn cut_overlaps(segments: &Segments, make_room: &dyn Fn() -> Result<()>) -> Result<()> {
+/// A rewrite that was interrupted can leave a segment whose name is not durable, or that has a copy
+/// of events which belong to the next one. This puts both right.
+pub(crate) fn settle(segments: &Segments, make_room: &dyn Fn() -> Result<()>) -> Result<()> {
+    sync_names(&**segments.disk())?;
     for pair in segments.all().windows(2) {
         if segments.sealed_at(pair[0])? != Some(pair[1]) {
             let mut scan = Scan::new(segments, Position::first_in(pair[0]), pair[1])?;

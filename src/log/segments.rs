@@ -28,6 +28,8 @@ pub(crate) struct Segments {
     disk: Arc<dyn Disk>,
     store: StoreId,
     files: Mutex<Files>,
+    /// The event after the last that was found in them, once the end of the log has been looked for.
+    end: Sequence,
     changes: AtomicU64,
 }
 
@@ -51,7 +53,7 @@ impl Segments {
             return Err(damage(path, 0, "the segments before this one are missing"));
         }
         let files = Files { listed, open: VecDeque::new() }.into();
-        Ok(Self { disk, store, files, changes: 0.into() })
+        Ok(Self { disk, store, files, end: Position::START.next, changes: 0.into() })
     }
 
     /// The same, and reads every header.
@@ -63,6 +65,13 @@ impl Segments {
                 read => return read.map(|_| segments),
             }
         }
+    }
+
+    /// Notes where the log was found to end. The files that were opened before may have been
+    /// replaced by a removal that lies before that end, so each is opened and checked again.
+    pub(super) fn ending_at(mut self, end: Sequence) -> Self {
+        self.files.get_mut().open.clear();
+        Self { end, ..self }
     }
 
     pub(crate) fn disk(&self) -> &Arc<dyn Disk> {
@@ -163,19 +172,23 @@ impl Segments {
     /// Whether every location in `earlier` still holds.
     pub(crate) fn extends(&self, earlier: &Self) -> bool {
         let is_same = |then: Header| self.header(then.first).is_ok_and(|now| now == then);
-        self.all().starts_with(&earlier.all()) && earlier.known().into_iter().all(is_same)
+        let (now, then) = (self.all(), earlier.all());
+        // A segment that has been cut short keeps its header.
+        let is_cut = now.get(then.len()).is_some_and(|next| *next < earlier.end);
+        now.starts_with(&then) && !is_cut && earlier.known().into_iter().all(is_same)
     }
 
     /// Whether the files have been rewritten since these were listed.
     pub(crate) fn are_outdated(&self) -> bool {
-        Self::open(self.disk.clone()).is_ok_and(|now| !now.extends(self))
+        Self::list(self.disk.clone()).is_ok_and(|now| !now.extends(self))
     }
 
-    /// Whether the file that now has this segment's name is that segment, and has no frame at `at`.
+    /// Whether the file that now has this segment's name is that segment, and ends at `at`.
     pub(crate) fn is_blank(&self, at: Location) -> Result<bool> {
         let ((header, file), mut start) = (Header::read(&*self.disk, at.segment)?, [0; 16]);
-        file.read(at.offset, &mut start).or_cannot("read", &self.path(at.segment))?;
-        Ok(header == self.header(at.segment)? && start == [0; 16])
+        let length = file.read(at.offset, &mut start).and_then(|_| file.length());
+        let is_whole = length.or_cannot("read", &self.path(at.segment))? >= at.offset;
+        Ok(header == self.header(at.segment)? && is_whole && start == [0; 16])
     }
 
     pub(super) fn length(&self, segment: Sequence) -> Result<u64> {

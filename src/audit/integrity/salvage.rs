@@ -123,7 +123,7 @@ fn copy(
     })?;
     let is_whole = record_gaps(&mut log)? == end.next;
     log.finish()?;
-    Ok(is_whole && again.generations.starts_with(&end.generations))
+    Ok(is_whole && again.extends(end))
 }
 
 /// The frame as it is, unless an old copy of its segment has brought back what was removed.

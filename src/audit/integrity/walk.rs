@@ -37,9 +37,18 @@ pub(super) struct End {
     pub is_lost: bool,
     /// Where an unfinished commit starts, and its length.
     pub torn: Option<(LogPlace, u64)>,
-    /// Of each segment, as it was read.
-    pub generations: Vec<u32>,
+    /// Each segment and its generation, as it was read.
+    generations: Vec<(Sequence, u32)>,
     pub bytes: u64,
+}
+
+impl End {
+    /// Whether this walk has found all that `earlier` did, in the same files.
+    pub(super) fn extends(&self, earlier: &Self) -> bool {
+        let later = self.generations.strip_prefix(&earlier.generations[..]);
+        // A segment that has been cut short keeps its generation.
+        later.is_some_and(|later| later.first().is_none_or(|(first, _)| *first >= earlier.next))
+    }
 }
 
 struct Walk<'a> {
@@ -89,7 +98,7 @@ pub(super) fn walk(
                 walk.missing_segment()?;
                 walk.end.is_lost = true;
                 break;
-            } else if walk.end.generations[listed_at..].iter().all(|it| *it == 0) {
+            } else if walk.end.generations[listed_at..].iter().all(|it| it.1 == 0) {
                 // A writer has moved on, and there is no intent to look for.
                 break;
             }
@@ -129,7 +138,7 @@ impl Walk<'_> {
         if until.is_none() {
             files::settle(&**self.disk, file.window().file());
         }
-        self.end.generations.push(file.header.map_or(0, |header| header.generation));
+        self.end.generations.push((first, file.header.map_or(0, |header| header.generation)));
         let is_sealed = self.frames(file, first, until)?;
         self.end.bytes += file.length.unwrap_or(0);
         Ok(is_sealed)

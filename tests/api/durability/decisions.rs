@@ -22,8 +22,8 @@ fn prune(fixture: &Fixture, key: &str) {
 /// With the messages A, B and C in one each.
 fn three_segments() -> Wreck {
     let wreck = closed(&saying(&["A", "B", "C"]));
-    wreck.split_last(1);
-    wreck.split_last(1);
+    wreck.split(0, 1);
+    wreck.split(1, 1);
     wreck
 }
 

@@ -166,8 +166,8 @@ fn a_segment_that_is_lost_beneath_the_index_is_damage() {
     let fixture = saying(&["A", "B", "C"]);
     fixture.store.close().unwrap();
     let wreck = Wreck::of(fixture.path());
-    wreck.split_last(1);
-    wreck.split_last(1);
+    wreck.split(0, 1);
+    wreck.split(1, 1);
     drop(Store::open(wreck.path()).unwrap());
     fs::remove_file(&wreck.segments()[1]).unwrap();
     assert!(wreck.refusal().to_string().contains("the segment from event 2 is missing"));

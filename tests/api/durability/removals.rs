@@ -1,6 +1,7 @@
 //! No erase or prune closes a store that was working.
 
 use std::fs;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -83,9 +84,14 @@ fn the_reserve_has_room_for_the_record_of_pruning_every_session() {
         say(&fixture.store.session(key.as_str()).unwrap(), &["A"]);
     }
     let reserved = size(&fixture.path().join("reserve"));
+    // An erase does not write that part again.
+    let reserve = fs::File::options().write(true).open(fixture.path().join("reserve")).unwrap();
+    reserve.write_all_at(b"mark", 0).unwrap();
+    fixture.store.session(keys[0].as_str()).unwrap().erase(&[Revision(1)], "asked").unwrap();
+    let after = fs::read(fixture.path().join("reserve")).unwrap();
+    assert!(after.starts_with(b"mark") && after.len() as u64 == reserved);
     fixture.store.prune(&Prune::default().sessions(keys)).unwrap();
-    // The record has a segment of its own, so the rewrite of the first did not have to copy it.
-    let record = size(&files(&fixture.path().join("log"))[1]);
+    let record: u64 = files(&fixture.path().join("log")).iter().map(|it| size(it)).sum();
     assert!(1 << 20 < record && record < reserved, "{record} of {reserved}");
     assert_eq!(size(&fixture.path().join("reserve")), 1 << 20);
 }

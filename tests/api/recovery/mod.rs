@@ -41,8 +41,10 @@ fn varied() -> Fixture {
     other.append(&[user("Hello"), reply("NO_REPLY")]).unwrap();
     fixture.store.close().unwrap();
     let wreck = Wreck(fixture.folder);
-    wreck.split_last(3);
+    wreck.split(1, 4);
     fixture.folder = wreck.0;
+    fixture.restart();
+    fixture.store.close().unwrap();
     fixture
 }
 

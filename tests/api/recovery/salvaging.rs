@@ -6,11 +6,14 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use tempfile::TempDir;
-use turnstore::audit::{FindingKind, Salvaged, salvage};
+use turnstore::audit::{FindingKind, Salvaged, Stage, salvage};
 use turnstore::{Check, Compact, ErrorCode, Reader, Revision, Sequence, Store};
 
 use super::{alternating, history, kinds, shown, shown_in, varied, verified};
-use crate::support::{Fixture, Wreck, assert_valid, code, frames, reply, texts, turns, user};
+use crate::support::{
+    Fixture, HEADER_BYTES, Wreck, assert_valid, code, copy_folder, frames, reply, texts, turns,
+    user,
+};
 
 /// Requires the source to stay as it is, and the new store to verify and to take writes.
 fn salvaged(wreck: &Wreck) -> (Salvaged, TempDir) {
@@ -152,4 +155,33 @@ fn it_writes_into_no_folder_that_holds_something() {
         assert_eq!(code(salvage(fixture.path(), to, |_| {})), ErrorCode::BadRequest);
     }
     assert_eq!(shown_in(fixture.path()), before);
+}
+
+#[test]
+fn a_salvage_starts_again_if_an_erase_cuts_a_segment_short_meanwhile() {
+    let fixture = Fixture::new();
+    for text in ["Kept", "A secret"] {
+        fixture.session().append(&[user(text)]).unwrap();
+    }
+    let (source, to) = (Wreck::of(fixture.path()), tempfile::tempdir().unwrap());
+    fixture.session().erase(&[Revision(2)], "asked").unwrap();
+    // As a full disk leaves it: the first segment keeps its header, and a piece follows it.
+    let pieces = Wreck::of(fixture.path());
+    pieces.split(0, 1);
+    pieces.edit(0, |bytes, _| {
+        bytes[..HEADER_BYTES].copy_from_slice(&source.bytes()[0][..HEADER_BYTES])
+    });
+    let mut change = Some(|| copy_folder(pieces.path(), source.path()));
+    let mut seen = 0;
+    salvage(source.path(), &to, |now| {
+        // At the end of the first pass.
+        seen += usize::from(now.stage == Stage::Checking && now.done == now.total);
+        change.take_if(|_| seen > 0).into_iter().for_each(|change| change());
+    })
+    .unwrap();
+    assert!(change.is_none());
+    assert_eq!(
+        texts(Reader::open(&to).unwrap().session("s").unwrap().transcript()),
+        ["Kept", "[erased]"]
+    );
 }

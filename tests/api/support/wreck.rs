@@ -33,17 +33,16 @@ impl Wreck {
         self.segments().iter().map(|path| fs::read(path).unwrap()).collect()
     }
 
-    /// Starts a new segment at this frame of the last, as if it had been full there.
-    pub fn split_last(&self, at: usize) {
-        let last = self.segments().len() - 1;
-        let bytes = self.bytes().swap_remove(last);
+    /// Starts a new segment at this frame of another, as if that had been full there.
+    pub fn split(&self, segment: usize, at: usize) {
+        let bytes = self.bytes().swap_remove(segment);
         let start = frames(&bytes)[at].start;
         // A sequence number below 128 is the first byte of a frame's head.
         let first = bytes[start + 20];
         let checked = |bytes: &[u8]| [bytes, &crc32fast::hash(bytes).to_le_bytes()].concat();
         let prefix = checked(&[0xf5, 0, 1, 3, 3, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]);
         let seal = [prefix, checked(&[first, 1, 0])].concat();
-        self.edit(last, |bytes, _| drop(bytes.splice(start.., seal)));
+        self.edit(segment, |bytes, _| drop(bytes.splice(start.., seal)));
         let header = checked(&[&bytes[..28], &u64::from(first).to_le_bytes(), &[0; 4]].concat());
         let path = self.path().join(format!("log/{first:020}.seg"));
         fs::write(path, [&header, &bytes[start..]].concat()).unwrap();

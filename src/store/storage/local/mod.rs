@@ -68,7 +68,7 @@ pub(crate) struct Local {
     recoveries: AtomicU64,
     refreshes: AtomicU64,
     /// Held during a removal. True if the last may have been interrupted.
-    may_overlap: Mutex<bool>,
+    is_unfinished: Mutex<bool>,
     reserve: Reserve,
     watchers: Watchers,
 }
@@ -106,7 +106,7 @@ impl Local {
         let (folder, log) = (folder.to_owned(), RwLock::new(Ok(log)));
         let (condition, reserve) = (Condition::Working.into(), Reserve::of(&folder));
         let (recoveries, refreshes, watchers) = Default::default();
-        let may_overlap = true.into();
+        let is_unfinished = true.into();
         Self {
             folder,
             options,
@@ -115,7 +115,7 @@ impl Local {
             condition,
             recoveries,
             refreshes,
-            may_overlap,
+            is_unfinished,
             reserve,
             watchers,
         }

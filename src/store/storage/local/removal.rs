@@ -11,6 +11,7 @@ use foldhash::HashMap;
 use super::Local;
 use super::index::{Index, run};
 use super::open_log::OpenLog;
+use super::publisher::warn_of;
 use super::reserve::Reserve;
 use crate::error::Result;
 use crate::event::codec::{self, Record};
@@ -21,6 +22,7 @@ use crate::ids::{Revision, Sequence, SessionId};
 use crate::log::frame::{Frame, Payload};
 use crate::log::rewrite::{self, Editor, Fate, Rewriter};
 use crate::projection::store::Intents;
+use crate::store::storage::Storage;
 
 const UNFINISHED: &str = "erased or pruned content is hidden, but stays in the log until a later \
                           erase, prune or opening can remove it";
@@ -33,28 +35,41 @@ impl Local {
             let check = |segment: &Sequence| rewrite::check(&log.segments, *segment, end, &doomed);
             doomed.segments.iter().try_for_each(check)
         })?;
-        self.reserve.release();
+        self.release_for(intents);
         Ok(())
     }
 
+    /// An erasure leaves alone the part of the reserve that grows with the sessions.
+    fn release_for(&self, intents: &Intents) {
+        match intents.to_erase.is_empty() || !intents.to_prune.is_empty() {
+            true => self.reserve.release(),
+            false => self.reserve.release_for_rewriting(),
+        }
+    }
+
     pub(super) fn carry_out_intents(&self) -> Result<()> {
-        let mut may_overlap = self.may_overlap.lock();
+        let mut is_unfinished = self.is_unfinished.lock();
         let done = self.with(|log| {
             let intents = log.index()?.store.intents.clone();
             if !intents.is_empty() {
                 // If the intent is not durable, the caller must not be told that it is on record.
                 log.writer()?.sync()?;
-                self.reserve.release();
                 self.reserve.aim_for(Reserve::wanted(&*log.index()?));
+                // The published index may be known by an event that is about to go, and readers would
+                // then fold the whole log. A newer one may not take the room for the rewrite, though.
+                if !intents.to_prune.is_empty() && self.health().is_ok() && self.reserve.restore() {
+                    warn_of(log.publisher()?.publish(&log.index));
+                }
+                self.release_for(&intents);
                 log.cache.forget(&intents);
-                let rewritten = log.rewrite(&intents, &mut may_overlap);
+                let rewritten = log.rewrite(&intents, &self.reserve, &mut is_unfinished);
                 log.writer()?.set_sparing(false);
                 rewritten.map_err(|cause| cause.at(UNFINISHED))?;
                 // Again, for what reads that began before the intent have added since.
                 log.cache.forget(&intents);
                 log.record(StoreFact::Rewritten)?;
             }
-            *may_overlap = false;
+            *is_unfinished = false;
             if !intents.to_prune.is_empty() && !log.index()?.shelf.can_publish() {
                 // The index is in memory, but an older one may have been left behind.
                 Index::discard(self.options.index_disk(&self.folder));
@@ -67,15 +82,21 @@ impl Local {
 }
 
 impl OpenLog {
-    fn rewrite(&self, intents: &Intents, may_overlap: &mut bool) -> Result<()> {
+    fn rewrite(
+        &self,
+        intents: &Intents,
+        reserve: &Reserve,
+        is_unfinished: &mut bool,
+    ) -> Result<()> {
         let (segments, log) = (&*self.segments, self.writer()?);
         let make_room = || {
+            reserve.release();
             let _commits_wait = self.index.lock();
             log.set_sparing(true);
             log.trim()
         };
-        if std::mem::replace(may_overlap, true) {
-            rewrite::cut_overlaps(segments, &make_room)?;
+        if std::mem::replace(is_unfinished, true) {
+            rewrite::settle(segments, &make_room)?;
         }
         let doomed = Doomed::find(self, intents)?;
         doomed.segments.last().map_or(Ok(()), |last| self.seal(*last))?;

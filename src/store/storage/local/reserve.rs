@@ -68,6 +68,16 @@ impl Reserve {
         grow().is_ok()
     }
 
+    /// Gives up the room for rewriting, and keeps that for the record of a prune.
+    pub(super) fn release_for_rewriting(&self) {
+        if !self.is_released.swap(true, Ordering::Relaxed) {
+            let _ = File::options()
+                .write(true)
+                .open(&self.path)
+                .and_then(|file| file.set_len(file.metadata()?.len().saturating_sub(MOST_BYTES)));
+        }
+    }
+
     pub(super) fn release(&self) {
         self.is_released.store(true, Ordering::Relaxed);
         let _ = fs::remove_file(&self.path);

@@ -9,7 +9,10 @@ use super::disk::{Fault, INDEX, Simulated};
 use super::model::user;
 use super::scenarios::open;
 use crate::audit::{backup, verify, verify_disk};
+use crate::log::Position;
 use crate::log::disk::Disk;
+use crate::log::recovery::survey;
+use crate::store::storage::local::inspection::has_index;
 use crate::{Durability, Options, Prune, Reader, Revision, Sequence, SessionKey, Store};
 
 const SECRET: &str = "QZXJVKWHGYBM";
@@ -77,6 +80,10 @@ fn a_crash_at_any_step_of_a_prune_that_joins_segments_loses_nothing() {
             overlaps += usize::from(segments() == 3 && *step > 30);
             let log: Arc<dyn Disk> = Arc::new(disk.clone());
             assert_eq!(verify_disk(&log).problems, []);
+            assert!(
+                fault == Fault::Error || has_index(disk.path(), &options).unwrap(),
+                "step {step}"
+            );
             let reader = Reader::open_with(disk.path(), options.clone()).unwrap();
             assert_eq!(texts(&reader, "s"), ["Kept"; 3]);
 
@@ -94,6 +101,39 @@ fn a_crash_at_any_step_of_a_prune_that_joins_segments_loses_nothing() {
         steps += (0..).find(finishes).unwrap();
     }
     assert!(overlaps > 0 && steps > 120, "{overlaps} in {steps}");
+}
+
+#[test]
+fn a_reader_that_sees_the_end_of_an_erasure_cannot_read_the_file_that_it_replaced() {
+    let disk = Simulated::new(0);
+    let (_store, session) = open(&disk, &disk.options());
+    session.append(&vec![user(SECRET); 12]).unwrap();
+    session.append(&[user("In the next segment")]).unwrap();
+    let (segments, tail, ()) = survey(&(Arc::new(disk.clone()) as Arc<dyn Disk>), |segments| {
+        segments.window(Sequence(1), 0)?;
+        session.erase(&[Revision(1)], "asked").map(|_| (Position::START, ()))
+    })
+    .unwrap();
+    assert_eq!(tail.end.last(), Sequence(15));
+    assert!(segments.window(Sequence(1), 0).is_err_and(|why| why.is_stale_index()));
+}
+
+#[test]
+fn an_erase_that_is_sent_again_after_an_error_at_any_step_leaves_nothing_for_a_power_loss() {
+    let finishes = |step: &usize| {
+        let disk = Simulated::new(0);
+        let (store, session) = open(&disk, &disk.options());
+        session.append(&[vec![user(SECRET)], vec![user("Kept"); 12]].concat()).unwrap();
+        session.append(&[user("In the next segment")]).unwrap();
+        let erase = || session.keyed("k").erase(&[Revision(1)], "asked");
+        disk.state().arm(*step, Fault::Error);
+        let is_done = erase().is_ok();
+        disk.state().restart();
+        store.reopen().and_then(|()| erase()).unwrap();
+        assert!(!disk.state().holds(SECRET), "step {step}");
+        is_done
+    };
+    assert!((0..).find(finishes).unwrap() > 6);
 }
 
 /// Real files and threads. Whatever the timing, nobody may fail or be shown a hole.

@@ -13,6 +13,7 @@ use super::random::Random;
 use super::scenarios::open;
 use crate::audit::verify_disk;
 use crate::log::disk::Disk;
+use crate::log::segment::Header;
 use crate::{
     Begin, Check, ErrorCode, FlushId, FlushPhase, Options, Prune, Reader, Revision, Session,
     SessionKey, Store,
@@ -91,6 +92,21 @@ fn a_prune_needs_far_less_room_than_the_segment_that_it_rewrites() {
     assert!(it.disk.list().unwrap().len() > 2 && it.disk.state().used() < before);
     // Its places were in the part of the segment that has been cut off.
     it.assert_kept(&reader);
+}
+
+#[test]
+fn a_reader_whose_last_segment_is_cut_short_sees_the_erasure_at_its_next_refresh() {
+    let it = Crowded::new(0);
+    let reader = Reader::open_with(it.disk.path(), it.options.clone()).unwrap();
+    let is_erased = || {
+        reader.refresh().unwrap();
+        reader.session("c").unwrap().context().unwrap()[5].is_erased()
+    };
+    assert!(!is_erased());
+    let first = || Header::read(&it.disk, crate::Sequence(1)).unwrap().0;
+    let before = first();
+    it.store.session("c").unwrap().erase(&[Revision(6)], "asked").unwrap();
+    assert!(first() == before && is_erased());
 }
 
 #[test]
