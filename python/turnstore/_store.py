@@ -37,7 +37,7 @@ class Store:
     For a folder, `config` is a JSON5 settings file, `workspace` the folder for memory files, and
     `workspaces` further ones by name. `token_counter` counts the tokens of a text in place of the
     built-in estimate; it must not use the store, and what it raises fails the request.
-    `cache_bytes` is the most memory for messages that were appended or read lately: 32 MiB by
+    `cache_bytes` is the most memory for the messages of sessions that were read lately: 32 MiB by
     default, and 0 for none.
 
     For a URL, `token` takes the place of `TURNSTORE_TOKEN` and `TURNSTORE_ADMIN_TOKEN`, and a

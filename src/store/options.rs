@@ -85,7 +85,7 @@ impl Options {
         durability: Durability,
         /// Whether a writer creates the store if there is none. It does by default.
         create: bool,
-        /// The most memory for messages that were appended or read lately, which are then read
+        /// The most memory for the messages of sessions that were read lately, which are then read
         /// again without the log. The default is 32 MiB, and 0 turns the cache off.
         cache_bytes: usize,
     }

@@ -29,7 +29,7 @@ pub struct Global {
     /// A JSON5 settings file, such as openclaw.json
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
-    /// The most memory for messages that were appended or read lately [default: 32 MiB]
+    /// The most memory for the messages of sessions that were read lately [default: 32 MiB]
     #[arg(long, global = true, value_name = "BYTES")]
     pub cache_bytes: Option<usize>,
     /// Print one JSON object a line
