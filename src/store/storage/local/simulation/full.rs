@@ -219,9 +219,9 @@ fn a_commit_that_a_reopening_has_cut_off_is_never_acknowledged() {
 }
 
 #[test]
-fn health_is_answered_while_a_removal_has_the_log_to_itself() {
+fn health_is_answered_while_a_rebuild_has_the_log_to_itself() {
     let it = Crowded::new(0);
-    let (_rewriting, store) = (it.store.local().log.write(), it.store.clone());
+    let (_rebuilding, store) = (it.store.local().log.write(), it.store.clone());
     let (answer, answered) = mpsc::channel();
     std::thread::spawn(move || answer.send(store.health().is_ok()));
     assert_eq!(answered.recv_timeout(Duration::from_secs(60)), Ok(true));
