@@ -90,10 +90,11 @@ impl Bench {
         Self { folder: TempDir::new().unwrap(), meter: Meter::default() }
     }
 
-    /// With no cache, which would hide what a job has to read.
+    /// With no cache, which would hide what a job has to read, and no thread for the index, whose
+    /// timing would change the counts.
     fn options(&self) -> Options {
         let mut options = Options::default().durability(Durability::Unsynced).cache_bytes(0);
-        options.tuning.disk = Some(self.metered("log"));
+        (options.tuning.disk, options.tuning.has_threads) = (Some(self.metered("log")), false);
         options
     }
 
@@ -107,7 +108,7 @@ impl Bench {
         let (bench, messages) = (Self::new(), vec![user(&noise(256)); 8]);
         let mut options = bench.options();
         options.tuning.index_disk = Some(bench.metered("index"));
-        (options.tuning.segment_bytes, options.tuning.has_threads) = (64 << 10, false);
+        options.tuning.segment_bytes = 64 << 10;
         let store = Store::open_with(&bench.folder, options.clone()).unwrap();
         (0..sessions)
             .for_each(|n| drop(store.session(n.to_string()).unwrap().append(&messages).unwrap()));
