@@ -272,15 +272,20 @@ fn a_pop_costs_the_same_in_a_context_of_any_size_whatever_came_before_it() {
 fn pops_do_not_pay_for_the_pops_before_them() {
     let costs = [100, 2000].map(|rounds| {
         let bench = Bench::new();
-        let session = bench.open().session("s").unwrap();
+        let store = bench.open();
+        let session = store.session("s").unwrap();
         session.append(&[user("First"), user("Second")]).unwrap();
-        let regenerate = |_| {
+        let regenerate = |session: &Session| {
             session.append(&[user("Draft")]).unwrap();
             assert_eq!(session.pop().unwrap().entry.unwrap().text(), "Draft");
         };
-        (0..rounds).for_each(regenerate);
-        let round = |round| {
-            regenerate(round);
+        (0..rounds).for_each(|_| regenerate(&session));
+        // Or only one log would end in zero fill, which a read of its last event takes in.
+        store.close().unwrap();
+
+        let session = bench.open().session("s").unwrap();
+        let round = |_| {
+            regenerate(&session);
             assert_eq!(session.transcript().unwrap().len(), 2);
         };
         [bench.cost(|| (0..64).for_each(round))]
