@@ -68,6 +68,15 @@ struct State {
     is_sparing: bool,
     sleepers: Vec<Sleeper>,
     failure: Option<Error>,
+    /// It was met in the background, and no caller has had it yet.
+    is_unheard: bool,
+}
+
+/// Who waits for the disk.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Waiter {
+    Caller,
+    Background,
 }
 
 /// Starts an empty log.
@@ -107,6 +116,7 @@ impl Writer {
             is_sparing: false,
             sleepers: Vec::new(),
             failure: None,
+            is_unheard: false,
         };
         let reached = [tail.end.last().0; 2].map(AtomicU64::new);
         Ok(Self { segments, segment_bytes, state: state.into(), reached })
@@ -122,7 +132,7 @@ impl Writer {
             state = self.drained()?;
             self.roll(&mut state).map_err(|error| state.fail(error))?;
         }
-        state.check()?;
+        state.check(Waiter::Caller)?;
         let (State { queue, queued, .. }, synced) = (&mut *state, self.reached(Stage::Synced));
         let mut locations = Vec::with_capacity(commit.len());
         for (index, payload) in commit.iter().enumerate() {
@@ -139,12 +149,16 @@ impl Writer {
 
     /// Returns once every event up to `sequence` has reached `stage`.
     pub(crate) fn wait(&self, sequence: Sequence, stage: Stage) -> Result<()> {
+        self.wait_as(Waiter::Caller, sequence, stage)
+    }
+
+    fn wait_as(&self, waiter: Waiter, sequence: Sequence, stage: Stage) -> Result<()> {
         while self.reached(stage) < sequence {
             let mut state = self.state.lock();
             if self.reached(stage) >= sequence {
                 break;
             }
-            state.check()?;
+            state.check(waiter)?;
             if state.leading {
                 state.sleepers.push(Sleeper { goal: sequence, stage, thread: thread::current() });
                 drop(state);
@@ -153,6 +167,7 @@ impl Writer {
                 // Or else a stream of unsynced appends could keep a sync waiting for ever.
                 let furthest = state.sleepers.iter().map(|it| it.stage).fold(stage, Stage::max);
                 let led = self.lead(&mut state, furthest);
+                state.is_unheard = led.is_err() && waiter == Waiter::Background;
                 self.wake(state);
                 led?;
             }
@@ -163,6 +178,12 @@ impl Writer {
     /// Makes all that is queued durable.
     pub(crate) fn sync(&self) -> Result<()> {
         self.drained().map(drop)
+    }
+
+    /// As [`Self::sync`], for a thread that answers no caller. The next caller gets its failure.
+    pub(crate) fn sync_in_background(&self) -> Result<()> {
+        let last = self.state.lock().queued.last();
+        self.wait_as(Waiter::Background, last, Stage::Synced)
     }
 
     /// Seals the last segment, unless it is empty, so that it can be rewritten. If the file of
@@ -223,8 +244,8 @@ impl Writer {
     fn drained(&self) -> Result<MutexGuard<'_, State>> {
         let last = self.state.lock().queued.last();
         self.wait(last, Stage::Synced)?;
-        let state = self.state.lock();
-        state.check().map(|()| state)
+        let mut state = self.state.lock();
+        state.check(Waiter::Caller).map(|()| state)
     }
 
     /// Wakes one sleeper to lead next, and those who are done. Waking all would cost more than the sync.
@@ -328,8 +349,11 @@ impl State {
         error
     }
 
-    fn check(&self) -> Result<()> {
-        self.failure.as_ref().map_or(Ok(()), |failure| Err(failure.must_reopen()))
+    /// One caller gets the failure itself, and all others are told to reopen the store.
+    fn check(&mut self, waiter: Waiter) -> Result<()> {
+        let Some(failure) = &self.failure else { return Ok(()) };
+        let is_news = waiter == Waiter::Caller && std::mem::take(&mut self.is_unheard);
+        Err(if is_news { failure.clone() } else { failure.must_reopen() })
     }
 }
 

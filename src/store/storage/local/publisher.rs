@@ -28,8 +28,8 @@ struct Job {
 }
 
 impl Job {
-    fn run(&self) -> Result<()> {
-        self.shelf.publish(&self.segments, || self.log.sync()).inspect_err(|cause| {
+    fn run(&self, sync: fn(&Writer) -> Result<()>) -> Result<()> {
+        self.shelf.publish(&self.segments, || sync(&self.log)).inspect_err(|cause| {
             self.is_spoiled.fetch_or(cause.is_stale_index(), Ordering::Relaxed);
         })
     }
@@ -75,16 +75,17 @@ impl Publisher {
         }
         let (job, named) =
             (self.job.clone(), thread::Builder::new().name("turnstore-index".into()));
-        *running = self.has_threads.then(|| named.spawn(move || job.run()).ok()).flatten();
+        let run = move || job.run(Writer::sync_in_background);
+        *running = self.has_threads.then(|| named.spawn(run).ok()).flatten();
         if running.is_none() {
-            warn_of(self.job.run());
+            warn_of(self.job.run(Writer::sync_in_background));
         }
     }
 
     /// Returns once all that has changed is published. Commits go on meanwhile.
     pub(super) fn publish(&self, index: &Mutex<Index>) -> Result<()> {
         index.lock().end_batch(&self.job.segments)?;
-        self.job.run()
+        self.job.run(Writer::sync)
     }
 }
 

@@ -219,6 +219,18 @@ fn a_commit_that_a_reopening_has_cut_off_is_never_acknowledged() {
 }
 
 #[test]
+fn a_write_that_fails_in_the_publishers_hands_is_still_an_io_error_to_the_first_caller() {
+    let disk = Simulated::new(0);
+    let mut options = disk.options();
+    options.tuning.saves_index = true;
+    let (_store, session) = open(&disk, &options);
+    session.append(&[user("A")]).unwrap();
+    disk.state().arm(0, Fault::Error);
+    let refusals = ["B", "C"].map(|text| session.append(&[user(text)]).unwrap_err().code());
+    assert_eq!(refusals, [ErrorCode::Io, ErrorCode::MustReopen]);
+}
+
+#[test]
 fn health_is_answered_while_a_rebuild_has_the_log_to_itself() {
     let it = Crowded::new(0);
     let (_rebuilding, store) = (it.store.local().log.write(), it.store.clone());
