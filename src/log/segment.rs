@@ -14,6 +14,7 @@ use crate::ids::Sequence;
 const NEWEST_FORMAT: u32 = 1;
 pub(crate) const HEADER_BYTES: usize = 44;
 const MAGIC: &[u8; 8] = b"TURNSTOR";
+const NAME_DIGITS: usize = 20;
 const EXTENSION: &str = ".seg";
 /// The names under which segments are written. The log may need a new one during a rewrite.
 pub(super) const STARTING: &str = "segment.tmp";
@@ -81,7 +82,7 @@ impl Header {
 }
 
 pub(crate) fn name(first: Sequence) -> String {
-    format!("{:020}{EXTENSION}", first.0)
+    format!("{:0NAME_DIGITS$}{EXTENSION}", first.0)
 }
 
 /// The first sequence number of each segment file, in order.
@@ -92,7 +93,8 @@ pub(crate) fn list(disk: &dyn Disk) -> Result<Vec<Sequence>> {
     };
     let first_of = |file: &String| {
         let digits = file.strip_suffix(EXTENSION)?;
-        let is_ours = digits.len() == 20 && digits.bytes().all(|byte| byte.is_ascii_digit());
+        let is_ours =
+            digits.len() == NAME_DIGITS && digits.bytes().all(|byte| byte.is_ascii_digit());
         digits.parse().ok().filter(|_| is_ours)
     };
     let mut firsts: Vec<_> = names.iter().filter_map(first_of).collect();

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::cell::Cell;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use super::cache::{Aspect, Cache, Decoded, Key};
 use super::{Mark, Storage};
 use crate::error::Result;
@@ -80,8 +82,7 @@ impl<'a> StoredSession<'a> {
     /// cache and so will soon want them. `messages` has one item for each event.
     pub(crate) fn keep(&self, events: &[Event], messages: &[Option<Cow<'_, str>>]) {
         let bytes = messages.iter().flatten().map(|it| 1024 + it.len()).sum();
-        let is_in_use = self.cache.get(self.key(Revision(0)), Aspect::Context).is_some();
-        if !is_in_use || !self.cache.has_room_for(bytes) {
+        if self.cached_context().is_none() || !self.cache.has_room_for(bytes) {
             return;
         }
         for (event, json) in events.iter().zip(messages) {
@@ -96,19 +97,28 @@ impl<'a> StoredSession<'a> {
     /// Shows `work` the session's context. Of one that was read lately, only what is new is read.
     pub(crate) fn with_context<T>(&self, work: impl FnOnce(&Loaded) -> Result<T>) -> Result<T> {
         self.wait()?;
-        let key = self.key(Revision(0));
-        let kept = match self.cache.get(key, Aspect::Context) {
-            Some(Decoded::Context(kept, _)) => kept,
-            _ => Arc::default(),
-        };
+        let kept = self.cached_context().unwrap_or_default();
         let mut loaded = kept.lock();
         // The context holds all that it needs of its events, so they are not kept a second time.
         self.keeps_events.set(false);
         let caught_up = loaded.catch_up(self, &self.state);
         self.keeps_events.set(true);
         caught_up?;
-        self.cache.put(key, Aspect::Context, || Decoded::Context(kept.clone(), loaded.bytes()));
+        let context = || Decoded::Context(kept.clone(), loaded.bytes());
+        self.cache.put(self.context_key(), Aspect::Context, context);
         work(&loaded)
+    }
+
+    fn cached_context(&self) -> Option<Arc<Mutex<Loaded>>> {
+        match self.cache.get(self.context_key(), Aspect::Context)? {
+            Decoded::Context(kept, _) => Some(kept),
+            _ => None,
+        }
+    }
+
+    /// A context belongs to no one event, so it has the revision that no event has.
+    fn context_key(&self) -> Key {
+        self.key(Revision(0))
     }
 
     fn key(&self, revision: Revision) -> Key {

@@ -172,11 +172,12 @@ fn a_salvage_starts_again_if_an_erase_cuts_a_segment_short_meanwhile() {
         bytes[..HEADER_BYTES].copy_from_slice(&source.bytes()[0][..HEADER_BYTES])
     });
     let mut change = Some(|| copy_folder(pieces.path(), source.path()));
-    let mut seen = 0;
     salvage(source.path(), &to, |now| {
         // At the end of the first pass.
-        seen += usize::from(now.stage == Stage::Checking && now.done == now.total);
-        change.take_if(|_| seen > 0).into_iter().for_each(|change| change());
+        let is_due = now.stage == Stage::Checking && now.done == now.total;
+        if let Some(change) = change.take_if(|_| is_due) {
+            change();
+        }
     })
     .unwrap();
     assert!(change.is_none());
