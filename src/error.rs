@@ -58,6 +58,8 @@ pub enum ErrorCode {
     Io,
     /// The store is closed, or a write to it failed. Open it again.
     MustReopen,
+    /// A fork needs a session that was to be pruned. Prune the fork first, or with it.
+    HasForks,
 }
 
 impl ErrorCode {
@@ -86,6 +88,7 @@ impl ErrorCode {
             Self::Damaged => "damaged",
             Self::Io => "io",
             Self::MustReopen => "must_reopen",
+            Self::HasForks => "has_forks",
         }
     }
 }

@@ -22,6 +22,7 @@
 //! | to | use |
 //! |---|---|
 //! | write sessions | [`Store`] and [`Session`], or [`AsyncStore`] on tokio |
+//! | title, list, fork and bill them | [`Session::describe`], [`Reader::list`], [`Session::fork`], [`Reader::usage`] |
 //! | have flushes and compactions run for you | [`housekeeping::Housekeeper`] |
 //! | keep `NO_REPLY` out of a stream | [`silence::StreamFilter`] |
 //! | read beside the writer | [`Reader`] and [`SessionView`] |
@@ -78,20 +79,25 @@ pub use policy::compaction::Compact;
 pub use policy::compaction::cut::Cut;
 pub use policy::compaction::plan::CompactionPlan;
 pub use policy::compaction::segment::Segment;
+pub use policy::describe::Describe;
 pub use policy::erasure::{Copies, MemoryFileName};
 pub use policy::flush::{Begin, Begun};
 pub use policy::settings::Settings;
 pub use policy::verdict::Verdict;
+pub use projection::listing::{List, Order};
+pub use projection::usage::Purpose;
 pub use silence::{Disposition, Expects};
 pub use store::{
-    AsyncSession, AsyncStore, Durability, Erased, Events, Options, Popped, Prune, Pruned, Reader,
-    Session, SessionView, Store,
+    AsyncSession, AsyncStore, Durability, Erased, ErasedElsewhere, Events, Listed, Options, Popped,
+    Prune, Pruned, Reader, Session, SessionView, Store,
 };
+pub use view::branch::Branch;
 pub use view::entries::Select;
 pub use view::entry::{Entry, EntryKind};
 pub use view::event::EventRecord;
 pub use view::records::{Compaction, Flush, FlushNotes};
-pub use view::row::Row;
+pub use view::row::{ForkedFrom, Row};
+pub use view::usage::UsageTotal;
 
 /// Compiles the Rust examples in the manual.
 #[cfg(all(doctest, feature = "openai"))]

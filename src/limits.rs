@@ -19,3 +19,22 @@ pub const MAX_JSON_DEPTH: usize = 128;
 
 /// The most bytes in a session key.
 pub const MAX_SESSION_KEY_BYTES: usize = 512;
+
+/// The most bytes in a title.
+pub const MAX_TITLE_BYTES: usize = 4096;
+
+/// The most bytes in the name of an owner.
+pub const MAX_OWNER_BYTES: usize = 256;
+
+/// The most labels of one session.
+pub const MAX_LABELS: usize = 32;
+
+/// The most bytes in a label's name, and in its value.
+pub const MAX_LABEL_BYTES: usize = 256;
+
+/// The most bytes in the name of a model.
+pub const MAX_MODEL_BYTES: usize = 256;
+
+/// The most pairs of a purpose and a model that one session totals apart. The usage of any further
+/// model is totalled without its name.
+pub(crate) const MAX_USAGE_TOTALS: usize = 256;

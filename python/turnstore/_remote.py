@@ -18,7 +18,7 @@ from .errors import BadSettings, Forbidden, MustReopen, TooLarge, Unreachable
 _WRITES = (
     *("append", "reset", "rewind", "pop"),
     *("begin_flush", "remember", "end_flush", "compact"),
-    *("erase", "prune"),
+    *("describe", "fork", "erase", "prune"),
 )
 _FIRST_PAUSE_SECONDS = 0.1
 _LONGEST_PAUSE_SECONDS = 2.0

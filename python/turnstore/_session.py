@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 At = int | datetime | None
+Calls = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
 
 def _at(at: At) -> object:
@@ -50,6 +51,7 @@ class Session:
         *,
         dialect: types.Dialect | None = None,
         usage: Mapping[str, Any] | None = None,
+        model: str | None = None,
         tokens: Sequence[int] | None = None,
         expects: types.Expects | None = None,
         background: bool = False,
@@ -61,12 +63,40 @@ class Session:
             messages=messages,
             dialect=dialect,
             usage=usage,
+            model=model,
             tokens=tokens,
             expects=expects,
             background=background,
             flush=flush,
         )
         return cast(types.Appended, reply)
+
+    def describe(
+        self,
+        *,
+        title: str | None = None,
+        owner: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        parent: str | None = None,
+    ) -> Row:
+        """Sets what is given, and creates the session if need be.
+
+        `labels` take the place of all that it had, and an empty title takes the title away.
+        """
+        reply = self._write("describe", title=title, owner=owner, labels=labels, parent=parent)
+        return cast(Row, reply["row"])
+
+    def fork(self, to: str, *, at: At = None) -> Row:
+        """Starts the new session `to` from this one, without copying it, and returns its row."""
+        return cast(Row, self._write("fork", to=to, at=_at(at))["row"])
+
+    def branches(self, *, at: At = None) -> list[types.Branch]:
+        """What rewinds have left behind, oldest first. A rewind to its `revision` brings one back."""
+        return cast("list[types.Branch]", self._read("branches", at=_at(at))["branches"])
+
+    def usage(self, *, at: At = None) -> list[types.UsageTotal]:
+        """What it has spent, by purpose and model."""
+        return cast("list[types.UsageTotal]", self._read("usage", at=_at(at))["totals"])
 
     def pop(self) -> types.Message | None:
         """Withdraws the last message, and returns it."""
@@ -246,19 +276,32 @@ class Session:
         return cast(CompactionPlan, reply)
 
     def commit_compaction(
-        self, plan: CompactionPlan, summaries: Sequence[str], *, summarised_by: str | None = None
+        self,
+        plan: CompactionPlan,
+        summaries: Sequence[str],
+        *,
+        summarised_by: str | None = None,
+        usage: Calls | None = None,
+        model: str | None = None,
     ) -> Compaction:
-        """Commits a plan, with one summary for each of its segments."""
-        reply = self._write(
-            "compact", plan=plan["plan"], summaries=summaries, summarised_by=summarised_by
-        )
+        """Commits a plan, with one summary for each of its segments.
+
+        `usage` is the provider's usage object for those summaries, or a list with one for each call.
+        """
+        cost = {"summarised_by": summarised_by, "usage": usage, "model": model}
+        reply = self._write("compact", plan=plan["plan"], summaries=summaries, **cost)
         return cast(Compaction, reply)
 
     def cut(
-        self, summary: str, keep_from: int, *, automatic: bool = False, flush: int | None = None
+        self,
+        summary: str,
+        keep_from: int,
+        *,
+        automatic: bool = False,
+        flush: int | None = None,
+        usage: Calls | None = None,
+        model: str | None = None,
     ) -> Compaction:
         """Compacts with your own summary of all that comes before a revision."""
-        reply = self._write(
-            "compact", summary=summary, keep_from=keep_from, automatic=automatic, flush=flush
-        )
-        return cast(Compaction, reply)
+        how = {"automatic": automatic, "flush": flush, "usage": usage, "model": model}
+        return cast(Compaction, self._write("compact", summary=summary, keep_from=keep_from, **how))

@@ -7,13 +7,16 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from math import ceil
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from ._embedded import Embedded, Options
 from ._remote import Remote, is_url
 from ._session import Session
 from .errors import BadSettings, MustReopen
-from .types import Event, Filtered, Pruned, Row, TokenCounter
+from .types import Event, Filter, Filtered, Page, Pruned, Row, TokenCounter, UsageTotal
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 Path = str | os.PathLike[str]
 
@@ -102,12 +105,21 @@ class Store:
         transport.close()
 
     def session(self, key: str) -> Session:
-        """The session with this key. Its first append creates it."""
+        """The session with this key. Its first write creates it."""
         return Session(self._call, key)
 
-    def sessions(self) -> list[Row]:
-        """Every session's row, in the order of their keys."""
-        return cast("list[Row]", self._call("sessions")["sessions"])
+    def sessions(self, **which: Unpack[Filter]) -> list[Row]:
+        """The rows of all sessions that match, by default in the order of their keys."""
+        return cast("list[Row]", self._call("sessions", **which)["sessions"])
+
+    def page(self, limit: int, *, after: str | None = None, **which: Unpack[Filter]) -> Page:
+        """At most `limit` of those rows. Pass a page's `next` as `after` to get the one after it."""
+        reply = self._call("sessions", limit=limit, after=after, **which)
+        return {"sessions": reply["sessions"], "next": reply.get("next")}
+
+    def usage(self, owner: str) -> list[UsageTotal]:
+        """What an owner's sessions have spent together, by purpose and model."""
+        return cast("list[UsageTotal]", self._call("usage", owner=owner)["totals"])
 
     def events(
         self, session: str | None = None, *, start: int = 1, private: bool = False
@@ -131,12 +143,13 @@ class Store:
         self,
         sessions: Sequence[str] | None = None,
         *,
+        owner: str | None = None,
         older_than: timedelta | str | None = None,
         dry_run: bool = False,
     ) -> list[Pruned]:
-        """Removes sessions for good, chosen by key, by an age such as "90d", or by both."""
+        """Removes for good the sessions that match the keys, the owner and an age such as "90d"."""
         age = ceil(older_than.total_seconds()) if isinstance(older_than, timedelta) else older_than
-        reply = self._call("prune", sessions=sessions, older_than=age, dry_run=dry_run)
+        reply = self._call("prune", sessions=sessions, owner=owner, older_than=age, dry_run=dry_run)
         return cast("list[Pruned]", reply["pruned"])
 
     def request(self, request: Mapping[str, Any]) -> dict[str, Any]:

@@ -145,6 +145,12 @@ class MustReopen(TurnstoreError):
     code = "must_reopen"
 
 
+class HasForks(TurnstoreError):
+    """A fork needs a session that was to be pruned. Prune the fork first, or with it."""
+
+    code = "has_forks"
+
+
 class Unreachable(TurnstoreError):
     """No reply came from the server. A write may or may not have been made."""
 

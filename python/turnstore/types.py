@@ -12,6 +12,7 @@ Phase = Literal["preflight", "post_reply"]
 Outcome = Literal["completed", "failed", "interrupted"]
 Backend = Literal["embedded", "cli"]
 WorkspaceAccess = Literal["rw", "ro", "none"]
+Order = Literal["key", "recent"]
 
 
 class Tool(TypedDict):
@@ -54,6 +55,13 @@ class FlushMarker(TypedDict):
     outcome: Literal["completed", "exhausted"]
 
 
+class ForkedFrom(TypedDict):
+    """The last revision that a fork shares with the session that holds it."""
+
+    session: str
+    revision: int
+
+
 class Row(TypedDict):
     """A session at a glance."""
 
@@ -70,6 +78,53 @@ class Row(TypedDict):
     flush_marker: FlushMarker | None
     flush_failures: int
     open_flush: int | None
+    title: str | None
+    owner: str | None
+    labels: dict[str, str]
+    parent: str | None
+    forked_from: ForkedFrom | None
+    created: str
+    last_active: str
+
+
+class Filter(TypedDict, total=False):
+    """Chooses and orders sessions. A session must match all that is given."""
+
+    owner: str
+    labels: Mapping[str, str]
+    parent: str
+    prefix: str
+    order: Order
+
+
+class Page(TypedDict):
+    """Some rows of a list, and what to pass as `after` if there are more."""
+
+    sessions: list[Row]
+    next: str | None
+
+
+class Branch(TypedDict):
+    """A version of the conversation that a rewind has left behind."""
+
+    revision: int
+    shared: int
+    first: int
+    time: str
+
+
+class UsageTotal(TypedDict):
+    """What was spent on one model, for one purpose."""
+
+    purpose: Literal["reply", "flush", "summary"]
+    model: str | None
+    calls: int
+    input: int
+    output: int
+    cache_read: int
+    cache_write: int
+    reasoning: int
+    total: int
 
 
 class _EntryExtras(TypedDict, total=False):
@@ -84,6 +139,8 @@ class Entry(_EntryExtras):
 
     revision: int
     kind: Literal["message", "trimmed", "summary", "repair"]
+    time: str
+    dialect: Dialect
     role: str
     text: str
     tokens: int
@@ -245,7 +302,19 @@ class Copies(TypedDict):
     memory_files: list[Mapping[str, str]]
 
 
-class Erased(TypedDict):
+class ErasedElsewhere(TypedDict):
+    """What an erasure did in a fork, or in the session that a fork came from."""
+
+    session: str
+    revision: int
+    copies: Copies
+
+
+class _ErasedExtras(TypedDict, total=False):
+    elsewhere: list[ErasedElsewhere]
+
+
+class Erased(_ErasedExtras):
     """What an erasure did."""
 
     revision: int

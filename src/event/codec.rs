@@ -5,6 +5,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::content::{Packed, Part};
+use super::session::ForkPoint;
 use super::{Event, Hash, kinds};
 use crate::error::{Error, Result};
 use crate::ids::Sequence;
@@ -89,6 +90,10 @@ pub(crate) fn encode(event: &mut Event, content: Packed, previous: &Hash) -> Res
     Ok(record.into_payload(content.body))
 }
 
+pub(crate) fn is_erasure(frame: &Frame) -> bool {
+    frame.envelope.kind == kinds::ERASED
+}
+
 pub(crate) fn decode(frame: &Frame) -> Result<Event> {
     let place = |error: Error| error.at(format_args!("event {}", frame.stamp.sequence));
     // Asked first, since a later version may also have a codec that would pass for damage here.
@@ -98,6 +103,13 @@ pub(crate) fn decode(frame: &Frame) -> Result<Event> {
     // Each revision has a sequence number of its own, which bounds any walk over revisions.
     if common.session > sequence || common.revision.0 > sequence.0 {
         return Err(place(Error::damaged("its session or revision lies in the future")));
+    }
+    // So that following forks to their sources always ends.
+    let is_sound = |from: &ForkPoint| {
+        (from.revision.next(), common.session) == (common.revision, sequence) && from.id < sequence
+    };
+    if fact.forked().is_some_and(|it| !is_sound(&it.from)) {
+        return Err(place(Error::damaged("the fork does not follow its source")));
     }
     let (ends_commit, is_erased) = (frame.stamp.ends_commit, parts.iter().any(Part::is_erased));
     Ok(Event { sequence, common, fact, chain, ends_commit, is_erased })

@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 use super::Hash;
 use super::flush::{FlushBegan, FlushEnded, FlushMarker, FlushSkip, Note};
 use super::load::Extra;
+use super::session::{Described, Forked};
 use super::snapshot::{PartRef, Snapshot};
 use crate::ids::{Cycle, FlushId, Revision, Sequence, SessionId, SessionKey};
-use crate::message::{Dialect, Role};
+use crate::message::{Dialect, Role, Spent};
 use crate::silence::{Disposition, Expects, Shown};
 
 /// Public and private facts are different types, so one cannot reach a view meant for the other.
@@ -26,8 +27,13 @@ impl Fact {
             Self::Public(PublicFact::Reset(snapshot)) => Some(snapshot),
             Self::Public(PublicFact::Rewound(it) | PublicFact::Popped(it)) => Some(&it.snapshot),
             Self::Public(PublicFact::Erased(it)) => it.snapshot.as_deref(),
+            Self::Public(PublicFact::Forked(it)) => Some(&it.snapshot),
             _ => None,
         }
+    }
+
+    pub(crate) fn forked(&self) -> Option<&Forked> {
+        if let Self::Public(PublicFact::Forked(it)) = self { Some(it) } else { None }
     }
 
     pub(crate) fn erasure(&self) -> Option<&Erasure> {
@@ -47,8 +53,11 @@ pub(crate) enum PublicFact {
     /// An imported entry that is no part of the conversation. Content: the entry.
     Opaque,
     Imported(ImportedState),
-    /// The intent to erase. Content: the reason.
+    /// The intent to erase. Content: the reason, unless it only follows an erasure in its source.
     Erased(Erasure),
+    /// Content: the title, if it sets one.
+    Described(Box<Described>),
+    Forked(Box<Forked>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -113,6 +122,9 @@ pub(crate) struct MessageFacts {
     /// Stored from version 2 on, after the other facts.
     #[serde(skip)]
     pub extra: Extra,
+    /// What the call that made it cost. Stored from version 3 on, after the other facts.
+    #[serde(skip)]
+    pub spent: Vec<Spent>,
 }
 
 impl MessageFacts {
@@ -188,6 +200,9 @@ pub(crate) struct Compacted {
     pub flush_skipped: Option<FlushSkip>,
     /// The protections of the newest rounds or results gave way.
     pub last_resort: bool,
+    /// What its summaries cost. Stored from version 3 on, after the other facts.
+    #[serde(skip)]
+    pub spent: Vec<Spent>,
 }
 
 /// A rewind or a pop.
@@ -257,4 +272,7 @@ pub(crate) struct PrunedSession {
     pub key: SessionKey,
     pub revision: Revision,
     pub chain: Hash,
+    /// The last revision that was its source's, or 0. Stored from version 2 on, after the other facts.
+    #[serde(skip)]
+    pub inherited: Revision,
 }

@@ -11,13 +11,18 @@ use serde::{Deserialize, Serialize};
 use super::Common;
 use super::codec::{from_bytes, to_bytes};
 use super::fact::{
-    Branched, Compacted, Erasure, Fact, MessageFacts, PrivateFact, PublicFact, StoreFact,
+    Branched, Compacted, Erasure, Fact, MessageFacts, PrivateFact, PrunedSession, PublicFact,
+    StoreFact,
 };
 use super::load::{Extra, Extras};
+use super::session::Forked;
 use super::snapshot::{Heading, Item, Snapshot, Summary, SummaryKind};
 use crate::error::{Error, ErrorCode, Result};
 use crate::ids::{FlushId, Revision};
 use crate::log::frame::Envelope;
+use crate::message::Spent;
+
+pub(super) const ERASED: u8 = 8;
 
 /// A kind, its version, and the facts in that version.
 type Encoded = Result<(u8, u8, Vec<u8>)>;
@@ -44,6 +49,20 @@ impl Grown for MessageFacts {
 
     fn add(&mut self, added: Extra) {
         self.extra = added;
+    }
+}
+
+impl Grown for Vec<PrunedSession> {
+    /// One for each session, or none at all if version 1 can say them.
+    type Added = Vec<Revision>;
+
+    fn added(&self) -> Vec<Revision> {
+        let has_forks = self.iter().any(|it| it.inherited > Revision(0));
+        self.iter().filter(|_| has_forks).map(|it| it.inherited).collect()
+    }
+
+    fn add(&mut self, added: Vec<Revision>) {
+        self.iter_mut().zip(added).for_each(|(it, inherited)| it.inherited = inherited);
     }
 }
 
@@ -104,6 +123,7 @@ macro_rules! grown_by_snapshot {
 grown_by_snapshot!(Box<Snapshot>, it => Some(it), Some(it));
 grown_by_snapshot!(Box<Compacted>, it => Some(&it.snapshot), Some(&mut it.snapshot));
 grown_by_snapshot!(Box<Branched>, it => Some(&it.snapshot), Some(&mut it.snapshot));
+grown_by_snapshot!(Box<Forked>, it => Some(&it.snapshot), Some(&mut it.snapshot));
 grown_by_snapshot!(Erasure, it => it.snapshot.as_deref(), it.snapshot.as_deref_mut());
 
 fn oldest<T: Grown>(kind: u8, before: impl Serialize, facts: &T) -> Encoded {
@@ -118,11 +138,29 @@ fn grown<T: Grown>((mut facts, added): (T, T::Added)) -> T {
     facts
 }
 
+/// Version 3 is version 2, and then what was spent.
+fn costed<T: Grown>(kind: u8, before: impl Serialize, facts: &T, spent: &[Spent]) -> Encoded {
+    match spent {
+        [] => oldest(kind, before, facts),
+        _ => Ok((kind, 3, to_bytes(&(before, facts, facts.added(), spent))?)),
+    }
+}
+
+fn costed_message((facts, spent): ((MessageFacts, Extra), Vec<Spent>)) -> MessageFacts {
+    MessageFacts { spent, ..grown(facts) }
+}
+
+fn costed_compaction(
+    (facts, spent): ((Box<Compacted>, SnapshotAdded), Vec<Spent>),
+) -> Box<Compacted> {
+    Compacted { spent, ..*grown(facts) }.into()
+}
+
 pub(super) fn encode(common: &Common, fact: &Fact) -> Result<(Envelope, Vec<u8>)> {
     let (kind, version, facts) = match fact {
         Fact::Public(fact) => match fact {
-            PublicFact::Message(it) => oldest(1, common, it),
-            PublicFact::Compacted(it) => oldest(2, common, it),
+            PublicFact::Message(it) => costed(1, common, it, &it.spent),
+            PublicFact::Compacted(it) => costed(2, common, it, &it.spent),
             PublicFact::Reset(it) => oldest(3, common, it),
             PublicFact::Rewound(it) => oldest(4, common, it),
             PublicFact::Popped(it) => match it.shortcut {
@@ -131,12 +169,14 @@ pub(super) fn encode(common: &Common, fact: &Fact) -> Result<(Envelope, Vec<u8>)
             },
             PublicFact::Opaque => first(6, common),
             PublicFact::Imported(it) => first(7, (common, it)),
-            PublicFact::Erased(it) => oldest(8, common, it),
+            PublicFact::Erased(it) => oldest(ERASED, common, it),
+            PublicFact::Described(it) => first(9, (common, it)),
+            PublicFact::Forked(it) => first(10, (common, it, it.added())),
         },
         Fact::Private(flush, fact) => match fact {
             PrivateFact::Began(it) => first(32, (common, flush, it)),
-            PrivateFact::Message(it) => oldest(33, (common, flush), it),
-            PrivateFact::Compacted(it) => oldest(34, (common, flush), it),
+            PrivateFact::Message(it) => costed(33, (common, flush), it, &it.spent),
+            PrivateFact::Compacted(it) => costed(34, (common, flush), it, &it.spent),
             PrivateFact::Note(it) => first(35, (common, flush, it)),
             PrivateFact::NoteSaved(it) => first(36, (common, flush, it)),
             PrivateFact::Ended(it) => first(37, (common, flush, it)),
@@ -145,7 +185,7 @@ pub(super) fn encode(common: &Common, fact: &Fact) -> Result<(Envelope, Vec<u8>)
             StoreFact::Closed => first(64, common),
             StoreFact::Recovered { torn_bytes } => first(65, (common, torn_bytes)),
             StoreFact::Gap(it) => first(66, (common, it)),
-            StoreFact::Pruned(it) => first(67, (common, it)),
+            StoreFact::Pruned(it) => oldest(67, common, it),
             StoreFact::Rewritten => first(68, common),
             StoreFact::ClockSetBack { from_ms } => first(69, (common, from_ms)),
         },
@@ -171,8 +211,10 @@ pub(super) fn decoder(envelope: Envelope) -> Result<impl Fn(&[u8]) -> Result<(Co
     let decode: fn(&[u8]) -> Decoded = match (envelope.kind, envelope.version) {
         (1, 1) => |bytes| public(bytes, PublicFact::Message),
         (1, 2) => |bytes| public(bytes, |it| PublicFact::Message(grown(it))),
+        (1, 3) => |bytes| public(bytes, |it| PublicFact::Message(costed_message(it))),
         (2, 1) => |bytes| public(bytes, PublicFact::Compacted),
         (2, 2) => |bytes| public(bytes, |it| PublicFact::Compacted(grown(it))),
+        (2, 3) => |bytes| public(bytes, |it| PublicFact::Compacted(costed_compaction(it))),
         (3, 1) => |bytes| public(bytes, PublicFact::Reset),
         (3, 2) => |bytes| public(bytes, |it| PublicFact::Reset(grown(it))),
         (4, 1) => |bytes| public(bytes, PublicFact::Rewound),
@@ -188,11 +230,15 @@ pub(super) fn decoder(envelope: Envelope) -> Result<impl Fn(&[u8]) -> Result<(Co
         (7, 1) => |bytes| public(bytes, PublicFact::Imported),
         (8, 1) => |bytes| public(bytes, PublicFact::Erased),
         (8, 2) => |bytes| public(bytes, |it| PublicFact::Erased(grown(it))),
+        (9, 1) => |bytes| public(bytes, PublicFact::Described),
+        (10, 1) => |bytes| public(bytes, |it| PublicFact::Forked(grown(it))),
         (32, 1) => |bytes| private(bytes, PrivateFact::Began),
         (33, 1) => |bytes| private(bytes, PrivateFact::Message),
         (33, 2) => |bytes| private(bytes, |it| PrivateFact::Message(grown(it))),
+        (33, 3) => |bytes| private(bytes, |it| PrivateFact::Message(costed_message(it))),
         (34, 1) => |bytes| private(bytes, PrivateFact::Compacted),
         (34, 2) => |bytes| private(bytes, |it| PrivateFact::Compacted(grown(it))),
+        (34, 3) => |bytes| private(bytes, |it| PrivateFact::Compacted(costed_compaction(it))),
         (35, 1) => |bytes| private(bytes, PrivateFact::Note),
         (36, 1) => |bytes| private(bytes, PrivateFact::NoteSaved),
         (37, 1) => |bytes| private(bytes, PrivateFact::Ended),
@@ -200,6 +246,7 @@ pub(super) fn decoder(envelope: Envelope) -> Result<impl Fn(&[u8]) -> Result<(Co
         (65, 1) => |bytes| store(bytes, |torn_bytes| StoreFact::Recovered { torn_bytes }),
         (66, 1) => |bytes| store(bytes, StoreFact::Gap),
         (67, 1) => |bytes| store(bytes, StoreFact::Pruned),
+        (67, 2) => |bytes| store(bytes, |it| StoreFact::Pruned(grown(it))),
         (68, 1) => |bytes| store(bytes, |()| StoreFact::Rewritten),
         (69, 1) => |bytes| store(bytes, |from_ms| StoreFact::ClockSetBack { from_ms }),
         (kind, version) => {

@@ -1,8 +1,8 @@
 //! Events: what they say, and how they are stored.
 //!
 //! An event is *facts*, which are all that a fold needs, and *content*, which no fold reads and
-//! which can be erased. The types in [`fact`], [`flush`], [`snapshot`] and [`load`] are the stored
-//! format: bincode writes their fields and variants by position, so changing one needs a new kind version
+//! which can be erased. The types in [`fact`], [`flush`], [`session`], [`snapshot`] and [`load`]
+//! are the stored format: bincode writes their fields and variants by position, so changing one needs a new kind version
 //! in [`kinds`].
 
 pub(crate) mod codec;
@@ -11,6 +11,7 @@ pub(crate) mod fact;
 pub(crate) mod flush;
 mod kinds;
 pub(crate) mod load;
+pub(crate) mod session;
 pub(crate) mod snapshot;
 #[cfg(test)]
 mod tests;
@@ -33,7 +34,7 @@ pub(crate) struct Common {
     pub written_ms: i64,
     /// When it first happened, for an event that was imported or simulated.
     pub recorded_ms: Option<i64>,
-    /// Repeated at each revision that is a power of two, so that damage rarely takes the name.
+    /// On the session's first, second, fourth, eighth... event, so that damage rarely takes the name.
     pub key: Option<SessionKey>,
     /// On the first event of a request that had an idempotency key.
     pub request: Option<RequestMark>,

@@ -11,6 +11,7 @@ use super::summarizer::{EXTRACTIVE, ModelSummarizer, Summarizer};
 use crate::error::{Error, ErrorCode, Result};
 use crate::event::flush::FlushPhase;
 use crate::ids::FlushId;
+use crate::message::Spent;
 use crate::policy::check::{Check, FlushPlan, Persists};
 use crate::policy::compaction::Compact;
 use crate::policy::compaction::plan::CompactionPlan;
@@ -232,8 +233,9 @@ impl Housekeeper {
         }
         let how = Begin::new(FlushPhase::Preflight).force(is_forced);
         prepared.flushed = self.flush(session, &check, how, mode == Compact::Overflow).await?;
+        let mut spent = Vec::new();
         for attempt in 1..=PLANS {
-            match self.compact(session, &check, mode).await {
+            match self.compact(session, &check, mode, &mut spent).await {
                 Ok(compaction) => prepared.compaction = Some(compaction),
                 Err(error) if error.code() == ErrorCode::StalePlan && attempt < PLANS => continue,
                 Err(error) if error.code() == ErrorCode::NoProgress => {
@@ -269,15 +271,18 @@ impl Housekeeper {
         session.run(move |session| flushed(session, flush)).await
     }
 
+    /// `spent` carries the cost of summaries that came too late over to the next attempt.
     async fn compact(
         &self,
         session: &AsyncSession,
         check: &Check,
         mode: Compact,
+        spent: &mut Vec<Spent>,
     ) -> Result<Compaction> {
         let session = &AsyncSession(session.0.unguarded());
         let asked = check.clone();
-        let plan = session.run(move |session| session.plan_compaction(&asked, mode)).await?;
+        let mut plan = session.run(move |session| session.plan_compaction(&asked, mode)).await?;
+        plan.spent = std::mem::take(spent);
         if let Some(hook) = &self.hook {
             hook(session, &plan).await;
         }
@@ -297,6 +302,7 @@ impl Housekeeper {
         for segment in plan.segments() {
             summaries.push(summarizer.summarize(segment).await?);
         }
+        *spent = plan.all_spent();
         session
             .run(move |session| session.commit_compaction(&plan, &summaries, summarizer.name()))
             .await

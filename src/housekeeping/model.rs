@@ -76,11 +76,14 @@ pub struct ModelReply {
     pub calls: Vec<ToolCall>,
     /// Input, cache reads, cache writes and output of this call; 0 if the provider does not say.
     pub usage_tokens: u64,
+    /// The JSON of the provider's usage object. It takes the place of `usage_tokens`, and lets
+    /// the totals tell input, output and cached tokens apart.
+    pub usage: Option<String>,
 }
 
 impl ModelReply {
     /// A reply with no report of usage.
     pub fn new(text: impl Into<String>, calls: Vec<ToolCall>) -> Self {
-        Self { text: text.into(), calls, usage_tokens: 0 }
+        Self { text: text.into(), calls, usage_tokens: 0, usage: None }
     }
 }

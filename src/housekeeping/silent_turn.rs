@@ -12,7 +12,7 @@ use crate::error::{Error, ErrorCode, Result};
 use crate::event::flush::{FlushOutcome, MarkerOutcome};
 use crate::extractive;
 use crate::ids::{FlushId, Revision};
-use crate::message::{Dialect, ToolCall, build, clip};
+use crate::message::{Dialect, Spent, ToolCall, build, clip};
 use crate::policy::append::Append;
 use crate::policy::check::Check;
 use crate::policy::compaction::Compact;
@@ -151,7 +151,11 @@ impl SilentTurn<'_> {
                 Some(model) => self.ask(&**model, begun).await?,
                 None => self.choose_by_rule(begun, round).await?,
             };
-            let how = private.clone().usage_tokens(reply.usage_tokens);
+            let how = Append {
+                usage: reply.usage.clone(),
+                model: model.as_ref().map(|model| Spent::clipped(model.name())),
+                ..private.clone().usage_tokens(reply.usage_tokens)
+            };
             self.session
                 .append_with(build::assistant(dialect, &reply.text, &reply.calls), how)
                 .await?;

@@ -20,6 +20,7 @@ pub trait Summarizer: Send + Sync {
     fn name(&self) -> &str;
 
     /// A summary of at most [`Segment::target_tokens`]. After an error nothing is committed.
+    /// What it cost can be told to [`Segment::add_usage`].
     fn summarize<'a>(&'a self, segment: &'a Segment) -> BoxFuture<'a, Result<String>>;
 }
 
@@ -83,7 +84,7 @@ impl ModelSummarizer {
             let share = share.min(if pieces.len() == 1 { self.window / 4 } else { room / 4 });
             let mut summaries = Vec::new();
             for piece in &pieces {
-                summaries.push(self.ask(piece, merges, share).await?);
+                summaries.push(self.ask(segment, piece, merges, share).await?);
             }
             (text, merges) = (summaries.join("\n\n"), true);
             if estimate(&text) <= target {
@@ -92,7 +93,13 @@ impl ModelSummarizer {
         }
     }
 
-    async fn ask(&self, text: &str, merges: bool, tokens: u64) -> Result<String> {
+    async fn ask(
+        &self,
+        segment: &Segment,
+        text: &str,
+        merges: bool,
+        tokens: u64,
+    ) -> Result<String> {
         let messages = vec![
             ChatMessage::System(prompts::summary(merges, tokens)),
             ChatMessage::User(text.into()),
@@ -103,6 +110,8 @@ impl ModelSummarizer {
             .model
             .complete(&ModelRequest { max_tokens, ..ModelRequest::new(messages) })
             .await?;
+        let total = || format!(r#"{{"total":{}}}"#, reply.usage_tokens);
+        segment.add_usage(self.name(), &reply.usage.clone().unwrap_or_else(total))?;
         match front(reply.text.trim(), tokens).trim_end() {
             "" => Err(Error::new(
                 ErrorCode::ModelFailed,

@@ -113,6 +113,13 @@ impl Payload {
     }
 }
 
+/// Makes an encoded frame a commit by itself. Its head and body stay as they are, damaged or not.
+pub(super) fn set_alone(frame: &mut [u8]) {
+    frame[3] |= STARTS_COMMIT | ENDS_COMMIT;
+    let prefix_checksum = crc32fast::hash(&frame[..16]);
+    frame[16..20].copy_from_slice(&prefix_checksum.to_le_bytes());
+}
+
 fn span(envelope: Envelope, mut record: &[u8]) -> Option<u64> {
     if envelope.kind == FILLER { varint::take(&mut record) } else { Some(1) }
 }

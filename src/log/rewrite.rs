@@ -8,7 +8,7 @@
 use std::collections::BTreeSet;
 
 use super::Position;
-use super::frame::{Frame, Payload, Stamp};
+use super::frame::{Frame, Payload, Stamp, set_alone};
 use super::scan::Scan;
 use super::segment::{Draft, HEADER_BYTES, Header, REWRITING, sync_names};
 use super::segments::Segments;
@@ -26,6 +26,8 @@ pub(crate) trait Editor {
     fn fate(&self, frame: &Frame) -> Result<Fate>;
     /// Asked of each frame whose fate is [`Fate::Edit`] or [`Fate::Empty`].
     fn edit(&self, frame: &Frame, body: &[u8]) -> Result<Payload>;
+    /// Whether the frame becomes a commit by itself, since others of its commit may be removed.
+    fn sets_alone(&self, frame: &Frame) -> bool;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -242,7 +244,8 @@ impl Rewriter<'_> {
                     continue;
                 }
                 fill(next, frame.stamp.sequence, &joined, &mut out);
-                offsets.push((frame.stamp.sequence, offset + out.len() as u64));
+                let at = out.len();
+                offsets.push((frame.stamp.sequence, offset + at as u64));
                 next = frame.end().next;
                 if fate == Fate::Edit {
                     self.editor.edit(&frame, scan.body(&frame)?)?.encode(frame.stamp, &mut out);
@@ -254,6 +257,9 @@ impl Rewriter<'_> {
                     let length = (frame.end().location.offset - frame.location.offset) as usize;
                     let bytes = scan.window().get(frame.location.offset, length);
                     out.extend_from_slice(bytes.or_cannot("read", &path)?);
+                }
+                if self.editor.sets_alone(&frame) {
+                    set_alone(&mut out[at..]);
                 }
                 if out.len() >= SEQUENTIAL {
                     // An append's sync waits behind whatever the disk has been given.

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use dense::extra_tokens;
 pub(crate) use read::{parse, parse_new};
 pub(crate) use tokens::{clip, estimate, fair_share};
-pub(crate) use usage::Usage;
+pub(crate) use usage::{Spent, Tokens, Usage};
 
 /// The shape of a message's JSON.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -148,6 +148,9 @@ pub(crate) struct Parsed {
     pub hollow: bool,
     /// That of the call that made it.
     pub usage: Usage,
+    /// What that call cost, and the model that the message names. Only an append reads them.
+    pub spent: Vec<Spent>,
+    pub model: Option<String>,
     /// The built-in estimate.
     pub tokens: u64,
     /// Where in `text` each text block starts.

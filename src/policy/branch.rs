@@ -69,15 +69,26 @@ pub(crate) fn rewind(
 ) -> Result<()> {
     decision.state.must_exist()?;
     decision.state.must_have(to)?;
-    let mut context = Context::at(history, to)?;
     flush::interrupt(decision, EndedBy::Branch);
-    // The reports up to there still describe it, unless they count what has been erased since.
-    if decision.state.erased > to {
-        context.void_reports(decision.next());
-    }
-    let rewound = branch(context.into_snapshot(), to, decision.next());
+    let snapshot = restored(&decision.state, history, to, decision.next())?;
+    let rewound = branch(snapshot, to, decision.next());
     decision.push(Fact::Public(PublicFact::Rewound(rewound.into())), Vec::new());
     Ok(())
+}
+
+/// The context that the session had at `then`, for the event at `revision` to take up again.
+pub(super) fn restored(
+    session: &SessionState,
+    history: &dyn History,
+    then: Revision,
+    revision: Revision,
+) -> Result<Snapshot> {
+    let mut context = Context::at(history, then)?;
+    // The reports up to there still describe it, unless they count what has been erased since.
+    if session.erased > then {
+        context.void_reports(revision);
+    }
+    Ok(context.into_snapshot())
 }
 
 /// When the transcript is empty, only a request with a key leaves an event: a rewind that changes

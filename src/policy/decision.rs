@@ -40,11 +40,13 @@ pub(crate) struct Decision<'a> {
     /// Given to each draft from here on.
     pub origin: Origin,
     pub drafts: Vec<Draft<'a>>,
+    /// The same erasure in other sessions, each with the state that it was decided on.
+    pub elsewhere: Vec<(SessionState, Vec<Draft<'a>>)>,
 }
 
 impl<'a> Decision<'a> {
     pub(crate) fn new(state: SessionState, now_ms: i64, origin: Origin) -> Self {
-        Self { state, now_ms, origin, drafts: Vec::new() }
+        Self { state, now_ms, origin, drafts: Vec::new(), elsewhere: Vec::new() }
     }
 
     /// The revision that the next draft gets.

@@ -15,6 +15,7 @@ use crate::event::snapshot::{Item, Snapshot, SummaryKind};
 use crate::ids::{FlushId, Revision};
 use crate::projection::context::{Context, Slot};
 use crate::projection::flush_view::flush_view;
+use crate::projection::session::SessionState;
 use crate::projection::{History, Landmark, landmarks};
 use crate::view::Content;
 use crate::view::ties::Ties;
@@ -64,20 +65,25 @@ fn keeps_whole(snapshot: &Snapshot, messages: &[Revision]) -> bool {
     kept.sum::<usize>() == messages.len()
 }
 
+/// Refuses a request that cannot be carried out. `revisions` is sorted.
+pub(crate) fn check(session: &SessionState, revisions: &[Revision], reason: &str) -> Result<()> {
+    session.must_exist()?;
+    check_text("reason", reason)?;
+    let (Some(Revision(1..)), Some(&last)) = (revisions.first(), revisions.last()) else {
+        return Err(Error::bad_request("revisions: name at least one, from 1 on"));
+    };
+    session.must_have(last)
+}
+
 /// `revisions` is sorted.
 pub(crate) fn decide<'a>(
     decision: &mut Decision<'a>,
     history: &dyn Content,
     settings: &Settings,
     revisions: &[Revision],
-    reason: &'a str,
+    reason: Option<&'a str>,
 ) -> Result<()> {
-    decision.state.must_exist()?;
-    check_text("reason", reason)?;
-    let (Some(&first @ Revision(1..)), Some(&last)) = (revisions.first(), revisions.last()) else {
-        return Err(Error::bad_request("revisions: name at least one, from 1 on"));
-    };
-    decision.state.must_have(last)?;
+    let first = revisions.first().copied().unwrap_or_default();
     let (mut parts, mut messages) = (BTreeSet::new(), Vec::new());
     for &revision in revisions {
         messages.extend(
@@ -123,7 +129,8 @@ pub(crate) fn decide<'a>(
         taken.for_each(|slot| slot.erase(decision.now_ms));
         erasure.snapshot = Some(context.into_snapshot().into());
     }
-    decision.push(Fact::Public(PublicFact::Erased(erasure)), vec![reason.into()]);
+    let parts = reason.map(Into::into).into_iter().collect();
+    decision.push(Fact::Public(PublicFact::Erased(erasure)), parts);
     Ok(())
 }
 
@@ -146,7 +153,8 @@ pub(crate) fn copies(
         let facts = history.event(result)?.and_then(Event::into_public_message);
         Result::Ok(facts.is_some_and(|it| it.call_ids.iter().any(|id| source.calls.contains(id))))
     };
-    for event in landmarks(history, &Landmark::ALL, first, until)? {
+    let kinds = [Landmark::Compaction, Landmark::Flush, Landmark::Aside];
+    for event in landmarks(history, &kinds, first, until)? {
         let event = event?;
         let revision = event.common.revision;
         match &event.fact {

@@ -3,12 +3,16 @@
 //! Nothing here reads content. The folds accept any sequence of events, since salvage can leave
 //! holes anywhere; it is for `verify` to say that a hole should not be there.
 
+pub(crate) mod branches;
 pub(crate) mod clock;
 pub(crate) mod context;
 pub(crate) mod flush_view;
+pub(crate) mod inheritance;
+pub(crate) mod listing;
 pub(crate) mod session;
 pub(crate) mod store;
 pub(crate) mod transcript;
+pub(crate) mod usage;
 pub(crate) mod weights;
 
 use self::session::SessionState;
@@ -19,7 +23,7 @@ use crate::ids::Revision;
 
 /// Raised whenever a fold would give another result or the index would hold something else, so that
 /// saved indexes are rebuilt.
-pub(crate) const VERSION: u32 = 5;
+pub(crate) const VERSION: u32 = 6;
 
 /// The events of one session, by revision.
 pub(crate) trait History {
@@ -56,15 +60,15 @@ pub(crate) enum Landmark {
     Flush,
     /// Any other event of a flush, or an erasure.
     Aside,
+    Rewind,
 }
 
 impl Landmark {
-    pub(crate) const ALL: [Self; 3] = [Self::Compaction, Self::Flush, Self::Aside];
-
     pub(crate) fn of(fact: &Fact) -> Option<Self> {
         use PrivateFact::{Began, Ended, Note};
         match fact {
             Fact::Public(PublicFact::Compacted(_)) => Some(Self::Compaction),
+            Fact::Public(PublicFact::Rewound(_)) => Some(Self::Rewind),
             Fact::Private(_, Began(_) | Note(_) | Ended(_)) => Some(Self::Flush),
             Fact::Private(..) | Fact::Public(PublicFact::Erased(_)) => Some(Self::Aside),
             _ => None,

@@ -1,11 +1,15 @@
 //! The fold behind a session's row. Each event costs the same, however long the history.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
+use super::usage::Totals;
 use super::{History, events, milestone};
 use crate::error::Result;
 use crate::event::fact::{Fact, MessageFacts, PrivateFact, PrunedSession, PublicFact};
 use crate::event::flush::{FlushEnded, FlushMarker, FlushOutcome, FlushPhase, MarkerOutcome};
+use crate::event::session::{Described, ForkPoint, Forked, Labels};
 use crate::event::snapshot::Standing;
 use crate::event::{Event, Hash};
 use crate::ids::{Cycle, FlushId, Revision, Sequence, SessionId, SessionKey};
@@ -22,8 +26,11 @@ pub(crate) struct SessionState {
     pub chain: Hash,
     /// When the last event was written.
     pub written_ms: i64,
-    /// When the conversation last changed.
+    /// When the first event happened, or an imported message that is older still.
+    pub created_ms: i64,
+    /// When the conversation last changed, and the event that changed it. Until then, the first event.
     pub active_ms: i64,
+    pub active_sequence: Sequence,
     /// The last event that changed the conversation; an expected revision is held against it.
     pub changed: Revision,
     /// The last compaction, reset, rewind, pop or erasure; it overtakes any earlier plan.
@@ -43,6 +50,18 @@ pub(crate) struct SessionState {
     /// Failed attempts, and the cycle in which they began.
     failures: (Cycle, u32),
     pub open_flush: Option<OpenFlush>,
+    pub description: Arc<Description>,
+    pub forked_from: Option<ForkPoint>,
+    pub usage: Totals,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Description {
+    /// The event whose content it is.
+    pub title: Option<Revision>,
+    pub owner: Option<String>,
+    pub labels: Labels,
+    pub parent: Option<SessionKey>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,7 +93,8 @@ mod whole_standing {
 
 impl From<SessionState> for PrunedSession {
     fn from(it: SessionState) -> Self {
-        Self { id: it.id, key: it.key, revision: it.revision, chain: it.chain }
+        let inherited = it.inherited();
+        Self { id: it.id, key: it.key, revision: it.revision, chain: it.chain, inherited }
     }
 }
 
@@ -88,7 +108,9 @@ impl SessionState {
             sequence: Sequence(0),
             chain: Hash::default(),
             written_ms: 0,
+            created_ms: 0,
             active_ms: 0,
+            active_sequence: Sequence(0),
             changed: Revision(0),
             reshaped: Revision(0),
             unbroken_after: Revision(0),
@@ -101,6 +123,9 @@ impl SessionState {
             marked_by: None,
             failures: (Cycle(0), 0),
             open_flush: None,
+            description: Arc::default(),
+            forked_from: None,
+            usage: Totals::default(),
         }
     }
 
@@ -109,14 +134,51 @@ impl SessionState {
         if revision == self.revision {
             return Ok(self.clone());
         }
-        let mut earlier = (1..=revision.0).rev().map(|it| milestone(history, Revision(it)));
+        let is_inherited = self.inherits(revision);
+        // A fork's first event holds all that it needs of the earlier ones.
+        let first = if is_inherited { Revision(1) } else { self.inherited().next() };
+        let mut earlier = (first.0..=revision.0).rev().map(|it| milestone(history, Revision(it)));
         let kept = earlier.find_map(Result::transpose).transpose()?;
         let mut state = kept.unwrap_or_else(|| Self::new(self.key.clone()));
         state.key = self.key.clone();
-        for event in events(history, state.revision.next(), revision) {
+        for event in events(history, first.max(state.revision.next()), revision) {
             state.apply(&event?);
         }
-        Ok(Self { revision, ..state })
+        state.revision = revision;
+        Ok(if is_inherited { state.bequeathed_to(self) } else { state })
+    }
+
+    /// The same with none of its own flushes, description or usage, and with the name of its fork.
+    fn bequeathed_to(self, fork: &Self) -> Self {
+        let Self { id, key, forked_from, .. } = fork.clone();
+        let Self { marker, marked_by, failures, open_flush, description, usage, .. } =
+            Self::new(key.clone());
+        Self {
+            id,
+            key,
+            forked_from,
+            marker,
+            marked_by,
+            failures,
+            open_flush,
+            description,
+            usage,
+            ..self
+        }
+    }
+
+    /// The last revision that is its source's, or 0.
+    pub(crate) fn inherited(&self) -> Revision {
+        self.forked_from.as_ref().map_or(Revision(0), |from| from.revision)
+    }
+
+    pub(crate) fn inherits(&self, revision: Revision) -> bool {
+        (Revision(1)..=self.inherited()).contains(&revision)
+    }
+
+    /// The session that holds some of its events, and so must outlast it.
+    pub(crate) fn source(&self) -> Option<SessionId> {
+        self.forked_from.as_ref().filter(|from| from.revision > Revision(0)).map(|from| from.id)
     }
 
     pub(crate) fn failures_in(&self, cycle: Cycle) -> u32 {
@@ -133,7 +195,8 @@ impl SessionState {
             self.key = key.clone();
         }
         if self.id != event.common.session {
-            (self.id, self.active_ms) = (event.common.session, event.time_ms());
+            (self.id, self.active_sequence) = (event.common.session, event.sequence);
+            (self.created_ms, self.active_ms) = (event.time_ms(), event.time_ms());
         }
         self.sequence = event.sequence;
         self.chain = event.chain;
@@ -148,6 +211,7 @@ impl SessionState {
             self.unbroken_after = revision.previous();
         }
         self.revision = revision;
+        self.usage.apply(fact);
         match fact {
             Fact::Public(fact) => self.apply_public(time_ms, fact),
             Fact::Private(id, PrivateFact::Began(began)) => {
@@ -181,6 +245,8 @@ impl SessionState {
                 self.failures = (self.cycle, imported.failures);
                 return;
             }
+            PublicFact::Described(described) => return self.describe(described),
+            PublicFact::Forked(forked) => self.fork(time_ms, forked),
             PublicFact::Message(facts) => self.standing.add(self.revision, facts),
             PublicFact::Compacted(compacted) => {
                 self.cycle = self.cycle.max(compacted.cycle);
@@ -192,7 +258,43 @@ impl SessionState {
             PublicFact::Rewound(it) | PublicFact::Popped(it) => self.reshape(it.snapshot.standing),
         }
         self.changed = self.revision;
-        self.active_ms = time_ms;
+        (self.active_ms, self.active_sequence) = (time_ms, self.sequence);
+        self.created_ms = self.created_ms.min(time_ms);
+    }
+
+    fn describe(&mut self, Described { has_title, owner, labels, parent }: &Described) {
+        let it = Arc::make_mut(&mut self.description);
+        it.title = has_title.map_or(it.title, |has_title| has_title.then_some(self.revision));
+        it.owner = owner.clone().or(it.owner.take());
+        it.parent = parent.clone().or(it.parent.take());
+        if let Some(labels) = labels {
+            it.labels.clone_from(labels);
+        }
+    }
+
+    /// It gives the same state whether or not the inherited events were folded before it.
+    fn fork(&mut self, time_ms: i64, forked: &Forked) {
+        let Self { id, revision, sequence, chain, written_ms, .. } = *self;
+        let Forked { cycle, compactions, compacted_ms, erased, .. } = *forked;
+        let description = Description { owner: forked.owner.clone(), ..Description::default() };
+        *self = Self {
+            id,
+            revision,
+            sequence,
+            chain,
+            written_ms,
+            created_ms: time_ms,
+            reshaped: revision,
+            unbroken_after: revision,
+            erased,
+            standing: forked.snapshot.standing,
+            cycle,
+            compactions,
+            compacted_ms,
+            description: description.into(),
+            forked_from: Some(forked.from.clone()),
+            ..Self::new(self.key.clone())
+        };
     }
 
     /// A compaction, a reset and a rewind across either all change the epoch.

@@ -28,7 +28,7 @@ impl<'de> Deserialize<'de> for Text {
 }
 
 /// A point in a session's past: a revision, or an RFC 3339 time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(untagged, expecting = "it must be a revision, or a time such as \"2026-04-11T19:53:00Z\"")]
 #[non_exhaustive]
@@ -42,10 +42,14 @@ pub enum At {
 impl At {
     /// The session as it was at this point.
     pub fn view(self, session: &SessionView) -> Result<SessionView> {
-        Ok(session.at(match self {
-            Self::Revision(revision) => revision,
-            Self::Time(time) => session.revision_at(time)?,
-        }))
+        Ok(session.at(self.revision(session)?))
+    }
+
+    pub(super) fn revision(self, session: &SessionView) -> Result<Revision> {
+        match self {
+            Self::Revision(revision) => Ok(revision),
+            Self::Time(time) => session.revision_at(time),
+        }
     }
 }
 

@@ -2,11 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use serde_json::value::RawValue;
 
 use super::Call;
 use super::common::{Circumstances, Provider, Text, Writing};
 use crate::error::{Error, Result};
 use crate::ids::Revision;
+use crate::message::Spent;
 use crate::policy::check::{Check, FlushPlan};
 use crate::policy::compaction::Compact;
 use crate::policy::compaction::cut::Cut;
@@ -37,6 +39,11 @@ fields! {
         summary: Option<Text>,
         /// With `summary`, the revision from which messages are kept.
         keep_from: Option<Revision>,
+        /// The provider's usage object for the summaries, or a list with one for each call.
+        #[cfg_attr(feature = "schema", schemars(with = "Option<serde_json::Value>"))]
+        usage: Option<Box<RawValue>>,
+        /// The model that this usage is totalled under. The default is `summarised_by`.
+        model: Option<String>,
     }
 }
 
@@ -135,6 +142,12 @@ pub(super) fn plan_compaction(
     })
 }
 
+/// The items of a list, or else the one value.
+fn calls(usage: &RawValue) -> Vec<String> {
+    let items: Vec<&RawValue> = serde_json::from_str(usage.get()).unwrap_or_else(|_| vec![usage]);
+    items.iter().map(|item| item.get().to_owned()).collect()
+}
+
 pub(super) fn compact(
     call: &Call<'_>,
     to: Writing,
@@ -143,6 +156,9 @@ pub(super) fn compact(
     it: Summaries,
 ) -> Result<Compaction> {
     let (session, mode) = (to.session(call)?, when.mode()?);
+    let usage = it.usage.as_deref().map(calls).unwrap_or_default();
+    Spent::check_model(it.model.as_deref())?;
+    let model = it.model.or(it.summarised_by.clone());
     match (it.plan, it.summaries, it.summary, it.keep_from) {
         (Some(EitherPlan::Compaction(text)), summaries, None, None) => {
             let text: PlanText = serde_json::from_str(&text).map_err(|_| {
@@ -156,13 +172,17 @@ pub(super) fn compact(
                 check: text.when.check(&text.at, Some(text.provider))?,
                 mode: text.when.mode()?,
                 automatic: mode == Compact::Automatic,
+                spent: Spent::of_calls(&usage, model.as_deref())?,
             };
             let summaries: Vec<&str> =
                 summaries.iter().flatten().map(|text| text.0.as_str()).collect();
             session.redeem(&returned, &summaries, it.summarised_by.as_deref().unwrap_or("runtime"))
         }
         (None, None, Some(summary), Some(keep_from)) => {
-            session.cut(&Cut { summary: summary.0, keep_from, mode, flush: at.flush })
+            session.cut(&Cut { summary: summary.0, keep_from, mode, flush: at.flush, usage, model })
+        }
+        _ if !usage.is_empty() => {
+            Err(Error::bad_request("usage: it goes with `summaries` or `summary`"))
         }
         (None, None, None, None) => session.compact(&when.check(&at, None)?, mode),
         (Some(EitherPlan::Provider(plan)), None, None, None) => {

@@ -28,6 +28,8 @@ fields! {
         /// The provider's usage object for the last assistant message, in any provider's spelling.
         #[cfg_attr(feature = "schema", schemars(with = "Option<serde_json::Map<String, serde_json::Value>>"))]
         usage: Option<&'a RawValue>,
+        /// The model that the usage is totalled under, in place of any that the message names.
+        model: Option<String>,
         /// Your own token count for each message, in place of the estimate.
         tokens: Option<Vec<u64>>,
     }
@@ -85,6 +87,7 @@ pub(super) fn append(call: &Call<'_>, to: Writing, it: Messages<'_>) -> Result<A
         expects: it.expects,
         background: it.background.unwrap_or_default(),
         usage: it.usage.map(|usage| usage.get().to_owned()),
+        model: it.model,
         tokens: it.tokens,
         flush: it.flush,
         ..Append::default()

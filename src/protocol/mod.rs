@@ -38,6 +38,7 @@ mod conversation;
 mod fields;
 mod flushing;
 mod operations;
+mod organising;
 mod reading;
 mod retention;
 #[cfg(feature = "schema")]

@@ -2,7 +2,7 @@
 
 use super::common::{Circumstances, Provider, Reading, Writing};
 use super::fields::{Fields, excerpt};
-use super::{Call, compacting, conversation, flushing, reading, retention};
+use super::{Call, compacting, conversation, flushing, organising, reading, retention};
 use crate::error::{Error, Result};
 
 fields! {
@@ -64,7 +64,11 @@ operations! {
     reading::row(of: Reading) => reading::OneRow;
     reading::transcript(of: Reading, page: reading::Page, silence: reading::Silence, brevity: reading::Brevity) => reading::Entries;
     reading::context(of: Reading, page: reading::Page, scope: reading::Scope, brevity: reading::Brevity) => reading::Entries;
-    reading::sessions() ignoring AnySession => reading::Sessions;
+    organising::describe(to: Writing, description: organising::Description) => reading::OneRow;
+    organising::sessions(filter: organising::Filter) ignoring AnySession => organising::Sessions;
+    organising::fork(from: Writing, fork: organising::Fork) => reading::OneRow;
+    organising::branches(of: Reading) => organising::Branches;
+    organising::usage(of: organising::Spender) => organising::Totals;
     reading::flushes(of: Reading) => reading::Flushes;
     reading::notes(of: Reading, flush: reading::OfFlush) => crate::FlushNotes;
     reading::compactions(of: Reading) => reading::Compactions;

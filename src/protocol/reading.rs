@@ -78,11 +78,6 @@ replies! {
         messages: Option<[(); 0]>,
     }
 
-    struct Sessions {
-        /// In the order of their keys.
-        sessions: Vec<Row>,
-    }
-
     struct Flushes {
         /// Oldest first.
         flushes: Vec<Flush>,
@@ -172,10 +167,6 @@ pub(super) fn context(
     let entries = view.context_with(&select)?;
     let bytes = entries.iter().map(|entry| entry.message().len() + 1).sum();
     Ok(brevity.list(call, bytes, |take| entries.into_iter().try_for_each(take)))
-}
-
-pub(super) fn sessions(call: &Call<'_>) -> Result<Sessions> {
-    Ok(Sessions { sessions: call.store.reader().sessions()? })
 }
 
 pub(super) fn flushes(call: &Call<'_>, of: Reading) -> Result<Flushes> {

@@ -25,7 +25,9 @@ fields! {
         sessions: Option<Vec<String>>,
         /// The key of one session to remove.
         session: Option<String>,
-        /// Only sessions whose conversation last changed longer ago than this.
+        /// Only this owner's sessions.
+        owner: Option<String>,
+        /// Only sessions whose conversation last changed longer ago than this, as did their forks'.
         older_than: Option<Age>,
         /// Only say which sessions would go.
         dry_run: Option<bool>,
@@ -62,7 +64,7 @@ pub(super) fn prune(call: &Call<'_>, it: Choice) -> Result<PrunedSessions> {
     // With an age, an empty list taken as "no list" would remove every old session.
     if it.sessions.as_ref().is_some_and(Vec::is_empty) && it.session.is_none() {
         return Err(Error::bad_request(
-            "sessions: the list is empty; leave it out to choose by age alone",
+            "sessions: the list is empty; leave it out to choose by owner or age alone",
         ));
     }
     let keys = it.sessions.iter().flatten().chain(&it.session).map(|key| SessionKey::new(key));
@@ -77,6 +79,7 @@ pub(super) fn prune(call: &Call<'_>, it: Choice) -> Result<PrunedSessions> {
     });
     let which = Prune {
         sessions: keys.collect::<Result<_>>()?,
+        owner: it.owner,
         older_than: older_than.transpose()?,
         expected: it.expected_revision,
         key: it.key,

@@ -16,5 +16,7 @@ pub(crate) use self::api::unblocked;
 pub use self::api::{
     AsyncSession, AsyncStore, Events, Popped, Reader, Session, SessionView, Store,
 };
-pub use self::command::removing::{Erased, Prune, Pruned};
+pub use self::command::erasing::{Erased, ErasedElsewhere};
+pub use self::command::listing::Listed;
+pub use self::command::pruning::{Prune, Pruned};
 pub use self::options::{Durability, Options};

@@ -145,7 +145,7 @@ impl<'a> Loader<'a> {
         Ok(Entry {
             tokens,
             extra_tokens: message.extra().tokens,
-            time_ms: Some(*time_ms),
+            time_ms: *time_ms,
             disposition: facts.disposition(),
             silent: facts.is_silent(),
             erased,
@@ -161,7 +161,8 @@ impl<'a> Loader<'a> {
         let line = line.unwrap_or_default();
         let text = line.clone() + text.as_deref().unwrap_or(ERASED);
         let dialect = self.summaries_in.unwrap_or(summary.dialect);
-        let json = build::summary(dialect, &text, self.time_ms(summary.piece.part.revision)?);
+        let time_ms = self.time_ms(summary.piece.part.revision)?;
+        let json = build::summary(dialect, &text, time_ms);
         // Dialects without a summary role wrap the text, but views show the summary itself.
         let parsed = Parsed {
             role: Role::Other,
@@ -173,6 +174,7 @@ impl<'a> Loader<'a> {
         Ok(Entry {
             tokens: summary.piece.tokens,
             extra_tokens: summary.extra_tokens(),
+            time_ms,
             heading: line.len(),
             shows_heading: heading.is_some_and(|it| it.apart.is_none()),
             erased,

@@ -39,7 +39,8 @@ pub struct Entry {
     pub(super) dialect: Dialect,
     pub(super) tokens: u64,
     pub(super) extra_tokens: u64,
-    pub(super) time_ms: Option<i64>,
+    /// A summary has that of its compaction, and a repair that of the message that it was made for.
+    pub(super) time_ms: i64,
     pub(super) disposition: Option<Disposition>,
     pub(super) shown: Shown,
     pub(super) silent: bool,
@@ -61,7 +62,7 @@ impl Entry {
             dialect,
             tokens: 0,
             extra_tokens: 0,
-            time_ms: None,
+            time_ms: 0,
             disposition: None,
             shown: Shown::All,
             silent: false,
@@ -152,7 +153,8 @@ impl Entry {
 
     /// When the message happened. Summaries and error results have no time.
     pub fn time(&self) -> Option<DateTime<Utc>> {
-        self.time_ms.map(super::time)
+        let has_happened = matches!(self.kind, EntryKind::Message | EntryKind::Trimmed);
+        has_happened.then(|| super::time(self.time_ms))
     }
 
     /// What an assistant message amounts to. Other roles have none.
@@ -204,6 +206,11 @@ impl Entry {
 pub(crate) struct EntryJson<'a> {
     revision: Revision,
     kind: EntryKind,
+    /// When the message happened. A summary has the time of its compaction.
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
+    time: DateTime<Utc>,
+    /// The shape of `message`.
+    dialect: Dialect,
     role: &'a str,
     text: &'a str,
     tokens: u64,
@@ -228,6 +235,8 @@ impl Serialize for Entry {
         EntryJson {
             revision,
             kind,
+            time: super::time(self.time_ms),
+            dialect: self.dialect,
             role,
             text,
             tokens,

@@ -7,10 +7,12 @@ use serde_json::{Value, json};
 use super::records::{Compaction, Flush};
 use super::{Verbatim, time};
 use crate::event::fact::{Fact, MessageFacts, PrivateFact, PublicFact, StoreFact};
+use crate::event::session::ForkPoint;
 use crate::event::snapshot::Item;
 use crate::event::{Event, Hash};
 use crate::ids::{FlushId, Revision, Sequence, SessionKey};
-use crate::message::{Dialect, Role};
+use crate::message::{Dialect, Role, Spent};
+use crate::projection::inheritance::passes_on;
 
 /// One event of the log, with its content.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -57,6 +59,9 @@ pub struct EventRecord {
     /// The parts of `content` that are JSON and not prose. Sorted.
     #[serde(skip)]
     pub(crate) json_parts: Vec<usize>,
+    /// Whether a fork gets it.
+    #[serde(skip)]
+    pub(crate) passes_on: bool,
 }
 
 pub(crate) fn verbatim<S: Serializer>(
@@ -96,6 +101,7 @@ impl EventRecord {
             kind,
             time: time(event.common.written_ms),
             recorded: event.common.recorded_ms.map(time),
+            passes_on: passes_on(&event.fact),
             source: event.common.source,
             private: flush.is_some(),
             flush,
@@ -134,10 +140,10 @@ fn shapes(event: &Event) -> (Dialect, Vec<usize>) {
 fn describe(event: &Event) -> (&'static str, Value) {
     match &event.fact {
         Fact::Public(PublicFact::Message(it)) | Fact::Private(_, PrivateFact::Message(it)) => {
-            ("message", message(it))
+            ("message", with_usage(message(it), &it.spent))
         }
-        Fact::Public(PublicFact::Compacted(_)) | Fact::Private(_, PrivateFact::Compacted(_)) => {
-            ("compacted", json!(Compaction::of(event)))
+        Fact::Public(PublicFact::Compacted(it)) | Fact::Private(_, PrivateFact::Compacted(it)) => {
+            ("compacted", with_usage(json!(Compaction::of(event)), &it.spent))
         }
         Fact::Public(PublicFact::Reset(it)) => ("reset", json!({"kept": it.standing.messages})),
         Fact::Public(PublicFact::Rewound(it)) => ("rewound", json!({"to": it.target})),
@@ -148,6 +154,16 @@ fn describe(event: &Event) -> (&'static str, Value) {
             json!({"cycle": it.cycle, "flush_marker": it.marker, "flush_failures": it.failures}),
         ),
         Fact::Public(PublicFact::Erased(it)) => ("erased", json!({"revisions": it.events})),
+        Fact::Public(PublicFact::Described(it)) => (
+            "described",
+            json!({"has_title": it.has_title, "owner": it.owner, "labels": it.labels, "parent": it.parent}),
+        ),
+        Fact::Public(PublicFact::Forked(it)) => {
+            let ForkPoint { id, key, revision, chain } = &it.from;
+            let from =
+                json!({"session": key, "session_id": id, "revision": revision, "hash": hex(chain)});
+            ("forked", json!({"from": from, "owner": it.owner}))
+        }
         Fact::Private(id, PrivateFact::Began(it)) => {
             let mut facts = json!(Flush::begun(*id, event.time_ms(), it));
             if let Some(facts) = facts.as_object_mut() {
@@ -192,6 +208,25 @@ fn describe(event: &Event) -> (&'static str, Value) {
             ("clock_set_back", json!({"from": time(*from_ms)}))
         }
     }
+}
+
+fn with_usage(mut facts: Value, spent: &[Spent]) -> Value {
+    let one = |Spent { model, tokens }: &Spent| {
+        json!({
+            "model": model,
+            "input": tokens.input,
+            "output": tokens.output,
+            "cache_read": tokens.cache_read,
+            "cache_write": tokens.cache_write,
+            "reasoning": tokens.reasoning,
+            "total": tokens.total(),
+        })
+    };
+    let usage: Vec<_> = spent.iter().filter(|it| it.tokens.total() > 0).map(one).collect();
+    if !usage.is_empty() {
+        facts["usage"] = usage.into();
+    }
+    facts
 }
 
 fn message(facts: &MessageFacts) -> Value {

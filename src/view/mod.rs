@@ -1,5 +1,6 @@
 //! Pure: turns references and their content into what callers see.
 
+pub(crate) mod branch;
 pub(crate) mod calls;
 pub(crate) mod entries;
 pub(crate) mod entry;
@@ -12,6 +13,7 @@ pub(crate) mod row;
 mod text;
 pub(crate) mod ties;
 pub(crate) mod trim;
+pub(crate) mod usage;
 
 use std::borrow::Cow;
 use std::sync::Arc;

@@ -1,8 +1,12 @@
 //! A session's row.
 
+use std::collections::BTreeMap;
+
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
+use super::Content;
+use crate::error::{ErrorCode, Result};
 use crate::event::flush::FlushMarker;
 use crate::ids::{Cycle, FlushId, Revision, SessionKey};
 use crate::projection::session::SessionState;
@@ -39,14 +43,49 @@ pub struct Row {
     pub flush_failures: u32,
     /// The flush that has begun and not ended.
     pub open_flush: Option<FlushId>,
+    /// Its title, unless that has been erased.
+    pub title: Option<String>,
+    /// The user or tenant that it belongs to.
+    pub owner: Option<String>,
+    /// Your own marks on it, by name.
+    pub labels: BTreeMap<String, String>,
+    /// The session of which it is a sub-agent.
+    pub parent: Option<SessionKey>,
+    /// Where its history comes from, if it is a fork.
+    pub forked_from: Option<ForkedFrom>,
+    /// When it began. An imported session has its recorded time.
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
+    pub created: DateTime<Utc>,
     /// When the conversation last changed.
-    #[serde(skip)]
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub last_active: DateTime<Utc>,
 }
 
+/// The point at which a fork began.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct ForkedFrom {
+    /// The session that holds that revision.
+    pub session: SessionKey,
+    /// The last revision that the two share.
+    pub revision: Revision,
+}
+
+/// A damaged title must not keep its session, or a whole list, from being shown.
+pub(crate) fn title(state: &SessionState, content: &dyn Content) -> Result<Option<String>> {
+    match state.description.title.map(|revision| content.first_part(revision)) {
+        Some(Err(cause)) if cause.code() == ErrorCode::Damaged => {
+            tracing::warn!("the title of {:?} cannot be read: {cause}", state.key.as_str());
+            Ok(None)
+        }
+        title => title.transpose().map(Option::flatten),
+    }
+}
+
 impl Row {
-    pub(crate) fn of(state: &SessionState) -> Self {
-        let load = state.standing.load;
+    pub(crate) fn of(state: &SessionState, title: Option<String>) -> Self {
+        let (load, description) = (state.standing.load, &*state.description);
         Self {
             session: state.key.clone(),
             revision: state.revision,
@@ -61,6 +100,13 @@ impl Row {
             flush_marker: state.marker,
             flush_failures: state.failures_in(state.cycle),
             open_flush: state.open_flush.map(|flush| flush.id),
+            title,
+            owner: description.owner.clone(),
+            labels: description.labels.clone(),
+            parent: description.parent.clone(),
+            forked_from: (state.forked_from.as_ref())
+                .map(|from| ForkedFrom { session: from.key.clone(), revision: from.revision }),
+            created: super::time(state.created_ms),
             last_active: super::time(state.active_ms),
         }
     }

@@ -28,7 +28,8 @@ fn mask(value: &mut Value) {
         Value::Object(fields) => {
             for (name, field) in fields {
                 let is_dated = field.as_str().is_some_and(|text| text.contains("memory/2"));
-                if is_dated || ["time", "timestamp", "deadline", "hash"].contains(&name.as_str()) {
+                let varies = ["time", "timestamp", "deadline", "hash", "created", "last_active"];
+                if is_dated || varies.contains(&name.as_str()) {
                     *field = "*".into();
                 }
                 mask(field);

@@ -36,6 +36,13 @@ pub fn json_lines(text: &str) -> Vec<Value> {
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
+/// Replies as they were printed, with the times of their entries blanked: two stores differ there.
+pub fn timeless(replies: &str) -> String {
+    let mut pieces = replies.split(r#""time":""#);
+    let head = pieces.next().unwrap().to_owned();
+    pieces.fold(head, |all, piece| all + r#""time":"*""# + piece.split_once('"').unwrap().1)
+}
+
 impl Cli {
     pub fn new() -> Self {
         Self(TempDir::new().unwrap())

@@ -147,7 +147,7 @@ fn the_common_flags_work_on_either_side_of_the_command() {
 fn a_request_file_as_editors_save_it_gives_the_same_replies() {
     let clean = "{\"op\":\"append\",\"session\":\"潮\",\"messages\":[{\"role\":\"user\",\"content\":\"Привет\"}]}\n{\"op\":\"transcript\",\"session\":\"潮\"}\n";
     let saved = format!("\u{feff}{}", clean.trim_end().replace('\n', "\r\n\r\n  \r\n"));
-    let replies = |input: &[u8]| Cli::new().feed(&["exec"], input).out;
+    let replies = |input: &[u8]| timeless(&Cli::new().feed(&["exec"], input).out);
     assert_eq!(replies(saved.as_bytes()), replies(clean.as_bytes()));
     assert!(replies(clean.as_bytes()).contains("Привет"));
     let utf16: Vec<u8> = saved.encode_utf16().flat_map(u16::to_le_bytes).collect();

@@ -37,12 +37,20 @@ def without_sdk_fields(item: Message) -> Message:
     return {name: value for name, value in item.items() if not name.startswith("_agents_")}
 
 
-def usage_of(response: ModelResponse) -> dict[str, Any]:
+def name_of(model: object) -> str | None:
+    """An agent's model is a name, or an object. The SDK's own objects keep theirs in `model`."""
+    name = model if isinstance(model, str) else getattr(model, "model", None)
+    return name if isinstance(name, str) else None
+
+
+def usage_of(response: ModelResponse, model: object) -> dict[str, Any]:
     # After retries the totals add up every attempt, and only the last tells the context's size.
     attempts = response.usage.request_usage_entries
     last = attempts[-1] if attempts else response.usage
     return {
+        "model": name_of(model),
         "input_tokens": last.input_tokens,
+        "input_tokens_details": last.input_tokens_details.model_dump(),
         "output_tokens": last.output_tokens,
         "output_tokens_details": {"reasoning_tokens": last.output_tokens_details.reasoning_tokens},
     }

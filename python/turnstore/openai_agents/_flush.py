@@ -114,7 +114,7 @@ class Flusher:
             view = await written(self._fitted_view, session, flush)
             response = await ask(model, self.settings, begun["system_prompt"], view, begun["tools"])
             items = cast("list[Message]", response.to_input_items())
-            await append(items, usage_of(response))
+            await append(items, usage_of(response, model))
             calls = [item for item in items if item.get("type") == "function_call"]
             if not calls:
                 return

@@ -81,17 +81,21 @@ class Housekeeper:
     async def _compact(self, session: Session, window: int, refusal: Refusal | None) -> Compaction:
         how: dict[str, Any] = {"overflow": True, "tokens": refusal.tokens} if refusal else {}
         how |= {"automatic": not refusal, **self._circumstances}
+        # Summaries that came too late were paid for all the same.
+        usage: list[dict[str, Any]] = []
         for _ in range(_PLANS - 1):
             with suppress(StalePlan):
-                return await self._compact_once(session, window, how)
-        return await self._compact_once(session, window, how)
+                return await self._compact_once(session, window, how, usage)
+        return await self._compact_once(session, window, how, usage)
 
-    async def _compact_once(self, session: Session, window: int, how: dict[str, Any]) -> Compaction:
+    async def _compact_once(
+        self, session: Session, window: int, how: dict[str, Any], usage: list[dict[str, Any]]
+    ) -> Compaction:
         if self._summariser is None:
             return await written(session.compact, window, **how)
         plan = await asyncio.to_thread(session.plan_compaction, window, **how)
-        summaries = [await self._summariser.summarise(segment) for segment in plan["segments"]]
-        return await written(session.commit_compaction, plan, summaries)
+        summaries = [await self._summariser.summarise(it, usage) for it in plan["segments"]]
+        return await written(session.commit_compaction, plan, summaries, usage=usage or None)
 
 
 def _interrupt_post_reply_flush(session: Session) -> None:

@@ -28,29 +28,32 @@ from ._housekeeper import Housekeeper
 from ._model_input import fingerprint
 from ._summaries import Summariser
 
+# A response, and the model that its agent names.
+_Call = tuple[ModelResponse, object]
+
 
 class _UsageHooks(RunHooks[Any]):
     """The SDK keeps usage out of its items, so it waits here until they are appended."""
 
     def __init__(self) -> None:
-        self.waiting: list[ModelResponse] = []
+        self.waiting: list[_Call] = []
 
     async def on_llm_end(
         self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse
     ) -> None:
-        self.waiting.append(response)
+        self.waiting.append((response, agent.model))
 
     def forget(self) -> None:
         """A report from before a compaction must not be appended after it."""
         self.waiting = []
 
 
-def _usage(responses: list[ModelResponse], items: list[Message]) -> dict[str, Any] | None:
+def _usage(responses: list[_Call], items: list[Message]) -> dict[str, Any] | None:
     """That of the response which gave these items; not of a failed run's, or a nested agent's."""
     marks = {fingerprint(item) for item in items} if responses else set()
-    for response in reversed(responses):
+    for response, model in reversed(responses):
         if any(fingerprint(cast(Message, item)) in marks for item in response.to_input_items()):
-            return usage_of(response)
+            return usage_of(response, model)
     return None
 
 

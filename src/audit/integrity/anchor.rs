@@ -67,7 +67,7 @@ impl Head {
             session_id: trail.state.id,
             revision: trail.state.revision,
             hash: Hex(trail.state.chain),
-            gaps: trail.pin.map(Hex),
+            gaps: trail.pin_at(trail.state.revision).map(Hex),
             erased: Vec::new(),
         }
     }

@@ -1,17 +1,18 @@
 //! Sorting a log's frames into sound commits and losses. A commit stands or falls as a whole.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::files;
 use super::history::{History, Sound, Trail};
 use super::losses::{self, Loss};
 use super::report::{Finding, FindingKind, LogPlace, Stage, Watcher};
 use super::walk::{End, Step, walk};
+use super::{files, forks};
 use crate::error::{Error, ErrorCode, Result};
 use crate::event::codec::{self, Record};
-use crate::event::fact::{Fact, StoreFact};
+use crate::event::fact::{Fact, PrunedSession, StoreFact};
 use crate::event::{Event, Hash, content};
-use crate::ids::{Revision, Sequence};
+use crate::ids::{Revision, Sequence, SessionId};
 use crate::log::Position;
 use crate::log::disk::Disk;
 use crate::log::frame::{Fault, Frame};
@@ -40,6 +41,8 @@ struct Examiner<'a> {
     loss: Option<Loss>,
     /// After the last sound commit.
     next: Sequence,
+    /// The forks that an earlier pass has found not to fit their sources.
+    misfits: &'a HashSet<SessionId>,
     observe: &'a mut dyn FnMut(&Trail),
 }
 
@@ -57,7 +60,11 @@ pub(super) fn examine(
         let sealed =
             segment::list(&**disk)?.split_last().map(|it| it.1.to_vec()).unwrap_or_default();
         let lengths: Vec<_> = sealed.iter().map(length).collect();
-        let examined = examine_once(disk, reach, watcher, observe)?;
+        let mut examined = examine_once(disk, reach, &HashSet::new(), watcher, observe)?;
+        let misfits = forks::misfits(&examined.history.forks, disk, reach, watcher)?;
+        if !misfits.is_empty() {
+            examined = examine_once(disk, reach, &misfits, watcher, observe)?;
+        }
         let is_sound = examined.flaws.is_empty() && examined.history.losses.is_empty();
         if is_sound || attempts == ATTEMPTS || sealed.iter().map(length).eq(lengths) {
             return Ok(examined);
@@ -69,6 +76,7 @@ pub(super) fn examine(
 fn examine_once(
     disk: &Arc<dyn Disk>,
     reach: Reach,
+    misfits: &HashSet<SessionId>,
     watcher: Watcher<'_>,
     observe: &mut dyn FnMut(&Trail),
 ) -> Result<Examined> {
@@ -80,6 +88,7 @@ fn examine_once(
         is_skipping: false,
         loss: None,
         next: Position::START.next,
+        misfits,
         observe,
     };
     let mut end = walk(disk, reach, &mut Stage::Checking.told_to(watcher), &mut |step| {
@@ -103,6 +112,10 @@ fn examine_once(
     }
     end.next = examiner.next;
     Ok(Examined { history: examiner.history, flaws: examiner.flaws, end })
+}
+
+fn must(holds: bool, cause: &str) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::damaged(cause)) }
 }
 
 fn altered(cause: impl std::fmt::Display, place: &LogPlace) -> Finding {
@@ -154,17 +167,26 @@ impl Examiner<'_> {
 
     /// Whether the event can follow those before it. After a hole, gives [`Sound::alone`].
     fn check_order(&self, event: &Event, record: &Record<'_>) -> Result<Option<Hash>> {
-        let must = |holds, cause: &str| if holds { Ok(()) } else { Err(Error::damaged(cause)) };
         let (history, common) = (&self.history, &event.common);
         let before = self.commit.last().map(|sound| &sound.event);
+        let own = before.filter(|before| before.common.session == common.session);
         let state = history.sessions.get(&common.session).map(|trail| &trail.state);
-        let (revision, chain) = before
+        let (revision, chain) = own
             .map(|before| (before.common.revision, before.chain))
             .or(state.map(|state| (state.revision, state.chain)))
+            .or(event.fact.forked().map(|it| (it.from.revision, Hash::default())))
             .unwrap_or_default();
+        // Such a commit has each session once: in the order of their ids, but for the last.
+        let is_shared_erasure = |before: &Event| {
+            let is_other = |it: &Sound| it.event.common.session != common.session;
+            before.fact.erasure().and(event.fact.erasure()).is_some()
+                && (before.common.session < common.session
+                    || (event.ends_commit && self.commit.iter().all(is_other)))
+        };
+        must(own.is_some() || before.is_none_or(is_shared_erasure), "a commit spans two sessions")?;
         must(
-            before.is_none_or(|before| before.common.session == common.session),
-            "a commit spans two sessions",
+            !self.misfits.contains(&event.sequence),
+            "the fork does not fit its source's hash chain",
         )?;
         let follows_hole = common.revision > revision.next();
         must(
@@ -180,35 +202,52 @@ impl Examiner<'_> {
                     Fact::Store(StoreFact::ClockSetBack { .. } | StoreFact::Gap(_))
                 ));
         must(common.written_ms >= written_ms || may_go_back, "the event's write time goes back")?;
-        if let Fact::Store(fact) = &event.fact {
-            let records = if let StoreFact::Pruned(records) = fact { &records[..] } else { &[] };
-            for record in records {
-                let fits =
-                    history.sessions.get(&record.id).is_none_or(|Trail { state, .. }| {
-                        state.revision < record.revision
-                            || (state.revision, state.chain) == (record.revision, record.chain)
-                    });
-                must(fits, "the record of a prune does not fit its session")?;
+        match &event.fact {
+            Fact::Store(StoreFact::Pruned(records)) => {
+                return self.check_prune(records).map(|()| None);
             }
-            return Ok(None);
+            Fact::Store(_) => return Ok(None),
+            _ => {}
         }
         must(common.revision > revision, "the event's revision goes back")?;
         must(
-            (common.revision == Revision(1)) == (common.session == event.sequence),
+            (common.revision == Revision(1) || event.fact.forked().is_some())
+                == (common.session == event.sequence),
             "the session's id is not its first event",
         )?;
         must(!history.pruned.contains_key(&common.session), "its session has been pruned")?;
         if let Some(key) = &common.key {
             must(history.name(common.session).is_none_or(|it| it == key), "the key changes")?;
             let holder = history.names.get(key).filter(|id| **id != common.session);
-            let may_be_pruned =
-                |holder: &Trail| self.loss.is_some() || holder.state.sequence < history.last_gap;
             must(
-                holder.and_then(|id| history.sessions.get(id)).is_none_or(may_be_pruned),
+                holder
+                    .and_then(|id| history.sessions.get(id))
+                    .is_none_or(|it| self.may_be_pruned(it)),
                 "the event gives its session the key of another",
             )?;
         }
         Ok(follows_hole.then(|| record.chain_after(&Hash::default())))
+    }
+
+    fn check_prune(&self, records: &[PrunedSession]) -> Result<()> {
+        let pruned: HashSet<_> = records.iter().map(|record| record.id).collect();
+        for record in records {
+            let fits =
+                self.history.sessions.get(&record.id).is_none_or(|Trail { state, .. }| {
+                    state.revision < record.revision
+                        || (state.revision, state.chain) == (record.revision, record.chain)
+                });
+            must(fits, "the record of a prune does not fit its session")?;
+            let goes_too =
+                |fork: &Trail| pruned.contains(&fork.state.id) || self.may_be_pruned(fork);
+            must(self.history.forks_of(record.id).all(goes_too), "a prune takes a fork's source")?;
+        }
+        Ok(())
+    }
+
+    /// Whether the record of its prune may be among what is lost.
+    fn may_be_pruned(&self, session: &Trail) -> bool {
+        self.loss.is_some() || session.state.sequence < self.history.last_gap
     }
 
     fn keep(&mut self, sound: Sound) {
@@ -245,8 +284,12 @@ impl Examiner<'_> {
             loss.identified += 1;
             return;
         }
-        loss.add(session, (revision, revision));
-        losses::push(self.history.excused.entry(session).or_default(), (revision, revision));
+        let first = event.fact.forked().map_or(revision, |_| Revision(1));
+        match first == revision {
+            true => loss.add(session, (revision, revision)),
+            false => loss.add_inherited(session, revision),
+        }
+        losses::push(self.history.excused.entry(session).or_default(), (first, revision));
         self.history.lost_names.extend(event.common.key.clone().map(|key| (session, key)));
     }
 

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use super::forks::Forks;
 use super::losses::{self, Loss, Stretch, joined, without};
 use super::report::{Affected, LogPlace};
 use crate::event::fact::{Erasure, Fact, Gap, PrunedSession, PublicFact, StoreFact};
@@ -26,8 +27,9 @@ pub(super) struct Sound {
 
 pub(super) struct Trail {
     pub state: SessionState,
-    /// A hash over both sides of each hole. With the chain head, it fixes all that is left.
-    pub pin: Option<Hash>,
+    /// For each hole, its first revision, and a hash over both sides of it and of all earlier holes.
+    /// With the chain head, the last of them fixes all that is left.
+    pins: Vec<(Revision, Hash)>,
     /// A later session has its key. The record of its prune must have been lost.
     pub is_displaced: bool,
     pub blanks: BTreeMap<PartRef, Blank>,
@@ -83,6 +85,7 @@ pub(super) struct History {
     doomed: Doomed,
     /// The revisions listed as lost since each session's last event.
     pub excused: HashMap<SessionId, Vec<Stretch>>,
+    pub forks: Forks,
 }
 
 impl History {
@@ -170,7 +173,8 @@ impl History {
             self.names.remove(&record.key);
         }
         self.doomed.sessions.extend(trail.is_some().then_some(record.id));
-        let gone = record.revision.0.saturating_sub(trail.map_or(0, |trail| trail.events));
+        let own = record.revision.0.saturating_sub(record.inherited.0);
+        let gone = own.saturating_sub(trail.map_or(0, |trail| trail.events));
         self.fillers.take_if(|(_, count)| {
             *count = count.saturating_sub(gone);
             *count == 0
@@ -186,9 +190,10 @@ impl History {
         {
             trail.is_displaced = true;
         }
+        let inherited_pin = event.fact.forked().and_then(|it| self.link(id, &it.from));
         let trail = self.sessions.entry(id).or_insert_with(|| Trail {
             state: SessionState::new(SessionKey::lost(id)),
-            pin: None,
+            pins: inherited_pin.map(|pin| (Revision(0), pin)).into_iter().collect(),
             is_displaced: false,
             blanks: BTreeMap::new(),
             unexplained: Vec::new(),
@@ -197,11 +202,12 @@ impl History {
         });
         let excused = self.excused.remove(&id);
         if let Some(alone) = alone {
-            let sides = [trail.pin.unwrap_or_default(), trail.state.chain, alone, event.chain];
-            trail.pin = Some(blake3::hash(sides.as_flattened()).into());
+            let hole = (trail.state.revision.next(), revision.previous());
+            let sides =
+                [trail.pin_at(hole.0).unwrap_or_default(), trail.state.chain, alone, event.chain];
+            trail.pins.push((hole.0, blake3::hash(sides.as_flattened()).into()));
             let since = trail.state.sequence.max(id);
             let first_since = self.losses.partition_point(|loss| loss.until <= since);
-            let hole = (trail.state.revision.next(), revision.previous());
             for hole in without(hole, &joined(excused.unwrap_or_default())) {
                 let left = losses::blame(&mut self.losses[first_since..], id, hole);
                 trail.unexplained.extend(left.map(|hole| (hole, place.clone())));
@@ -222,8 +228,14 @@ impl History {
 }
 
 impl Trail {
+    /// The hash over the holes that start no later than `revision`.
+    pub(super) fn pin_at(&self, revision: Revision) -> Option<Hash> {
+        self.pins.iter().rfind(|(first, _)| *first <= revision).map(|(_, pin)| *pin)
+    }
+
+    /// What it has inherited is on record in its source too.
     fn record(&mut self, id: SessionId, erasure: &Erasure, doomed: &mut Doomed) {
-        for &revision in &erasure.events {
+        for &revision in erasure.events.iter().filter(|it| !self.state.inherits(**it)) {
             let parts = PartRef { revision, index: 0 }..=PartRef { revision, index: usize::MAX };
             let mut is_gone = false;
             for (_, blank) in self.blanks.range_mut(parts) {
@@ -231,7 +243,7 @@ impl Trail {
             }
             doomed.events.extend((!is_gone).then_some((id, revision)));
         }
-        for part in &erasure.parts {
+        for part in erasure.parts.iter().filter(|it| !self.state.inherits(it.revision)) {
             match self.blanks.get_mut(part) {
                 Some(blank) => blank.unrecorded = None,
                 None => drop(doomed.parts.insert((id, *part))),

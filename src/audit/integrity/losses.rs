@@ -68,6 +68,12 @@ impl Loss {
         push(self.revisions.entry(session).or_default(), stretch);
     }
 
+    /// A fork's first event, which has this revision, and all that came with it.
+    pub(super) fn add_inherited(&mut self, fork: SessionId, revision: Revision) {
+        self.identified += 1;
+        push(self.revisions.entry(fork).or_default(), (Revision(1), revision));
+    }
+
     pub(super) fn last(&self) -> Sequence {
         Sequence(self.until.0 - 1)
     }
@@ -97,6 +103,15 @@ pub(super) fn push(stretches: &mut Vec<Stretch>, stretch: Stretch) {
 /// several took a revision cannot be known. Filling the earliest first always leaves room for the rest.
 pub(super) fn blame(losses: &mut [Loss], session: SessionId, hole: Stretch) -> Option<Stretch> {
     let (mut first, last) = hole;
+    // With its first event, a fork loses all that it had inherited, which took no room in the log.
+    let room: u64 = losses.iter().map(Loss::unidentified).sum();
+    if let Some(loss) = losses.first_mut().filter(|it| it.first <= session && it.unidentified() > 0)
+        && first == Revision(1)
+        && last.0 > room
+    {
+        loss.add_inherited(session, last);
+        return None;
+    }
     for loss in losses.iter_mut().filter(|loss| loss.unidentified() > 0) {
         let taken = last.min(Revision(first.0 + loss.unidentified() - 1));
         loss.add(session, (first, taken));

@@ -9,6 +9,7 @@ mod backup;
 mod destination;
 mod examine;
 mod files;
+mod forks;
 mod history;
 mod losses;
 mod new_log;

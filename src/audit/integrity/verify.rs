@@ -125,7 +125,8 @@ impl Verified {
 }
 
 fn lost_in(gap: &Gap, history: &History) -> Vec<Affected> {
-    history.all_affected(gap.lost.iter().map(|it| (it.session, (it.first, it.last))))
+    let lost = gap.lost.iter().map(|it| (it.session, (it.first, it.last)));
+    history.all_affected(history.with_heirs(lost))
 }
 
 pub(super) fn describe(loss: &Loss, history: &History) -> Finding {

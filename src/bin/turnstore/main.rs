@@ -9,6 +9,7 @@ mod output;
 mod recovery;
 mod remote;
 mod serve;
+mod sessions;
 mod simulate;
 mod tables;
 mod views;
@@ -37,6 +38,8 @@ struct Cli {
 enum Command {
     /// Feed a recorded transcript through the store, and show each flush and compaction
     Simulate(simulate::Simulate),
+    #[command(flatten)]
+    Sessions(sessions::Command),
     #[command(flatten)]
     View(views::Command),
     #[command(flatten)]
@@ -77,6 +80,7 @@ fn run(Cli { global, command }: Cli) -> Outcome {
     let out = &mut Output::new(global.json);
     let ran = match command {
         Command::Simulate(command) => command.run(&global, out),
+        Command::Sessions(command) => command.run(&global, out),
         Command::View(command) => command.run(&global, out),
         Command::Operate(command) => command.run(&global, out),
         Command::Interop(command) => command.run(&global, out),

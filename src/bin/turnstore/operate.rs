@@ -1,5 +1,6 @@
 //! The commands that write to a store by request.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use clap::Subcommand;
@@ -11,11 +12,40 @@ use crate::failure::{Failure, Outcome};
 use crate::global::Global;
 use crate::output::{NOTE, Output, count, harmless, warn};
 use crate::remote::Remote;
+use crate::sessions::label;
+use crate::views::Target;
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Answer JSON requests from standard input, one a line
     Exec,
+    /// Set a session's title, owner, labels or parent, and create it if need be
+    Describe {
+        /// The session's key
+        key: String,
+        /// Its title; an empty one takes the title away
+        #[arg(long, value_name = "TEXT")]
+        title: Option<String>,
+        /// The user or tenant that it belongs to
+        #[arg(long)]
+        owner: Option<String>,
+        /// A label; those that are given take the place of all that it had
+        #[arg(long, value_name = "NAME=VALUE", value_parser = label)]
+        label: Vec<(String, String)>,
+        /// Take all of its labels away
+        #[arg(long, conflicts_with = "label")]
+        no_labels: bool,
+        /// The session of which it is a sub-agent
+        #[arg(long, value_name = "KEY")]
+        parent: Option<String>,
+    },
+    /// Start a new session from another, without copying its messages
+    Fork {
+        #[command(flatten)]
+        source: Target,
+        /// The new session's key
+        to: String,
+    },
     /// Start an empty transcript and context in a session; nothing is deleted
     Reset {
         /// The session's key
@@ -45,8 +75,11 @@ pub enum Command {
     /// Remove whole sessions, for good
     Prune {
         /// The sessions' keys
-        #[arg(value_name = "KEY", required_unless_present = "older_than")]
+        #[arg(value_name = "KEY", required_unless_present_any = ["owner", "older_than"])]
         keys: Vec<String>,
+        /// Only this owner's sessions
+        #[arg(long)]
+        owner: Option<String>,
         /// Only sessions whose conversation last changed longer ago than this, such as 90d
         #[arg(long, value_name = "AGE")]
         older_than: Option<humantime::Duration>,
@@ -132,6 +165,16 @@ impl Command {
         let writer = Writer::new(global)?;
         match self {
             Self::Exec => writer.exec(),
+            Self::Describe { key, title, owner, label, no_labels, parent } => {
+                let labels = (no_labels || !label.is_empty()).then(|| BTreeMap::from_iter(label));
+                let request = json!({"op": "describe", "session": key, "title": title, "owner": owner, "labels": labels, "parent": parent});
+                written(out, "Described", &writer.send(&request)?["row"])
+            }
+            Self::Fork { source: Target { key, at }, to } => {
+                let reply =
+                    writer.send(&json!({"op": "fork", "session": key, "to": to, "at": at}))?;
+                written(out, "Started", &reply["row"])
+            }
             Self::Reset { key, keep_from } => {
                 let reply =
                     writer.send(&json!({"op": "reset", "session": key, "keep_from": keep_from}))?;
@@ -147,23 +190,29 @@ impl Command {
                 erased(out, &writer.send(&request)?)
             }
             // As a reader, this works beside any writer.
-            Self::Prune { keys, older_than, dry_run: true } if global.server.is_none() => {
+            Self::Prune { keys, owner, older_than, dry_run: true } if global.server.is_none() => {
                 let keys = keys.iter().map(|key| SessionKey::new(key)).collect::<Result<_, _>>()?;
-                let which = Prune::default().sessions(keys);
+                let which = owner.into_iter().fold(Prune::default().sessions(keys), Prune::owner);
                 let which = older_than.map_or(which.clone(), |age| which.older_than(age.into()));
                 pruned(out, "Would prune", &json!(global.reader()?.prunable(&which)?))
             }
-            Self::Prune { keys, older_than, dry_run } => {
+            Self::Prune { keys, owner, older_than, dry_run } => {
                 let (keys, age) = (
                     Some(keys).filter(|keys| !keys.is_empty()),
                     older_than.map(|age| age.to_string()),
                 );
                 let reply = writer
-                    .send(&json!({"op": "prune", "sessions": keys, "older_than": age, "dry_run": dry_run}))?;
+                    .send(&json!({"op": "prune", "sessions": keys, "owner": owner, "older_than": age, "dry_run": dry_run}))?;
                 pruned(out, if dry_run { "Would prune" } else { "Pruned" }, &reply["pruned"])
             }
         }
     }
+}
+
+fn written(out: &mut Output, did: &str, row: &Value) -> Outcome {
+    out.json(row)?;
+    let what = format!("{}, as revision {}", text(&row["session"]), row["revision"]);
+    out.line(format_args!("{did} {}.", harmless(&what)))
 }
 
 fn branched(out: &mut Output, did: &str, reply: &Value) -> Outcome {
@@ -175,16 +224,26 @@ fn branched(out: &mut Output, did: &str, reply: &Value) -> Outcome {
     ))
 }
 
+fn words(list: &Value) -> String {
+    harmless(&items(list).iter().map(Value::to_string).collect::<Vec<_>>().join(" "))
+}
+
 fn erased(out: &mut Output, reply: &Value) -> Outcome {
     out.json(reply)?;
-    let words = |list: &Value| {
-        harmless(&items(list).iter().map(Value::to_string).collect::<Vec<_>>().join(" "))
-    };
     let (erased, revision) = (words(&reply["erased"]), harmless(&reply["revision"].to_string()));
     out.line(format_args!(
         "Erased the content of {erased}, and recorded that as revision {revision}."
     ))?;
-    let copies = &reply["copies"];
+    copies(out, &reply["copies"])?;
+    for other in items(&reply["elsewhere"]) {
+        let place = format!("{}, as revision {}", text(&other["session"]), other["revision"]);
+        out.line(format_args!("It is also erased in {}.", harmless(&place)))?;
+        copies(out, &other["copies"])?;
+    }
+    out.line("Later messages may quote it: `search --private` finds those. Exports and backups are not reached.")
+}
+
+fn copies(out: &mut Output, copies: &Value) -> Outcome {
     let file = |it: &Value| {
         harmless(&format!("{} (workspace {})", text(&it["path"]), text(&it["workspace"])))
     };
@@ -203,7 +262,7 @@ fn erased(out: &mut Output, reply: &Value) -> Outcome {
     for (place, list) in places.iter().filter(|(_, list)| !list.is_empty()) {
         out.line(format_args!("  {place}: {list}"))?;
     }
-    out.line("Later messages may quote it: `search --private` finds those. Exports and backups are not reached.")
+    Ok(())
 }
 
 fn pruned(out: &mut Output, did: &str, sessions: &Value) -> Outcome {

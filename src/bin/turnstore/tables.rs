@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use turnstore::{Compaction, EndedBy, Flush, Row};
 
 use crate::failure::Outcome;
-use crate::output::{BOLD, DIM, NOTE, Output, count, harmless, number, word};
+use crate::output::{BOLD, DIM, NOTE, Output, count, harmless, number, preview, word};
 
 pub fn time(time: DateTime<Utc>) -> String {
     time.format("%Y-%m-%d %H:%MZ").to_string()
@@ -22,8 +22,17 @@ fn flush_state(row: &Row) -> String {
 }
 
 pub fn sessions(out: &mut Output, rows: &[Row]) -> Outcome {
-    let headings =
-        ["SESSION", ">REVISION", ">CYCLE", ">MESSAGES", ">TOKENS", "FLUSH", "LAST ACTIVE"];
+    let headings = [
+        "SESSION",
+        ">REVISION",
+        ">CYCLE",
+        ">MESSAGES",
+        ">TOKENS",
+        "FLUSH",
+        "LAST ACTIVE",
+        "OWNER",
+        "TITLE",
+    ];
     out.table(headings, rows, |row| {
         [
             row.session.to_string(),
@@ -33,6 +42,8 @@ pub fn sessions(out: &mut Output, rows: &[Row]) -> Outcome {
             number(row.projected_tokens),
             flush_state(row),
             time(row.last_active),
+            row.owner.clone().unwrap_or_default(),
+            preview(row.title.as_deref().unwrap_or_default(), 60),
         ]
     })
 }
@@ -55,10 +66,22 @@ pub fn row(out: &mut Output, row: &Row) -> Outcome {
         ("active bytes", number(row.active_bytes)),
         ("this cycle's flush", flush_state(row)),
         ("flush marker", marker.unwrap_or_else(|| "none".to_owned())),
+        ("created", time(row.created)),
         ("last active", time(row.last_active)),
     ];
+    let labels = list(row.labels.iter().map(|(name, value)| format!("{name}={value}")));
+    let source = row.forked_from.as_ref();
+    let optional = [
+        ("title", row.title.clone()),
+        ("owner", row.owner.clone()),
+        ("labels", Some(labels).filter(|it| !it.is_empty())),
+        ("parent", row.parent.as_ref().map(ToString::to_string)),
+        ("forked from", source.map(|it| format!("{} at revision {}", it.session, it.revision))),
+    ];
+    let optional = optional.into_iter().filter_map(|(name, it)| Some((name, harmless(&it?))));
     lines
-        .iter()
+        .into_iter()
+        .chain(optional)
         .try_for_each(|(name, value)| out.line(format_args!("{BOLD}{name:<19}{BOLD:#} {value}")))
 }
 

@@ -18,8 +18,6 @@ use crate::tables;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// List the sessions
-    Sessions,
     /// Show one session's row
     Show(Target),
     /// Show what the user saw
@@ -73,10 +71,10 @@ pub enum Command {
 #[derive(Args)]
 pub struct Target {
     /// The session's key
-    key: String,
+    pub key: String,
     /// As it was at this revision, or at a time such as 2026-04-11T19:53:00Z
     #[arg(long, value_name = "REVISION|TIME")]
-    at: Option<At>,
+    pub at: Option<At>,
 }
 
 #[derive(Args)]
@@ -103,7 +101,7 @@ pub struct Explain {
     workspace_access: Option<WorkspaceAccess>,
 }
 
-fn by_json_name<T: serde::de::DeserializeOwned>(name: &str) -> serde_json::Result<T> {
+pub fn by_json_name<T: serde::de::DeserializeOwned>(name: &str) -> serde_json::Result<T> {
     serde_json::from_value(name.into())
 }
 
@@ -118,7 +116,6 @@ impl Command {
     pub fn run(self, global: &Global, out: &mut Output) -> Outcome {
         let all = Select::default();
         match self {
-            Self::Sessions => tables::sessions(out, &global.reader()?.sessions()?),
             Self::Show(target) => tables::row(out, &target.view(global)?.row()?),
             Self::Transcript { target, silent, limit } => {
                 let select = all.silent(silent).limit(limit.unwrap_or(usize::MAX));
@@ -249,6 +246,7 @@ fn describe(event: &EventRecord) -> String {
         "withdrawn",
         "revisions",
         "path",
+        "owner",
         "torn_bytes",
         "first",
         "last",

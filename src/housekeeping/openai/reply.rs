@@ -86,10 +86,14 @@ impl Draft {
             return Err(Failure::quoting("the server reported an error", complaint(json)));
         }
         // A report that cannot be read is no reason to lose the reply: the estimate stands in.
-        let usage = completion.usage.and_then(|usage| message::Usage::parse(usage.get()).ok());
-        // The reply is kept without its reasoning, so that takes no room in the next call.
-        let reported = usage.map(|usage| usage.total.saturating_sub(usage.reasoning));
-        self.reply.usage_tokens = self.reply.usage_tokens.max(reported.unwrap_or(0));
+        if let Some(json) = completion.usage
+            && let Ok(usage) = message::Usage::parse(json.get())
+            // The reply is kept without its reasoning, so that takes no room in the next call.
+            && let reported = usage.total.saturating_sub(usage.reasoning)
+            && reported >= self.reply.usage_tokens.max(1)
+        {
+            (self.reply.usage_tokens, self.reply.usage) = (reported, Some(json.get().to_owned()));
+        }
 
         let start = self.reply.text.len();
         if let Some(choice) = completion.choices.into_iter().flatten().next() {

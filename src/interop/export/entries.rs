@@ -29,8 +29,8 @@ pub(super) struct Sources {
     revisions: HashMap<String, Revision>,
 }
 
-pub(super) struct Entries<'a> {
-    pub stored: &'a StoredSession<'a>,
+pub(super) struct Entries<'a, 's> {
+    pub stored: &'a StoredSession<'s>,
     pub sources: &'a mut Sources,
     /// The last revision of the export.
     pub last: Revision,
@@ -50,7 +50,10 @@ fn timestamp(time_ms: i64) -> String {
 
 fn is_exported(event: &Event) -> bool {
     match &event.fact {
-        Fact::Public(PublicFact::Imported(_) | PublicFact::Erased(_)) => false,
+        Fact::Public(PublicFact::Imported(_) | PublicFact::Erased(_) | PublicFact::Forked(_)) => {
+            false
+        }
+        Fact::Public(PublicFact::Described(it)) => it.has_title.is_some(),
         Fact::Public(PublicFact::Opaque) => origin::opened_by(event).is_none(),
         Fact::Public(_) => true,
         Fact::Private(..) | Fact::Store(_) => false,
@@ -62,7 +65,7 @@ fn placeholder(what: &str) -> (String, String) {
     ("custom".to_owned(), format!(r#","customType":"turnstore.{what}""#))
 }
 
-impl Entries<'_> {
+impl Entries<'_, '_> {
     /// Writes the lines for `revision`, and returns the next revision that has none yet.
     pub fn write(&mut self, revision: Revision) -> Result<Revision> {
         if revision == Revision(0) {
@@ -92,6 +95,10 @@ impl Entries<'_> {
             PublicFact::Reset(snapshot) => reset(snapshot),
             PublicFact::Popped(it) => self.pop(it, revision)?,
             PublicFact::Rewound(_) => placeholder("rewind"),
+            PublicFact::Described(_) => {
+                let title = self.stored.first_part(revision)?.unwrap_or_default();
+                ("session_info".to_owned(), format!(r#","name":{}"#, quote(&title)))
+            }
             _ => self.opaque(revision)?,
         };
         self.line(&kind, &id(revision), &parent, &event, &fields);
@@ -106,12 +113,17 @@ impl Entries<'_> {
         let cwd =
             imported.transpose()?.flatten().and_then(|it| Fields::parse(&it).ok()?.text("cwd"));
         let key = self.stored.state.key.as_str();
+        let forked = self.stored.state.forked_from.as_ref().map(|from| {
+            let (key, revision) = (quote(from.key.as_str()), from.revision);
+            format!(r#","forkedFrom":{{"sessionKey":{key},"revision":{revision}}}"#)
+        });
         self.lines.push(format!(
-            r#"{{"type":"session","version":3,"id":"{}","timestamp":"{}","cwd":{},"sessionKey":{}}}{}"#,
+            r#"{{"type":"session","version":3,"id":"{}","timestamp":"{}","cwd":{},"sessionKey":{}{}}}{}"#,
             name::of(key),
             timestamp(first.map_or(0, |event| event.time_ms())),
             quote(cwd.as_deref().unwrap_or(".")),
             quote(key),
+            forked.unwrap_or_default(),
             '\n'
         ));
         Ok(())

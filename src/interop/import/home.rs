@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use super::find::{Claim, Found};
 use super::{Show, Step};
 use crate::error::{Error, ErrorCode, Result};
+use crate::event::Event;
 use crate::event::fact::{Fact, PublicFact};
 use crate::ids::Revision;
 use crate::interop::origin;
@@ -19,6 +20,8 @@ pub(super) struct Home {
     pub session: Session,
     /// The session's, when it was looked at.
     pub revision: Revision,
+    /// Whether it has no conversation yet.
+    pub is_empty: bool,
     /// The revision of the transcript's header, if it has come in before.
     pub header: Option<Revision>,
     /// The first event after that header which is not this transcript's, so that it cannot go on.
@@ -38,7 +41,7 @@ struct Held {
 struct Contents {
     revision: Revision,
     transcripts: Vec<Held>,
-    /// Something other than an import or an erasure has written to it.
+    /// Something other than an import, an erasure or a description has written to it.
     is_in_use: bool,
 }
 
@@ -68,11 +71,11 @@ impl<'a> Homes<'a> {
         let contents = self.contents(&key)?;
         let held = contents.holding(found);
         let (header, closed_by) = (held.map(|it| it.header), held.and_then(|it| it.closed_by));
-        let revision = contents.revision;
+        let (revision, is_empty) = (contents.revision, contents.is_empty());
         if let (Some(by_id), Some(id)) = (&mut self.by_id, &found.id) {
             by_id.insert(id.clone(), key);
         }
-        Ok(Home { session, revision, header, closed_by })
+        Ok(Home { session, revision, is_empty, header, closed_by })
     }
 
     fn key(&mut self, found: &Found, show: Show<'_>) -> Result<String> {
@@ -94,7 +97,7 @@ impl<'a> Homes<'a> {
             return Ok(key);
         }
         let contents = self.contents(wanted)?;
-        if contents.revision == Revision(0) {
+        if contents.is_empty() {
             return Ok(wanted.clone());
         }
         if found.claim == Claim::Current {
@@ -105,7 +108,7 @@ impl<'a> Homes<'a> {
                 ));
                 return Ok(wanted.clone());
             }
-            if self.contents(&aside)?.revision == Revision(0) {
+            if self.contents(&aside)?.is_empty() {
                 tell(format!("{wanted:?} holds other history, so this comes in as {aside:?}"));
                 return Ok(aside);
             }
@@ -117,7 +120,11 @@ impl<'a> Homes<'a> {
     /// Reads the events that have come since it was last asked for.
     fn contents(&mut self, key: &str) -> Result<&Contents> {
         let contents = self.sessions.entry(key.to_owned()).or_default();
-        let read = self.store.session(key)?.read(|stored, last| contents.read(stored, last));
+        let read = self.store.session(key)?.read(|stored, last| {
+            // What a fork inherits was imported into its source.
+            contents.revision = contents.revision.max(stored.state.inherited());
+            contents.read(stored, last)
+        });
         match read {
             Err(error) if error.code() != ErrorCode::NoSuchSession => Err(error),
             _ => Ok(contents),
@@ -128,7 +135,17 @@ impl<'a> Homes<'a> {
         if self.by_id.is_none() {
             let mut by_id = HashMap::new();
             for state in self.store.reader().states()? {
-                let first = self.store.session(&state.key)?.read(|it, _| it.event(Revision(1)))?;
+                let first = self.store.session(&state.key)?.read(|it, last| {
+                    let is_description = |event: &Result<Event>| {
+                        matches!(
+                            event,
+                            Ok(Event { fact: Fact::Public(PublicFact::Described(_)), .. })
+                        )
+                    };
+                    events(it, state.inherited().next(), last)
+                        .find(|it| !is_description(it))
+                        .transpose()
+                })?;
                 let Some(id) = first.as_ref().and_then(origin::opened_by) else { continue };
                 let key = state.key.to_string();
                 // A further transcript follows a reset, and only ever under a key from a row.
@@ -145,12 +162,19 @@ impl<'a> Homes<'a> {
 }
 
 impl Contents {
+    fn is_empty(&self) -> bool {
+        !self.is_in_use && self.transcripts.is_empty()
+    }
+
     fn read(&mut self, history: &dyn History, last: Revision) -> Result<()> {
         for event in events(history, self.revision.next(), last) {
             let event = event?;
             self.revision = event.common.revision;
-            let is_erasure = matches!(event.fact, Fact::Public(PublicFact::Erased(_)));
-            let is_use = event.common.source.is_none() && !is_erasure;
+            let is_use = event.common.source.is_none()
+                && !matches!(
+                    event.fact,
+                    Fact::Public(PublicFact::Erased(_) | PublicFact::Described(_))
+                );
             let opened = origin::opened_by(&event);
             self.is_in_use |= is_use;
             if let Some(open) = self.transcripts.last_mut().filter(|_| is_use || opened.is_some()) {

@@ -56,7 +56,7 @@ pub(super) fn run<'a>(found: &'a Found, home: &'a Home, show: Show<'a>) -> Resul
         None => {
             let source = Some(origin::header(found.id.as_deref()));
             let origin = Origin { recorded_ms: header.time_ms, source };
-            if home.revision > Revision(0) {
+            if !home.is_empty {
                 writer.add(&mut batch, Change::Reset(None), origin.clone())?;
             }
             writer.add(&mut batch, Change::Opaque(&header.json), origin)?

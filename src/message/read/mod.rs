@@ -10,7 +10,8 @@ mod unseen;
 use std::borrow::Cow;
 
 use super::json::{Document, Node, quote};
-use super::{Dialect, Parsed, Role, ToolCall, ToolResult, Usage, clip};
+use super::usage::model_of;
+use super::{Dialect, Parsed, Role, Spent, ToolCall, ToolResult, Usage, clip};
 use crate::error::{Error, ErrorCode, Result};
 use crate::limits::{MAX_MESSAGE_BYTES, MAX_REQUEST_BLOCKS};
 
@@ -30,11 +31,14 @@ pub(crate) fn parse_new(
     let document = within_limit(json)?;
     let message = document.root();
     blocks.map_or(Ok(()), |blocks| count_blocks(message, blocks))?;
-    let parsed = read(message, dialect).map_err(|error| match unseen::framework(message) {
+    let mut parsed = read(message, dialect).map_err(|error| match unseen::framework(message) {
         // Any advice on another dialect would only lead to a misreading.
         Some(shape) => Error::bad_request(format!("it looks like {shape}, which no dialect reads")),
         None => error,
     })?;
+    if parsed.role == Role::Assistant {
+        (parsed.spent, parsed.model) = (Spent::of(message.get("usage")), model_of(message));
+    }
     let looks_like = unseen::looks_like(message, &parsed, dialect);
     Ok((parsed, looks_like))
 }

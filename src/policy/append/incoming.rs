@@ -5,7 +5,7 @@ use crate::error::{Error, ErrorCode, Result};
 use crate::event::fact::{MessageFacts, Turn};
 use crate::event::load::Extra;
 use crate::limits::{MAX_REQUEST_BYTES, MAX_REQUEST_MESSAGES};
-use crate::message::{self, Dialect, Parsed, Role, Usage};
+use crate::message::{self, Dialect, Parsed, Role, Spent, Tokens, Usage};
 use crate::policy::counter::{Counter, bounded};
 use crate::silence::{self, Disposition, Shown};
 
@@ -21,6 +21,8 @@ pub(crate) struct Incoming<'a> {
     /// Complete but for the turn.
     pub(super) facts: MessageFacts,
     usage: Usage,
+    /// The one that it names.
+    model: Option<String>,
     /// It has a text block, even an empty one.
     speaks: bool,
     goes_on: bool,
@@ -43,6 +45,7 @@ impl<'a> Incoming<'a> {
     pub(crate) fn read(json: &'a str, dialect: Dialect, counter: &Counter) -> Result<Self> {
         let mut message = Self::read_item(json, dialect, counter, None)?;
         take_report(std::slice::from_mut(&mut message));
+        settle_spent(std::slice::from_mut(&mut message), None);
         Ok(message)
     }
 
@@ -56,7 +59,7 @@ impl<'a> Incoming<'a> {
         let (tokens, extra) = counter.message(&parsed)?;
         let speaks = !parsed.block_starts.is_empty();
         let Parsed { role, text, calls, results, failure, excluded, hollow, .. } = parsed;
-        let Parsed { usage, goes_on, reasons, ran_tools, .. } = parsed;
+        let Parsed { usage, spent, model, goes_on, reasons, ran_tools, .. } = parsed;
         let interjects = parsed.interjection.is_some();
         let is_reply = role == Role::Assistant;
         let call_ids: Vec<_> = match role {
@@ -78,6 +81,7 @@ impl<'a> Incoming<'a> {
             excluded,
             hollow,
             extra,
+            spent,
         };
         let is_from_user = role == Role::User || interjects;
         Ok(Self {
@@ -86,6 +90,7 @@ impl<'a> Incoming<'a> {
             is_from_user,
             facts,
             usage,
+            model,
             speaks,
             goes_on,
             reasons,
@@ -118,6 +123,7 @@ pub(crate) fn read<'a>(messages: &[&'a str], how: &Append, counter: &Counter) ->
             format!("the messages have {bytes} bytes; the limit is {MAX_REQUEST_BYTES} a request");
         return Err(Error::new(ErrorCode::TooLarge, message));
     }
+    Spent::check_model(how.model.as_deref())?;
     let usage = match &how.usage {
         Some(json) => Some(Usage::parse(json).map_err(|error| error.at("usage"))?),
         None => how.usage_tokens.map(Usage::given),
@@ -132,14 +138,20 @@ pub(crate) fn read<'a>(messages: &[&'a str], how: &Append, counter: &Counter) ->
         return Err(Error::bad_request("messages: there are none"));
     };
     if how.replayed {
-        incoming.iter_mut().for_each(|message| message.usage = Usage::default());
+        incoming.iter_mut().for_each(|it| (it.usage, it.facts.spent) = Default::default());
     }
-    if let Some(usage) = usage.filter(|usage| usage.total > 0) {
-        let reply = incoming.iter().rposition(|message| message.facts.reply.is_some());
-        incoming[reply.unwrap_or(last)].usage = usage;
+    let reply = incoming.iter().rposition(|message| message.facts.reply.is_some());
+    let reply = &mut incoming[reply.unwrap_or(last)];
+    reply.usage = usage.filter(|usage| usage.total > 0).unwrap_or(reply.usage);
+    if let Some(json) = &how.usage
+        && let spent = Spent::parse(json, None)?
+        && !spent.is_empty()
+    {
+        reply.facts.spent = spent;
     }
     for response in incoming.chunk_by_mut(Incoming::same_response) {
         take_report(response);
+        settle_spent(response, how.model.as_deref());
         settle_reply(response);
     }
     if let Some(tokens) = &how.tokens {
@@ -188,6 +200,26 @@ fn take_report(response: &mut [Incoming<'_>]) {
     for item in response.iter_mut().filter(|item| item.reasons && item.facts.extra.is_opaque) {
         let tokens = item.facts.extra.tokens + std::mem::take(&mut hidden);
         item.facts.extra = Extra { tokens, is_opaque: false };
+    }
+}
+
+/// Puts what a response cost down to its model, once.
+fn settle_spent(response: &mut [Incoming<'_>], given_model: Option<&str>) {
+    let mut counted = Vec::new();
+    for Incoming { facts, model, .. } in response {
+        let model = given_model.or(model.as_deref());
+        if facts.spent.is_empty() && facts.reported_tokens > 0 && model.is_some() {
+            facts.spent.push(Spent { model: None, tokens: Tokens::unsplit(facts.reported_tokens) });
+        }
+        Spent::name(&mut facts.spent, model);
+        if facts.spent.is_empty() {
+            continue;
+        }
+        // Each item can carry the usage of the whole response. An entry of zeros says that it did.
+        match facts.spent == counted {
+            true => facts.spent = vec![Spent::default()],
+            false => counted.clone_from(&facts.spent),
+        }
     }
 }
 

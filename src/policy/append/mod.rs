@@ -23,6 +23,7 @@ pub struct Append {
     pub(crate) background: bool,
     pub(crate) usage_tokens: Option<u64>,
     pub(crate) usage: Option<String>,
+    pub(crate) model: Option<String>,
     pub(crate) tokens: Option<Vec<u64>>,
     pub(crate) flush: Option<FlushId>,
     /// The usage inside the messages was reported for another context.
@@ -44,6 +45,8 @@ impl Append {
         /// takes the place of `usage_tokens`, and tells more: what went into reasoning, and whether
         /// the counts are sums over several calls.
         usage: into String,
+        /// The model that the usage is totalled under, in place of any that the message names.
+        model: into String,
         /// Your own token count for each message, in place of the estimate.
         tokens: Vec<u64>,
         /// Append them privately, to this open flush.

@@ -60,6 +60,7 @@ impl Draft<'_> {
             target_tokens: group.tokens,
             most_tokens: material.segment_tokens(),
             merges: group.merges,
+            spent: Default::default(),
         });
         let message = |index: usize| match (&shed[index], self.trims[index].clone()) {
             (Slot::Message(message), Some(mut trim)) => {

@@ -11,7 +11,7 @@ use crate::event::fact::{Compacted, CompactionTrigger, Fact, Planned, PrivateFac
 use crate::event::flush::{FlushSkip, MarkerOutcome};
 use crate::event::snapshot::{Days, Heading, PartRef, Piece, Standing, Summary, SummaryKind, Trim};
 use crate::ids::Revision;
-use crate::message::{Dialect, Role, build};
+use crate::message::{Dialect, Role, Spent, build};
 use crate::policy::check::Check;
 use crate::policy::decision::Decision;
 use crate::policy::flush::check_text;
@@ -56,6 +56,7 @@ pub(super) struct Account<'c> {
     pub tokens_before: u64,
     pub overhead: u64,
     pub check: &'c Check,
+    pub spent: Vec<Spent>,
 }
 
 impl<'a, 'r> Assembly<'a, 'r> {
@@ -130,6 +131,7 @@ impl<'a, 'r> Assembly<'a, 'r> {
             flush_skipped: (is_ours && !is_flushed).then(skipped),
             last_resort: account.last_resort,
             snapshot: after.into_snapshot(),
+            spent: account.spent,
         });
         let fact = match within {
             Some(flush) => Fact::Private(flush, PrivateFact::Compacted(compacted)),
@@ -235,6 +237,7 @@ pub(crate) fn decide<'a>(
         tokens_before: tokens_before(&view, rules.settings, check, plan.mode),
         overhead: plan.weighing.overhead,
         check,
+        spent: plan.all_spent(),
     };
     assembly.push(decision, &view, account);
     Ok(())

@@ -10,6 +10,7 @@ use crate::event::fact::CompactionTrigger;
 use crate::event::load::Load;
 use crate::event::snapshot::{Item, Snapshot, Summary, SummaryKind};
 use crate::ids::{FlushId, Revision};
+use crate::message::Spent;
 use crate::policy::branch;
 use crate::policy::check::Check;
 use crate::policy::decision::Decision;
@@ -26,13 +27,16 @@ pub struct Cut {
     pub(crate) keep_from: Revision,
     pub(crate) mode: Compact,
     pub(crate) flush: Option<FlushId>,
+    pub(crate) usage: Vec<String>,
+    pub(crate) model: Option<String>,
 }
 
 impl Cut {
     /// `summary` replaces all before the revision `keep_from`, earlier summaries included.
     /// System messages stay.
     pub fn new(summary: impl Into<String>, keep_from: Revision) -> Self {
-        Self { summary: summary.into(), keep_from, mode: Compact::Manual, flush: None }
+        let (flush, usage, model) = Default::default();
+        Self { summary: summary.into(), keep_from, mode: Compact::Manual, flush, usage, model }
     }
 
     setters! {
@@ -40,6 +44,10 @@ impl Cut {
         mode: Compact,
         /// Compact this flush's private view, in place of the context.
         flush: FlushId,
+        /// The JSON of the provider's usage object, for each call that went into the summary.
+        usage: Vec<String>,
+        /// The model that this usage is totalled under.
+        model: into String,
     }
 }
 
@@ -55,7 +63,7 @@ pub(crate) fn decide<'a>(
     cut: &'a Cut,
 ) -> Result<()> {
     check_text("summary", &cut.summary)?;
-    let keep_from = cut.keep_from;
+    let (keep_from, spent) = (cut.keep_from, Spent::of_calls(&cut.usage, cut.model.as_deref())?);
     let mut view = super::view(&decision.state, content, cut.flush)?;
     let load = view.standing.load;
     view.measure(load.overhead());
@@ -98,14 +106,15 @@ pub(crate) fn decide<'a>(
         Compact::Overflow => CompactionTrigger::Overflow,
     };
     let check = &Check { flush: cut.flush, ..Check::new(0) };
-    assembly.push(decision, &view, Account::unplanned(trigger, load, check));
+    assembly.push(decision, &view, Account { spent, ..Account::unplanned(trigger, load, check) });
     Ok(())
 }
 
 impl<'c> Account<'c> {
     fn unplanned(trigger: CompactionTrigger, before: Load, check: &'c Check) -> Self {
         let (tokens_before, overhead) = (before.total(), before.overhead());
-        Self { trigger, planned: None, last_resort: false, tokens_before, overhead, check }
+        let (planned, last_resort, spent) = Default::default();
+        Self { trigger, planned, last_resort, tokens_before, overhead, check, spent }
     }
 }
 

@@ -13,6 +13,7 @@ use crate::error::{Error, ErrorCode, Result};
 use crate::event::fact::CompactionTrigger;
 use crate::event::snapshot::Days;
 use crate::ids::{Revision, SessionId};
+use crate::message::Spent;
 use crate::policy::check::Check;
 use crate::policy::counter::Counter;
 use crate::policy::settings::Settings;
@@ -32,6 +33,8 @@ pub struct CompactionPlan {
     pub(super) steps: Vec<Step>,
     pub(super) segments: Vec<Segment>,
     pub(super) last_resort: bool,
+    /// What its summaries have cost, beside what its segments know of.
+    pub(crate) spent: Vec<Spent>,
     /// The weight of all that it keeps, trims and carries.
     pub(super) settled: u64,
     tokens_before: u64,
@@ -42,6 +45,12 @@ impl CompactionPlan {
     /// What is to be summarised, oldest first. Empty when trimming is enough.
     pub fn segments(&self) -> &[Segment] {
         &self.segments
+    }
+
+    /// All that has been spent on its summaries.
+    pub(crate) fn all_spent(&self) -> Vec<Spent> {
+        let of_segments = self.segments.iter().flat_map(|segment| segment.spent().clone());
+        self.spent.iter().cloned().chain(of_segments).collect()
     }
 
     /// The tokens when it was planned, as a check counts them.
@@ -160,6 +169,7 @@ pub(crate) fn plan(
             steps,
             segments,
             last_resort: draft.last_resort,
+            spent: Vec::new(),
         };
         plan.judge(settings, settled + material.weigh_groups(&draft.layout.groups))?;
         return Ok(plan);

@@ -1,7 +1,10 @@
 //! A stretch of a context that is to become one summary.
 
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::error::Result;
 use crate::ids::Revision;
-use crate::message::{self, Role, clip, estimate, fair_share};
+use crate::message::{self, Role, Spent, clip, estimate, fair_share};
 use crate::policy::prompts;
 use crate::view::entry::Entry;
 use crate::view::trim::{self, Output};
@@ -20,6 +23,8 @@ pub struct Segment {
     /// The most that its text may have.
     pub(super) most_tokens: u64,
     pub(super) merges: bool,
+    /// Its clones share this, so a summariser can add to it wherever it runs.
+    pub(super) spent: Arc<Mutex<Vec<Spent>>>,
 }
 
 impl Segment {
@@ -41,6 +46,18 @@ impl Segment {
     /// Whether its entries are earlier summaries.
     pub fn merges(&self) -> bool {
         self.merges
+    }
+
+    /// Notes what one call of `model` for this summary cost. `usage` is the JSON of the provider's
+    /// usage object, in any provider's spelling. It is recorded when the plan is committed.
+    pub fn add_usage(&self, model: &str, usage: &str) -> Result<()> {
+        let spent = Spent::parse(usage, Some(model)).map_err(|error| error.at("usage"))?;
+        self.spent().extend(spent);
+        Ok(())
+    }
+
+    pub(crate) fn spent(&self) -> MutexGuard<'_, Vec<Spent>> {
+        self.spent.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The instructions for a model.

@@ -6,11 +6,13 @@ use std::path::Path;
 use super::{Events, SessionView};
 use crate::error::Result;
 use crate::ids::{Sequence, SessionKey};
+use crate::projection::listing::List;
 use crate::projection::session::SessionState;
 use crate::store::command::Shared;
 use crate::store::storage::local::Local;
-use crate::store::{Options, Prune, Pruned};
+use crate::store::{Listed, Options, Prune, Pruned};
 use crate::view::row::Row;
+use crate::view::usage::UsageTotal;
 
 /// Reads a store beside its writer. It takes no lock, writes nothing, and sees whole commits only.
 ///
@@ -58,12 +60,38 @@ impl Reader {
 
     /// The row of every session, in the order of their keys.
     pub fn sessions(&self) -> Result<Vec<Row>> {
-        self.commands.list(|state| Some(Row::of(&state)), |row| &row.session)
+        self.commands.rows()
+    }
+
+    /// The rows of some sessions, a page at a time.
+    ///
+    /// ```
+    /// use turnstore::{Describe, List, Order};
+    ///
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let store = turnstore::Store::open(&folder)?;
+    /// store.session("chat")?.describe(&Describe::default().owner("user-1").title("Tides"))?;
+    ///
+    /// let newest = List::default().owner("user-1").order(Order::Recent).limit(20);
+    /// let page = store.reader().list(&newest)?;
+    /// assert_eq!((page.sessions[0].title.as_deref(), page.next), (Some("Tides"), None));
+    /// # Ok::<(), turnstore::Error>(())
+    /// ```
+    pub fn list(&self, list: &List) -> Result<Listed> {
+        self.commands.page(list)
+    }
+
+    /// What the sessions that `owner` has now have spent together, by purpose and model.
+    pub fn usage(&self, owner: &str) -> Result<Vec<UsageTotal>> {
+        self.commands.usage_of(owner)
     }
 
     /// The state of every session, in the order of their keys.
     pub(crate) fn states(&self) -> Result<Vec<SessionState>> {
-        self.commands.list(Some, |state| &state.key)
+        let mut states = Vec::new();
+        self.commands.storage.list(&mut |state| states.push(state))?;
+        states.sort_by(|a, b| a.key.cmp(&b.key));
+        Ok(states)
     }
 
     /// The last event of the store.

@@ -8,7 +8,7 @@ use super::SessionView;
 use crate::error::Result;
 use crate::event::fact::{Fact, PublicFact};
 use crate::event::flush::FlushOutcome;
-use crate::ids::{FlushId, Revision};
+use crate::ids::{FlushId, Revision, SessionKey};
 use crate::policy::append::{self, Append, Appended};
 use crate::policy::branch;
 use crate::policy::check::{Check, Persists};
@@ -16,6 +16,7 @@ use crate::policy::compaction::Compact;
 use crate::policy::compaction::cut::Cut;
 use crate::policy::compaction::plan::CompactionPlan;
 use crate::policy::decision::Decision;
+use crate::policy::describe::Describe;
 use crate::policy::flush::{self, Begin, Begun};
 use crate::policy::verdict::Verdict;
 use crate::projection::History;
@@ -127,6 +128,33 @@ impl Session {
         Ok(append::reply(&batch, &committed.events))
     }
 
+    /// Sets the title, the owner, the labels or the parent, and creates the session if need be. That
+    /// is no change to the conversation.
+    pub fn describe(&self, it: &Describe) -> Result<Row> {
+        self.at(self.commands.describe(&self.target, it)?).row()
+    }
+
+    /// Starts the new session `to` from this one as it was at a revision, or as it is now, and returns
+    /// its row. It has the same conversation and owner, and goes on with the same revision numbers.
+    /// No message is copied.
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let store = turnstore::Store::open(&folder)?;
+    /// let session = store.session("chat")?;
+    /// let first = session.append(&[r#"{"role":"user","content":"Hello"}"#])?.revision;
+    /// session.append(&[r#"{"role":"assistant","content":"Hello."}"#])?;
+    ///
+    /// assert_eq!(session.fork("again", Some(first))?.messages, 1);
+    /// assert_eq!(store.session("again")?.transcript()?[0].text(), "Hello");
+    /// # Ok::<(), turnstore::Error>(())
+    /// ```
+    pub fn fork(&self, to: impl AsRef<str>, at: Option<Revision>) -> Result<Row> {
+        let to = SessionKey::new(to.as_ref()).map_err(|error| error.at("to"))?;
+        let first = self.commands.fork(&self.target, &to, at)?;
+        SessionView::new(self.commands.clone(), to).at(first).row()
+    }
+
     /// Starts an empty transcript and context, or keeps the tail from the revision `keep_from`.
     /// Nothing is deleted, and a rewind undoes it. Returns the revision of the reset.
     pub fn reset(&self, keep_from: Option<Revision>) -> Result<Revision> {
@@ -209,10 +237,7 @@ impl Session {
             || shapes::end_flush(flush, outcome, error),
             |decision, _| flush::end(decision, flush, outcome, error),
         )?;
-        match &committed.state {
-            Some(state) => Ok(Row::of(state)),
-            None => self.at(committed.revision()).row(),
-        }
+        self.at(committed.revision()).row()
     }
 
     /// Plans a compaction, writes its summaries by rule, and commits it. It runs no flush.
@@ -254,7 +279,8 @@ impl Session {
     }
 
     /// Removes the content of these events, and of their trimmed copies, from every file of the
-    /// store, and records why. Facts and hashes stay, so chains and anchors still verify.
+    /// store, and records why. Facts and hashes stay, so chains and anchors still verify. It
+    /// reaches every fork that has them, and from a fork the session that they came from.
     ///
     /// It returns once the bytes are gone; other calls go on meanwhile. If it fails once the content
     /// is hidden, the next erase, prune or opening finishes it. Exports, backups and memory files

@@ -13,6 +13,7 @@ use crate::policy::decision::{Decision, Origin};
 use crate::policy::settings::Settings;
 use crate::policy::verdict::Verdict;
 use crate::policy::{compaction, flush};
+use crate::projection::branches::left_behind;
 use crate::projection::context::{Context, MessageRef};
 use crate::projection::flush_view::flush_view;
 use crate::projection::transcript;
@@ -21,16 +22,18 @@ use crate::store::Options;
 use crate::store::command::{Shared, Target};
 use crate::store::storage::StoredSession;
 use crate::store::storage::changes::Watch;
+use crate::view::branch::Branch;
 use crate::view::entries::{self, Select};
 use crate::view::entry::Entry;
 use crate::view::records::{self, Compaction, Flush, FlushNotes};
 use crate::view::repair::{self, Loaded};
-use crate::view::row::Row;
+use crate::view::row::{self, Row};
+use crate::view::usage::{Sum, UsageTotal};
 
 /// Reads one session, as it is now or [as it was](SessionView::at). It is cheap to clone.
 ///
 /// Each view fails with [`NoSuchSession`](crate::ErrorCode::NoSuchSession) until the session's
-/// first append.
+/// first event.
 #[derive(Clone)]
 pub struct SessionView {
     pub(super) commands: Shared,
@@ -108,7 +111,26 @@ impl SessionView {
 
     /// The row.
     pub fn row(&self) -> Result<Row> {
-        self.read(|stored, revision| Ok(Row::of(&stored.state.as_of(stored, revision)?)))
+        self.read(|stored, revision| {
+            let state = stored.state.as_of(stored, revision)?;
+            Ok(Row::of(&state, row::title(&state, stored)?))
+        })
+    }
+
+    /// What it has spent, by purpose and model: on every branch, and none of it before a fork.
+    pub fn usage(&self) -> Result<Vec<UsageTotal>> {
+        self.read(|stored, revision| {
+            let mut sum = Sum::default();
+            sum.add(&stored.state.as_of(stored, revision)?.usage);
+            Ok(sum.finish())
+        })
+    }
+
+    /// The versions of the conversation that rewinds have left behind, oldest first.
+    pub fn branches(&self) -> Result<Vec<Branch>> {
+        self.read(|stored, revision| {
+            Ok(left_behind(stored, revision)?.into_iter().map(Branch::from).collect())
+        })
     }
 
     /// What the user sees: the conversation on the current branch since the last reset.
@@ -186,7 +208,8 @@ impl SessionView {
         })
     }
 
-    /// The public events of this session, from the revision `from` on.
+    /// The public events of this session, from the revision `from` on. Those of a fork start with
+    /// the one that made it.
     pub fn events(&self, from: Revision) -> Events {
         Events::of_session(self, from)
     }

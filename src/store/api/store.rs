@@ -56,7 +56,7 @@ impl Store {
         Ok(Self { commands })
     }
 
-    /// The session with this key: any text of 1 to 512 bytes. Its first append creates it.
+    /// The session with this key: any text of 1 to 512 bytes. Its first write creates it.
     pub fn session(&self, key: impl AsRef<str>) -> Result<Session> {
         self.reader().session(key).map(Session::new)
     }
@@ -66,7 +66,8 @@ impl Store {
         Reader { commands: self.commands.clone() }
     }
 
-    /// Removes whole sessions from every file of the store, and leaves a record of each.
+    /// Removes whole sessions from every file of the store, and leaves a record of each. It fails
+    /// with [`HasForks`](crate::ErrorCode::HasForks) if a fork of one of them would be left.
     ///
     /// Other calls go on meanwhile. It works on a full disk, unless it has to copy a single commit
     /// that is larger than the free space and a megabyte.

@@ -7,6 +7,7 @@ use super::{Commands, Committed, Target};
 use crate::error::{Error, ErrorCode, Result};
 use crate::extractive;
 use crate::ids::{Revision, SessionId};
+use crate::message::Spent;
 use crate::policy::check::Check;
 use crate::policy::compaction::cut::{self, Cut};
 use crate::policy::compaction::plan::{self, CompactionPlan};
@@ -37,6 +38,8 @@ pub(crate) struct Returned {
     pub mode: Compact,
     /// Hold it to the progress that an automatic compaction must make, however it was planned.
     pub automatic: bool,
+    /// What its summaries have cost.
+    pub spent: Vec<Spent>,
 }
 
 impl Commands {
@@ -85,14 +88,15 @@ impl Commands {
         summaries: &[&str],
         author: &str,
     ) -> Result<Compaction> {
-        let Returned { ticket, ref check, mode, automatic } = *returned;
+        let Returned { ticket, ref check, mode, automatic, ref spent } = *returned;
         let again = self.read(&target.key).and_then(|stored| {
             let mut then = stored.state.clone();
             then.revision = ticket.revision.min(then.revision);
             plan::plan(&then, &stored, &self.options.rules(), check, mode, None)
         });
         let plan = match again {
-            Ok(plan) if Ticket::of(&plan) == ticket => {
+            Ok(mut plan) if Ticket::of(&plan) == ticket => {
+                plan.spent.clone_from(spent);
                 Ok(if automatic { plan.into_automatic() } else { plan })
             }
             Err(error)

@@ -66,6 +66,8 @@ impl Cursor {
         if state.revision.0 > 0 && id.replace(state.id).is_some_and(|old| old != state.id) {
             *next = Revision(1);
         }
+        // The events before a fork's first are those of its source.
+        *next = state.inherited().next().max(*next);
         let mut flow = ControlFlow::Continue(());
         while flow.is_continue() && *next <= state.revision.min(last.unwrap_or(state.revision)) {
             let shown =

@@ -1,10 +1,15 @@
 //! Carrying out requests, on any back end. `write` has the path that every command takes.
 
 pub(crate) mod compacting;
+mod describing;
+pub(crate) mod erasing;
 pub(crate) mod following;
+mod forking;
+pub(crate) mod listing;
 mod locks;
 mod notes;
-pub(crate) mod removing;
+pub(crate) mod pruning;
+mod removing;
 mod retry;
 pub(crate) mod shapes;
 mod write;
@@ -13,7 +18,7 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 
 use self::locks::Locks;
 use self::notes::Notes;
@@ -22,7 +27,6 @@ use super::options::Options;
 use super::storage::{Storage, StoredSession};
 use crate::error::{ErrorCode, Result};
 use crate::ids::{Revision, SessionKey};
-use crate::projection::session::SessionState;
 
 /// A back end, and the locks with which one process orders its commands on it.
 pub(crate) struct Commands {
@@ -33,6 +37,9 @@ pub(crate) struct Commands {
     sessions: Locks<SessionKey>,
     /// Held from the start to the end of an erase, a prune or a reopening.
     removing: Mutex<()>,
+    /// Each fork shares it. An erase or a prune has it alone until its intent is committed, so that
+    /// no fork appears that it has not taken into account.
+    forking: RwLock<()>,
     notes: Notes,
 }
 
@@ -86,18 +93,6 @@ impl Commands {
         self.save_left_notes();
         self.storage.close()
     }
-
-    /// What `keep` makes of each session, in the order of their keys.
-    pub(crate) fn list<T>(
-        &self,
-        mut keep: impl FnMut(SessionState) -> Option<T>,
-        key: impl Fn(&T) -> &SessionKey,
-    ) -> Result<Vec<T>> {
-        let mut kept = Vec::new();
-        self.storage.list(&mut |state| kept.extend(keep(state)))?;
-        kept.sort_by(|a, b| key(a).cmp(key(b)));
-        Ok(kept)
-    }
 }
 
 /// What every handle holds. The store is closed when the last of these is dropped.
@@ -108,9 +103,9 @@ struct Closing(Arc<Commands>);
 
 impl Shared {
     pub(crate) fn new(storage: Box<dyn Storage>, folder: &Path, options: Options) -> Self {
-        let (sessions, removing, notes) = Default::default();
+        let (sessions, removing, forking, notes) = Default::default();
         let folder = folder.to_owned();
-        let commands = Commands { storage, options, folder, sessions, removing, notes };
+        let commands = Commands { storage, options, folder, sessions, removing, forking, notes };
         Self(Closing(commands.into()).into())
     }
 }

@@ -6,15 +6,16 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::removing::Prune;
+use super::pruning::Prune;
 use crate::event::RequestMark;
 use crate::event::flush::FlushOutcome;
-use crate::ids::{FlushId, Revision};
+use crate::ids::{FlushId, Revision, SessionKey};
 use crate::policy::append::{Append, Batch};
 use crate::policy::check::{Check, FlushPlan};
 use crate::policy::compaction::Compact;
 use crate::policy::compaction::cut::Cut;
 use crate::policy::compaction::plan::CompactionPlan;
+use crate::policy::describe::Describe;
 use crate::policy::flush::Begin;
 
 pub(crate) struct Identity<'a> {
@@ -51,7 +52,16 @@ pub(crate) fn append<'a>(batch: &Batch<'a>, how: &Append) -> Identity<'a> {
     // The sizes are facts, and still tell requests apart after an erasure.
     let sizes: Vec<_> = messages.clone().map(str::len).collect();
     let shape = ("append", sizes, dialect, expects, background, batch.usage_mark, tokens, flush);
-    Identity::new(json!(shape), messages)
+    Identity::new(with_later(json!(shape), &how.model), messages)
+}
+
+pub(super) fn describe(it: &Describe) -> Identity<'_> {
+    let shape = ("describe", it.title.as_ref().map(String::len), &it.owner, &it.labels, &it.parent);
+    Identity::new(json!(shape), it.content())
+}
+
+pub(super) fn fork<'a>(source: &SessionKey, at: Option<Revision>) -> Identity<'a> {
+    Identity::new(json!(("fork", source, at)), [])
 }
 
 pub(crate) fn reset<'a>(keep_from: Option<Revision>) -> Identity<'a> {
@@ -125,7 +135,12 @@ pub(super) fn erase<'a>(revisions: &[Revision], reason: &'a str) -> Identity<'a>
 }
 
 pub(super) fn prune<'a>(which: &Prune) -> Identity<'a> {
-    Identity::new(json!(("prune", &which.sessions, which.older_than)), [])
+    Identity::new(with_later(json!(("prune", &which.sessions, which.older_than)), &which.owner), [])
+}
+
+/// A request that does not use a later field has the shape that it had before there was one.
+fn with_later(first: Value, later: &Option<String>) -> Value {
+    if later.is_some() { json!((first, later)) } else { first }
 }
 
 /// All but the plan's texts, which are content.

@@ -39,11 +39,22 @@ impl Commands {
         identity: impl FnOnce() -> Identity<'a>,
         decide: impl Fn(&mut Decision<'a>, &StoredSession<'_>) -> Result<()>,
     ) -> Result<Committed> {
+        self.write_under(|| self.sessions.lock(&target.key), target, identity, decide)
+    }
+
+    /// The same for a command that takes more locks than its own session's.
+    pub(super) fn write_under<'a, Locks>(
+        &self,
+        lock: impl FnOnce() -> Locks,
+        target: &Target,
+        identity: impl FnOnce() -> Identity<'a>,
+        decide: impl Fn(&mut Decision<'a>, &StoredSession<'_>) -> Result<()>,
+    ) -> Result<Committed> {
         let request = target.request.as_ref().map(|key| {
             let identity = identity();
             (identity.mark(key), identity)
         });
-        let lock = self.sessions.lock(&target.key);
+        let lock = lock();
         let (stored, done) = loop {
             let stored = self.storage.session(&target.key)?;
             let attempt = self.attempt(target, &stored, request.as_ref(), &decide);
@@ -96,6 +107,7 @@ impl Commands {
         }
         let messages: Vec<_> = decision.drafts.iter().map(Draft::message).collect();
         let commit = Commit::new(decision.drafts, request.map(|(mark, _)| *mark))?;
+        let commit = commit.and(decision.elsewhere)?;
         Ok(match self.storage.commit(Some(&stored.state), commit)? {
             Outcome::Queued(events, mark) => {
                 stored.keep(&events, &messages);

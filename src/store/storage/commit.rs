@@ -14,7 +14,11 @@ use crate::projection::session::SessionState;
 pub(crate) struct Commit {
     events: Vec<Unplaced>,
     request: Option<RequestMark>,
+    /// The same erasure in other sessions, each with the state that it is to follow.
+    elsewhere: Vec<(SessionState, Self)>,
 }
+
+type Placed = (Vec<Event>, Vec<Payload>);
 
 struct Unplaced {
     fact: Fact,
@@ -28,13 +32,26 @@ impl Commit {
         let pack = |Draft { fact, parts, origin }| {
             Ok(Unplaced { fact, content: content::pack(&parts)?, origin })
         };
-        Ok(Self { events: drafts.into_iter().map(pack).collect::<Result<_>>()?, request })
+        let events = drafts.into_iter().map(pack).collect::<Result<_>>()?;
+        Ok(Self { events, request, elsewhere: Vec::new() })
+    }
+
+    /// With events of other sessions, which come first in the log.
+    pub(crate) fn and(self, elsewhere: Vec<(SessionState, Vec<Draft<'_>>)>) -> Result<Self> {
+        let pack = |(base, drafts)| Ok((base, Self::new(drafts, None)?));
+        Ok(Self { elsewhere: elsewhere.into_iter().map(pack).collect::<Result<_>>()?, ..self })
+    }
+
+    /// The states that those other sessions must still have.
+    pub(super) fn other_bases(&self) -> impl Iterator<Item = &SessionState> {
+        self.elsewhere.iter().map(|(base, _)| base)
     }
 
     /// One event of the store itself.
     pub(crate) fn of_store(fact: StoreFact, request: Option<RequestMark>) -> Self {
         let (content, origin) = Default::default();
-        Self { events: vec![Unplaced { fact: Fact::Store(fact), content, origin }], request }
+        let events = vec![Unplaced { fact: Fact::Store(fact), content, origin }];
+        Self { events, request, elsewhere: Vec::new() }
     }
 
     pub(super) fn facts(&self) -> impl Iterator<Item = &Fact> {
@@ -56,39 +73,59 @@ impl Commit {
     /// Numbers the events from `first`, and chains them onto `base`. Returns them, and the bytes
     /// in which every back end stores them.
     pub(super) fn place(
-        self,
+        mut self,
         base: Option<&SessionState>,
         first: Sequence,
         written_ms: i64,
-    ) -> Result<(Vec<Event>, Vec<Payload>)> {
-        let (count, mut request) = (self.events.len(), self.request);
+    ) -> Result<Placed> {
+        let count = self.events.len();
+        let mut placed = (Vec::with_capacity(count), Vec::with_capacity(count));
+        for (base, commit) in std::mem::take(&mut self.elsewhere) {
+            commit.place_own(Some(&base), first, written_ms, &mut placed)?;
+        }
+        self.place_own(base, first, written_ms, &mut placed)?;
+        placed.0.last_mut().into_iter().for_each(|last| last.ends_commit = true);
+        Ok(placed)
+    }
+
+    fn place_own(
+        mut self,
+        base: Option<&SessionState>,
+        first: Sequence,
+        written_ms: i64,
+        (events, payloads): &mut Placed,
+    ) -> Result<()> {
         let session =
             base.map_or(SessionId::default(), |it| if it.revision.0 == 0 { first } else { it.id });
-        let (mut revision, mut chain) = base.map(|it| (it.revision, it.chain)).unwrap_or_default();
-        let (mut events, mut payloads) = (Vec::with_capacity(count), Vec::with_capacity(count));
-        for (index, Unplaced { fact, content, origin }) in self.events.into_iter().enumerate() {
+        let (mut revision, mut inherited, mut chain) =
+            base.map(|it| (it.revision, it.inherited(), it.chain)).unwrap_or_default();
+        for Unplaced { fact, content, origin } in self.events {
+            if let Some(forked) = fact.forked() {
+                (revision, inherited) = (forked.from.revision, forked.from.revision);
+            }
             revision = base.map_or(revision, |_| revision.next());
+            let is_named = (revision.0 - inherited.0).is_power_of_two();
             let common = Common {
                 session,
                 revision,
                 written_ms,
                 recorded_ms: origin.recorded_ms,
-                key: base.filter(|_| revision.0.is_power_of_two()).map(|it| it.key.clone()),
-                request: request.take(),
+                key: base.filter(|_| is_named).map(|it| it.key.clone()),
+                request: self.request.take(),
                 source: origin.source,
             };
             let mut event = Event {
-                sequence: Sequence(first.0 + index as u64),
+                sequence: Sequence(first.0 + events.len() as u64),
                 common,
                 fact,
                 chain: Hash::default(),
-                ends_commit: index + 1 == count,
+                ends_commit: false,
                 is_erased: false,
             };
             payloads.push(codec::encode(&mut event, content, &chain)?);
             chain = event.chain;
             events.push(event);
         }
-        Ok((events, payloads))
+        Ok(())
     }
 }

@@ -9,6 +9,7 @@ pub(crate) mod changes;
 pub(crate) mod commit;
 #[cfg(test)]
 mod conformance;
+mod lineage;
 pub(crate) mod local;
 mod session;
 
@@ -22,6 +23,7 @@ use crate::error::Result;
 use crate::event::Event;
 use crate::ids::{Revision, Sequence, SessionId, SessionKey};
 use crate::projection::clock::SetBack;
+use crate::projection::listing::{List, Place};
 use crate::projection::session::SessionState;
 use crate::projection::store::Intents;
 use crate::view::event::EventRecord;
@@ -49,6 +51,9 @@ pub(crate) trait Storage: Any + Send + Sync {
     /// revision 0. Holding it keeps nobody waiting.
     fn session(&self, key: &SessionKey) -> Result<StoredSession<'_>>;
 
+    /// The same by its id. `None` if it has been pruned, or was lost.
+    fn session_by_id(&self, id: SessionId) -> Result<Option<StoredSession<'_>>>;
+
     /// Queues events, whole or not at all, to follow the state `base` of their session. Events of
     /// the store itself have no base.
     fn commit(&self, base: Option<&SessionState>, commit: Commit) -> Result<Outcome>;
@@ -65,6 +70,13 @@ pub(crate) trait Storage: Any + Send + Sync {
 
     /// Shows `visit` the durable state of each session, oldest first. Commits go on meanwhile.
     fn list(&self, visit: &mut dyn FnMut(SessionState)) -> Result<()>;
+
+    /// The durable states of the first `limit` sessions after `after` that the list admits, in its
+    /// order. With an owner or a parent, the cost does not depend on the other sessions.
+    fn page(&self, list: &List, after: Option<&Place>, limit: usize) -> Result<Vec<SessionState>>;
+
+    /// The durable states of the sessions whose source this one is.
+    fn forks(&self, id: SessionId) -> Result<Vec<SessionState>>;
 
     /// Gives `take` the durable events from `next` on, until it breaks or the log ends. `next` moves
     /// past each event that was taken or passed over, even if an error follows.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::cache::{Aspect, Cache, Decoded, Key};
+use super::lineage::Lineage;
 use super::{Mark, Storage};
 use crate::error::Result;
 use crate::event::Event;
@@ -15,8 +16,8 @@ use crate::projection::context::standing_at;
 use crate::projection::session::SessionState;
 use crate::projection::transcript::Tip;
 use crate::projection::{History, Landmark};
+use crate::view::Parts;
 use crate::view::repair::Loaded;
-use crate::view::{Content, Parts};
 
 /// How a back end reads the events of one session.
 pub(super) trait SessionEvents: History {
@@ -30,17 +31,18 @@ pub(crate) struct StoredSession<'a> {
     pub state: SessionState,
     /// The last recovery from a crash.
     pub recovered: Sequence,
-    storage: &'a dyn Storage,
+    pub(super) storage: &'a dyn Storage,
+    pub(super) lineage: Lineage<'a>,
     events: Box<dyn SessionEvents + 'a>,
     cache: Arc<Cache>,
     /// Whether the events that are read go into the cache.
-    keeps_events: Cell<bool>,
+    pub(super) keeps_events: Cell<bool>,
     /// What has yet to be waited for.
     mark: Cell<Option<Mark>>,
 }
 
 impl<'a> StoredSession<'a> {
-    /// `events` is asked only for revisions that `state` has, and only once `mark` is durable.
+    /// `events` is asked only for revisions of the session's own, and only once `mark` is durable.
     pub(super) fn new(
         storage: &'a dyn Storage,
         state: SessionState,
@@ -53,6 +55,7 @@ impl<'a> StoredSession<'a> {
             state,
             recovered,
             storage,
+            lineage: Lineage::default(),
             events,
             cache,
             keeps_events: true.into(),
@@ -126,15 +129,16 @@ impl<'a> StoredSession<'a> {
     }
 
     fn fetch<T: Default>(&self, revision: Revision, read: impl Fn() -> Result<T>) -> Result<T> {
-        if revision == Revision(0) || revision > self.state.revision {
+        if revision <= self.state.inherited() || revision > self.state.revision {
             return Ok(T::default());
         }
         self.wait().and_then(|()| read())
     }
 }
 
-impl History for StoredSession<'_> {
-    fn event(&self, revision: Revision) -> Result<Option<Event>> {
+/// The events that the session holds itself. Those of a fork's sources come from `lineage`.
+impl StoredSession<'_> {
+    pub(super) fn own_event(&self, revision: Revision) -> Result<Option<Event>> {
         self.fetch(revision, || {
             let key = self.key(revision);
             if let Some(Decoded::Facts(event)) = self.cache.get(key, Aspect::Facts) {
@@ -148,17 +152,15 @@ impl History for StoredSession<'_> {
         })
     }
 
-    fn milestone(&self, revision: Revision) -> Result<Option<SessionState>> {
+    pub(super) fn own_milestone(&self, revision: Revision) -> Result<Option<SessionState>> {
         self.fetch(revision, || self.events.milestone(revision))
     }
 
-    fn landmarks(&self, kind: Landmark) -> Result<Vec<Revision>> {
+    pub(super) fn own_landmarks(&self, kind: Landmark) -> Result<Vec<Revision>> {
         self.fetch(self.state.revision, || self.events.landmarks(kind))
     }
-}
 
-impl Content for StoredSession<'_> {
-    fn parts(&self, revision: Revision) -> Result<Parts> {
+    pub(super) fn own_parts(&self, revision: Revision) -> Result<Parts> {
         self.fetch(revision, || {
             let key = self.key(revision);
             if let Some(Decoded::Content(parts)) = self.cache.get(key, Aspect::Content) {

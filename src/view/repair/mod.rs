@@ -164,6 +164,6 @@ impl Repair<'_> {
             Made::Reply(text) => build::assistant(*dialect, text, &[]).pop().unwrap_or_default(),
         };
         let made = Entry::new(entry.revision, EntryKind::Repair, *dialect, json.into());
-        Some(Entry { tokens: made.parsed().tokens, ..made })
+        Some(Entry { tokens: made.parsed().tokens, time_ms: entry.time_ms, ..made })
     }
 }

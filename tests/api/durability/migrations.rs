@@ -50,7 +50,9 @@ fn a_reader_gives_the_projections_of_every_frozen_store() {
         for Exchange { request, reply } in exchanges {
             let session = || reader.session(request["session"].as_str().unwrap()).unwrap();
             let now = match request["op"].as_str().unwrap() {
-                "sessions" => json!({"sessions": reader.sessions().unwrap()}),
+                "sessions" if request["owner"].is_null() => {
+                    json!({"sessions": reader.sessions().unwrap()})
+                }
                 "transcript" => json!({"entries": session().transcript().unwrap()}),
                 "flushes" => json!({"flushes": session().flushes().unwrap()}),
                 "compactions" => json!({"compactions": session().compactions().unwrap()}),
@@ -98,7 +100,7 @@ fn a_newer_format_is_refused_by_name_and_untouched() {
 #[test]
 fn an_unknown_kind_or_version_is_refused_by_name_and_the_log_untouched() {
     let fixture = saying(&["A", "B"]);
-    for (kind, version) in [(200, 1), (1, 3), (6, 2)] {
+    for (kind, version) in [(200, 1), (1, 4), (6, 2)] {
         let wreck = Wreck::of(fixture.path());
         // In the last commit of an unclosed log, where it must not pass for a torn tail.
         wreck.edit(0, |bytes, frames| {

@@ -70,7 +70,8 @@ fn the_writing_commands_do_through_a_server_what_they_do_on_a_folder() {
         assert_eq!(format!("{there:?}"), format!("{:?}", local.run(command)), "{command:?}");
     }
     assert_eq!(served.json(&["sessions"]).len(), 1);
-    assert_eq!(served.json(&["transcript", "s"]), local.json(&["transcript", "s"]));
+    let transcript = |cli: &Cli| timeless(&cli.ok(&["--json", "transcript", "s"]));
+    assert_eq!(transcript(&served), transcript(&local));
     assert!(!elsewhere.path(".turnstore").exists());
     proxy.assert_unvisited();
 }
@@ -83,7 +84,7 @@ fn exec_reads_and_prints_the_same_lines_through_a_server() {
     let input = format!("\u{feff}{}\r\n\r\nnot JSON\n{context}", append("s", "Hello."));
     let there = cli.feed(&["exec", "--server", &server.url], input.as_bytes());
     assert_eq!((there.code, there.out.lines().count()), (Some(0), 3), "{there:?}");
-    assert_eq!(there.out, Cli::new().feed(&["exec"], input.as_bytes()).out);
+    assert_eq!(timeless(&there.out), timeless(&Cli::new().feed(&["exec"], input.as_bytes()).out));
 }
 
 #[test]

@@ -37,7 +37,8 @@ fn a_reply_is_byte_for_byte_what_exec_prints() {
     let cli = Cli::new();
     let server = Server::start(&cli);
     let served = requests.map(|request| server.post(&[JSON], request).body).concat();
-    assert_eq!(served, Cli::new().feed(&["exec"], requests.join("\n").as_bytes()).out);
+    let printed = Cli::new().feed(&["exec"], requests.join("\n").as_bytes()).out;
+    assert_eq!(timeless(&served), timeless(&printed));
 }
 
 #[test]

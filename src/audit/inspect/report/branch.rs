@@ -34,7 +34,13 @@ impl Fates {
                 (PublicFact::Erased(it), _) => {
                     fates.erased.extend(it.events.iter().map(|erased| (*erased, revision)));
                 }
-                (PublicFact::Opaque | PublicFact::Imported(_), _) => {}
+                (
+                    PublicFact::Opaque
+                    | PublicFact::Imported(_)
+                    | PublicFact::Described(_)
+                    | PublicFact::Forked(_),
+                    _,
+                ) => {}
                 (_, Some((_, rewind))) => drop(fates.rewound.insert(revision, rewind)),
                 (PublicFact::Rewound(it), None) => skipping = Some((it.target, revision)),
                 (PublicFact::Popped(it), None) => drop(fates.popped.insert(it.target, revision)),

@@ -20,6 +20,7 @@ use self::words::{legible, number, span};
 use crate::error::{Error, ErrorCode, Result};
 use crate::store::SessionView;
 use crate::view::event::hex;
+use crate::view::row;
 
 /// Says what a [`report`] holds. The default is all that is public.
 #[derive(Clone, Debug, Default)]
@@ -49,8 +50,10 @@ impl Report {
 /// # Ok::<(), turnstore::Error>(())
 /// ```
 pub fn report(session: &SessionView, what: &Report) -> Result<String> {
-    let (story, latest) = session.read(|stored, revision| {
-        Ok((Story::of(stored, session.key(), revision, what.private)?, stored.state.revision))
+    let (story, title, now) = session.read(|stored, revision| {
+        let story = Story::of(stored, &stored.state, revision, what.private)?;
+        let title = row::title(&story.state, stored)?;
+        Ok((story, title, stored.state.clone()))
     })?;
     let Story { chapters, series, state, times, messages, flushes, .. } = story;
     let page = Page {
@@ -58,7 +61,9 @@ pub fn report(session: &SessionView, what: &Report) -> Result<String> {
         key: legible(session.key().as_str()),
         private: what.private,
         revision: state.revision.0,
-        latest: latest.0,
+        latest: now.revision.0,
+        title: title.as_deref().map(legible),
+        forked_from: now.forked_from.map(|from| (legible(from.key.as_str()), from.revision.0)),
         period: times.map(|(first, last)| span(first, last)),
         hash: hex(&state.chain),
         figures: [
@@ -83,6 +88,8 @@ struct Page {
     private: bool,
     revision: u64,
     latest: u64,
+    title: Option<String>,
+    forked_from: Option<(String, u64)>,
     period: Option<String>,
     hash: String,
     figures: [(&'static str, String); 5],

@@ -8,6 +8,7 @@ use super::words::{count, name, number};
 use crate::event::Event;
 use crate::event::fact::{Compacted, CompactionTrigger, Erasure};
 use crate::event::flush::{EndedBy, FlushOutcome, FlushPhase, FlushTrigger};
+use crate::event::session::{Described, ForkPoint};
 use crate::event::snapshot::{Item, PartRef};
 use crate::ids::Revision;
 use crate::view::records::Flush;
@@ -132,6 +133,38 @@ pub(super) fn pointing(
 pub(super) fn erasure(event: &Event, it: &Erasure, parts: &Parts, fates: &Fates) -> Block {
     let words = ("The content of ", &*it.events, " was removed from the store.");
     let mut block = pointing(Block::new(event, "card erasure", "Erasure"), fates, words);
-    block.quote("reason", part(parts, 0), Fold::IfVeryLong);
+    match parts {
+        [] => block.say(" That was asked for in another session, which has the same events."),
+        _ => block.quote("reason", part(parts, 0), Fold::IfVeryLong),
+    }
     block
+}
+
+pub(super) fn description(event: &Event, it: &Described, parts: &Parts) -> Block {
+    let mut block = Block::new(event, "card branch", "Description");
+    match it.has_title {
+        Some(true) => block.quote("title", part(parts, 0), Fold::IfVeryLong),
+        Some(false) => block.say("The title was taken away. "),
+        None => {}
+    }
+    if let Some(owner) = &it.owner {
+        block.say(format!("Owner: {owner}. "));
+    }
+    if let Some(parent) = &it.parent {
+        block.say(format!("A sub-agent of {parent}. "));
+    }
+    if let Some(labels) = &it.labels {
+        let all: Vec<_> = labels.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        block.say(format!(
+            "Labels: {}.",
+            if all.is_empty() { "none".into() } else { all.join(", ") }
+        ));
+    }
+    block
+}
+
+pub(super) fn fork(event: &Event, from: &ForkPoint, fates: &Fates) -> Block {
+    let after = format!(" of {}. All that stands above is that session's.", from.key);
+    let words = ("This session began here, from ", &[from.revision][..], &*after);
+    pointing(Block::new(event, "card branch", "Fork"), fates, words)
 }

@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::event::Event;
 use crate::event::fact::{Fact, PrivateFact, PublicFact};
 use crate::event::snapshot::{Item, Snapshot};
-use crate::ids::{Cycle, FlushId, Revision, SessionKey};
+use crate::ids::{Cycle, FlushId, Revision};
 use crate::message::Role;
 use crate::projection::events;
 use crate::projection::session::SessionState;
@@ -58,12 +58,14 @@ struct Hindsight<'a> {
     fates: Fates,
     weights: Weights<'a>,
     flushes: HashMap<FlushId, Flush>,
+    /// The last revision that comes from the source of a fork, or 0.
+    inherited: Revision,
 }
 
 impl Story {
     pub(super) fn of(
         content: &dyn Content,
-        key: &SessionKey,
+        session: &SessionState,
         until: Revision,
         private: bool,
     ) -> Result<Self> {
@@ -73,11 +75,12 @@ impl Story {
             fates: Fates::of(&all),
             weights: Weights::of(&all),
             flushes: flushes.into_iter().map(|flush| (flush.flush, flush)).collect(),
+            inherited: session.inherited(),
         };
         let mut story = Self {
             chapters: Vec::new(),
             series: Series::default(),
-            state: SessionState::new(key.clone()),
+            state: SessionState::new(session.key.clone()),
             times: None,
             messages: 0,
             flushes: known.flushes.len() as u64,
@@ -132,6 +135,9 @@ impl Story {
     fn public(&mut self, event: &Event, fact: &PublicFact, parts: &Parts, known: &Hindsight) {
         let mut block = self.public_block(event, fact, parts, known);
         known.fates.mark(&mut block);
+        if block.revision <= known.inherited {
+            block.tag("plain", "inherited");
+        }
         let (revision, cycle, title) = (block.revision, self.state.cycle, block.title.clone());
         let said =
             block.parts.first().filter(|_| block.class == "user").map(|it| opening(&it.text));
@@ -214,6 +220,11 @@ impl Story {
                 notices::pointing(notice("Pop"), &known.fates, words)
             }
             PublicFact::Erased(it) => notices::erasure(event, it, parts, &known.fates),
+            PublicFact::Described(it) => notices::description(event, it, parts),
+            PublicFact::Forked(it) => {
+                restart(&it.snapshot);
+                notices::fork(event, &it.from, &known.fates)
+            }
             PublicFact::Opaque => {
                 let mut block = Block::new(event, "tool", "Imported entry");
                 block.parts.push(match part(parts, 0) {

@@ -29,7 +29,7 @@ impl Search {
     setters! {
         /// Also the events of flushes: their prompts, messages, notes and errors.
         private: bool,
-        /// Only this session, which must exist.
+        /// Only this session, which must exist, and what it has inherited if it is a fork.
         session: SessionKey,
     }
 }
@@ -38,7 +38,7 @@ impl Search {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Hit {
-    /// Its session.
+    /// The session that holds it.
     pub session: SessionKey,
     /// Its revision, which is what an erase takes.
     pub revision: Revision,
@@ -62,14 +62,15 @@ pub struct Hit {
 /// The hits of a [`search`], in the order of the log. They are read as they are asked for.
 #[derive(Debug)]
 pub struct Hits {
-    events: Events,
+    /// The last is read first. All but the first are the sources of a fork.
+    events: Vec<Events>,
     needle: Needle,
 }
 
 /// Finds the events that hold `text`, whether or not a view still shows them.
 ///
 /// It reads decoded text: messages, thinking, tool arguments, shell output, a result's `details`,
-/// summaries, trimmed messages, imported entries and the reasons for erasures. It passes over field
+/// summaries, trimmed messages, titles, imported entries and the reasons for erasures. It passes over field
 /// names, ids, signatures and encoded attachments. Case does not count, and any run of white space
 /// matches any other.
 ///
@@ -86,14 +87,19 @@ pub struct Hits {
 /// ```
 pub fn search(reader: &Reader, text: &str, scope: &Search) -> Result<Hits> {
     let needle = Needle::new(text)?;
-    let events = match &scope.session {
-        Some(key) => {
-            let view = reader.session(key)?;
-            view.at(view.row()?.revision).events(Revision(1))
-        }
-        None => reader.events(Sequence(1)),
+    let Some(key) = &scope.session else {
+        return Ok(Hits {
+            events: vec![reader.events(Sequence(1)).private(scope.private)],
+            needle,
+        });
     };
-    Ok(Hits { events: events.private(scope.private), needle })
+    let view = reader.session(key)?;
+    let (last, sources) = view.read(|stored, last| Ok((last, stored.sources()?)))?;
+    let mut events = vec![view.at(last).events(Revision(1)).private(scope.private)];
+    for (source, last) in sources {
+        events.push(reader.session(source)?.at(last).events(Revision(1)));
+    }
+    Ok(Hits { events, needle })
 }
 
 impl Iterator for Hits {
@@ -101,7 +107,16 @@ impl Iterator for Hits {
 
     fn next(&mut self) -> Option<Self::Item> {
         let Self { events, needle } = self;
-        events.find_map(|event| event.map(|event| hit(event, needle)).transpose())
+        loop {
+            let is_source = events.len() > 1;
+            let mut hit = |event: EventRecord| {
+                hit(Some(event).filter(|it| !is_source || it.passes_on)?, needle)
+            };
+            match events.last_mut()?.find_map(|event| event.map(&mut hit).transpose()) {
+                None if is_source => drop(events.pop()),
+                found => return found,
+            }
+        }
     }
 }
 

@@ -173,11 +173,11 @@ impl Cursor {
 /// Where to go on in a session after `seen`. Ids are sequence numbers even in one session's stream,
 /// because revisions start again when a key is pruned and used anew.
 fn revision_after(session: &SessionView, seen: Sequence) -> turnstore::Result<Revision> {
-    let last = match session.row() {
-        Err(error) if error.code() == ErrorCode::NoSuchSession => 0,
-        row => row?.revision.0,
+    let (inherited, last) = match session.row() {
+        Err(error) if error.code() == ErrorCode::NoSuchSession => (0, 0),
+        row => row.map(|it| (it.forked_from.map_or(0, |from| from.revision.0), it.revision.0))?,
     };
-    let (mut low, mut high) = (1, last + 1);
+    let (mut low, mut high) = (inherited + 1, last + 1);
     while low < high {
         let middle = Revision(low.midpoint(high));
         let event = session.at(middle).events(middle).private(true).next().transpose()?;

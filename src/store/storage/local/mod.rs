@@ -37,6 +37,7 @@ use crate::event::Event;
 use crate::ids::{Revision, Sequence, SessionId, SessionKey};
 use crate::log::segments::Segments;
 use crate::projection::clock::SetBack;
+use crate::projection::listing::{List, Place};
 use crate::projection::session::SessionState;
 use crate::projection::store::Intents;
 use crate::store::Options;
@@ -262,8 +263,13 @@ impl Storage for Local {
         self.with(|log| session::load(self, log, key))
     }
 
+    fn session_by_id(&self, id: SessionId) -> Result<Option<StoredSession<'_>>> {
+        self.with(|log| session::load_by_id(self, log, id))
+    }
+
     fn commit(&self, base: Option<&SessionState>, mut commit: Commit) -> Result<Outcome> {
         let serves_a_removal = commit.serves_a_removal();
+        let others: Vec<_> = commit.other_bases().map(|it| it.key.clone()).collect();
         let queued = self.with(|log| {
             if !serves_a_removal {
                 self.health()?;
@@ -276,6 +282,7 @@ impl Storage for Local {
         if !serves_a_removal {
             self.reserve.keep_up_with(queued.reserve_bytes);
         }
+        others.iter().for_each(|key| self.watchers.wake(Some(key)));
         match base {
             Some(session) => self.watchers.wake(Some(&session.key)),
             None => self.watchers.wake_all(),
@@ -316,6 +323,22 @@ impl Storage for Local {
                     visit(state);
                 }
             })
+        })
+    }
+
+    fn page(&self, list: &List, after: Option<&Place>, limit: usize) -> Result<Vec<SessionState>> {
+        self.with(|log| {
+            let (page, end) = log.index().map(|index| (index.page(list, after), index.position))?;
+            log.wait(end.last())?;
+            page.read(limit)
+        })
+    }
+
+    fn forks(&self, id: SessionId) -> Result<Vec<SessionState>> {
+        self.with(|log| {
+            let (forks, pruned) = log.index().and_then(|it| Ok((it.forks(id)?, it.pruned)))?;
+            log.wait(forks.iter().map(|fork| fork.sequence).fold(pruned, Sequence::max))?;
+            Ok(forks)
         })
     }
 

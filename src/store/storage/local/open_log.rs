@@ -104,6 +104,9 @@ impl OpenLog {
         let now_ms = self.options.now_ms();
         let mut index = self.index()?;
         let mut fits = base.map_or(Ok(true), |base| index.pin_if_at(base))?;
+        for other in commit.other_bases() {
+            fits &= index.pin_if_at(other)?;
+        }
         let mut is_large_prune = false;
         for fact in commit.facts() {
             let Fact::Store(StoreFact::Pruned(sessions)) = fact else { continue };

@@ -149,7 +149,7 @@ impl<'a> Doomed<'a> {
         }
         for ((session, number), events) in to_erase {
             let Some(row) = log.index()?.even_if_hidden(session)? else { continue };
-            if number > run::place(row.state.revision.0).0 {
+            if !row.runs().contains(&number) {
                 continue;
             }
             let run = log.index()?.run(&row, number)?;
@@ -163,7 +163,7 @@ impl<'a> Doomed<'a> {
         }
         for &session in &intents.to_prune {
             let Some(row) = log.index()?.even_if_hidden(session)? else { continue };
-            for number in 0..=run::place(row.state.revision.0).0 {
+            for number in row.runs() {
                 let run = log.index()?.run(&row, number)?.into_iter().flatten();
                 doomed.segments.extend(run.map(|it| log.segments.holding(Sequence(it))));
             }
@@ -199,5 +199,10 @@ impl Editor for Doomed<'_> {
         let is_doomed = |index| is_doomed.as_ref().is_some_and(|it| it(index));
         let left = content::erase(&record.parts, body, is_doomed)?;
         Ok(Record { parts: left.parts, ..record }.into_payload(left.body))
+    }
+
+    /// Only erasures share a commit across sessions. A copy is durable whole, so they need not.
+    fn sets_alone(&self, frame: &Frame) -> bool {
+        codec::is_erasure(frame)
     }
 }

@@ -14,7 +14,7 @@ use crate::event::codec::{self, Record};
 use crate::event::fact::Erasure;
 use crate::event::snapshot::PartRef;
 use crate::event::{Event, content};
-use crate::ids::{Revision, Sequence, SessionKey};
+use crate::ids::{Revision, Sequence, SessionId, SessionKey};
 use crate::log::frame::Frame;
 use crate::log::segments::Segments;
 use crate::log::window::Window;
@@ -53,15 +53,38 @@ pub(super) fn load<'a>(
     key: &SessionKey,
 ) -> Result<StoredSession<'a>> {
     let index = log.index()?;
-    let row = index.by_key(key)?;
+    let row = index.by_key(key)?.unwrap_or_else(|| Indexed::new(key.clone()).into());
+    Ok(stored(local, log, index, row))
+}
+
+pub(super) fn load_by_id<'a>(
+    local: &'a Local,
+    log: &OpenLog,
+    id: SessionId,
+) -> Result<Option<StoredSession<'a>>> {
+    let index = log.index()?;
+    if let Some(row) = index.by_id(id)? {
+        return Ok(Some(stored(local, log, index, row)));
+    }
+    let pruned = index.pruned;
+    drop(index);
+    log.wait(pruned).map(|()| None)
+}
+
+fn stored<'a>(
+    local: &'a Local,
+    log: &OpenLog,
+    index: MutexGuard<'_, Index>,
+    row: Arc<Indexed>,
+) -> StoredSession<'a> {
     // A session may be missing only by a prune that is not yet durable.
-    let mark = local.mark(row.as_ref().map_or(index.pruned, |row| row.state.sequence));
-    let row = row.unwrap_or_else(|| Indexed::new(key.clone()).into());
+    let mark =
+        local.mark(if row.state.revision.0 == 0 { index.pruned } else { row.state.sequence });
     let (places, recovered) = (Places::new(log, &index, row), index.store.recovered);
     drop(index);
     let state = places.row.state.clone();
     let events = Box::new(Events { local, places: places.into() });
-    Ok(StoredSession::new(local, state, recovered, mark, events, log.cache.clone()))
+    StoredSession::new(local, state, recovered, mark, events, log.cache.clone())
 }
 
 pub(super) fn decode(segments: &Segments, frame: &Frame) -> Result<Event> {

@@ -28,7 +28,7 @@ pub(super) struct Checkpoint {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Tally {
     pub(super) last: Option<Witness>,
-    /// The last whose hash depends on a salt. It tells this log from a copy that has gone another
+    /// The last that a caller has shaped, by its content or its name. It tells this log from a copy that has gone another
     /// way, and was closed alike.
     last_salted: Option<Witness>,
     /// The most bytes that the record of a prune can take, which is that of all sessions.
@@ -52,9 +52,10 @@ impl Tally {
     }
 
     pub(super) fn witness(&mut self, event: &Event) {
+        use PublicFact::{Described, Erased, Forked, Message};
         self.last = Some(Witness { sequence: event.sequence, chain: event.chain });
         let is_salted = match &event.fact {
-            Fact::Public(fact) => matches!(fact, PublicFact::Message(_) | PublicFact::Erased(_)),
+            Fact::Public(Message(_) | Erased(_) | Described(_) | Forked(_)) => true,
             Fact::Store(StoreFact::Pruned(sessions)) => !sessions.is_empty(),
             _ => false,
         };

@@ -7,7 +7,11 @@ use crate::log::segment::Header;
 use crate::projection::Landmark;
 
 /// A session's id, by its key.
-const NAME: u8 = b'n';
+pub(super) const NAME: u8 = b'n';
+/// A session's id, by a list that it is in and its place there.
+pub(super) const LISTED: u8 = b'l';
+/// A fork's id, by its source's and its own.
+pub(super) const FORK: u8 = b'f';
 /// A session's row, by its id.
 pub(super) const ROW: u8 = b's';
 /// The sequence numbers of a run of its events, by its id and the number of the run.
@@ -26,6 +30,7 @@ pub(super) fn landmark(kind: Landmark) -> u8 {
         Landmark::Compaction => b'C',
         Landmark::Flush => b'F',
         Landmark::Aside => b'A',
+        Landmark::Rewind => b'R',
     }
 }
 
@@ -52,7 +57,7 @@ pub(super) enum Owner {
 impl Owner {
     pub(super) fn of((key, value): Entry<'_>) -> Option<Self> {
         let (&kind, rest) = key.split_first()?;
-        if kind == NAME {
+        if [NAME, LISTED, FORK].contains(&kind) {
             return from_bytes(value?).map(Self::Session);
         }
         let (number, rest) = rest.split_first_chunk()?;

@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, btree_map};
 use std::ops::Bound::{Included, Unbounded};
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::checkpoint::Checkpoint;
@@ -74,15 +75,26 @@ impl Layers {
         prefix: &[u8],
         visit: &mut dyn FnMut(Entry<'_>) -> Result<()>,
     ) -> Result<()> {
+        self.scan_from(newest, prefix, prefix, &mut |entry| visit(entry).map(ControlFlow::Continue))
+    }
+
+    /// The same from the key `from` on, until `visit` breaks.
+    pub(super) fn scan_from(
+        &self,
+        newest: &Changes,
+        prefix: &[u8],
+        from: &[u8],
+        visit: &mut dyn FnMut(Entry<'_>) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
         let in_memory = [newest].into_iter().chain(self.batches.iter().rev().map(|it| &it.changes));
-        let on_disk = self.tables.iter().rev().map(|it| it.cursor(prefix).map(Source::Table));
-        let sources = in_memory.map(|changes| Source::of(changes, prefix)).chain(on_disk);
+        let on_disk = self.tables.iter().rev().map(|it| it.cursor(from).map(Source::Table));
+        let sources = in_memory.map(|changes| Source::of(changes, from)).chain(on_disk);
         let (mut sources, mut key) = (sources.collect::<Result<Vec<_>>>()?, Vec::new());
         // Of equal keys, `min_by_key` takes the first, which is the newest.
         while let Some(entry) = sources.iter().filter_map(Source::entry).min_by_key(|it| it.0)
             && entry.0.starts_with(prefix)
+            && visit(entry)?.is_continue()
         {
-            visit(entry)?;
             entry.0.clone_into(&mut key);
             for source in &mut sources {
                 if source.entry().is_some_and(|(own, _)| *own == key) {

@@ -6,6 +6,7 @@
 mod checkpoint;
 mod keys;
 mod layers;
+mod lists;
 mod offsets;
 pub(super) mod run;
 mod scans;
@@ -15,6 +16,7 @@ mod table;
 mod tests;
 
 use std::collections::hash_map;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -22,7 +24,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use self::checkpoint::Tally;
-use self::keys::{MILESTONE, REQUEST, ROW, RUN, key, name};
+use self::keys::{FORK, MILESTONE, REQUEST, ROW, RUN, key, name};
 use self::layers::{Batch, Changes};
 pub(super) use self::offsets::Offsets;
 use self::offsets::OpenRun;
@@ -60,6 +62,18 @@ impl Indexed {
     pub(super) fn new(key: SessionKey) -> Self {
         Self { state: SessionState::new(key), run: Run::default() }
     }
+
+    /// The numbers of the runs that hold the session's own events.
+    pub(super) fn runs(&self) -> RangeInclusive<u64> {
+        run::place(self.state.inherited().next().0).0..=run::place(self.state.revision.0).0
+    }
+}
+
+/// A row that is held in memory until the next batch.
+struct Held {
+    row: Arc<Indexed>,
+    /// As the earlier batches have it.
+    saved: Option<Arc<Indexed>>,
 }
 
 /// A session's share of a prune's record: its key and that key's length, two numbers and a hash.
@@ -72,7 +86,7 @@ pub(super) struct Index {
     /// Only a writer looks requests up.
     pub keeps_requests: bool,
     /// Those that have changed since the last batch.
-    rows: HashMap<SessionId, Arc<Indexed>>,
+    rows: HashMap<SessionId, Held>,
     offsets: OpenRun,
     waiting: Changes,
     waiting_events: u64,
@@ -141,7 +155,7 @@ impl Index {
     /// segments to rewrite.
     pub(super) fn even_if_hidden(&self, id: SessionId) -> Result<Option<Arc<Indexed>>> {
         match self.rows.get(&id) {
-            Some(row) => Ok(Some(row.clone())),
+            Some(held) => Ok(Some(held.row.clone())),
             None => Ok(self.lookup::<Indexed>(&key(ROW, id, &[]))?.map(Arc::new)),
         }
     }
@@ -179,7 +193,7 @@ impl Index {
         if !self.rows.contains_key(&id)
             && let Some(row) = self.even_if_hidden(id)?
         {
-            self.rows.insert(id, row);
+            self.rows.insert(id, Held { saved: Some(row.clone()), row });
         }
         Ok(())
     }
@@ -228,13 +242,22 @@ impl Index {
         if id != event.sequence {
             self.pin(id)?;
         }
-        let (row, mut is_named) = match self.rows.entry(id) {
+        let (held, mut is_named) = match self.rows.entry(id) {
             hash_map::Entry::Occupied(known) => (known.into_mut(), true),
             hash_map::Entry::Vacant(new) => {
-                (new.insert(Indexed::new(SessionKey::lost(id)).into()), false)
+                let row = Indexed::new(SessionKey::lost(id)).into();
+                (new.insert(Held { row, saved: None }), false)
             }
         };
-        let row = Arc::make_mut(row);
+        let row = Arc::make_mut(&mut held.row);
+        if let Some(from) = event.fact.forked().map(|it| &it.from).filter(|_| !is_named) {
+            // The revisions that it inherits have no places of their own.
+            row.state.revision = from.revision;
+            (0..run::place(revision.0).1).for_each(|_| row.run.push(None));
+            if from.revision > Revision(0) {
+                self.waiting.insert(key(FORK, from.id, &id.0.to_be_bytes()), Some(to_bytes(&id)?));
+            }
+        }
         self.lost_revisions += revision.0.saturating_sub(row.state.revision.next().0);
         if revision <= row.state.revision || self.lost_revisions > MAX_LOST_REVISIONS {
             let (sequence, last) = (event.sequence, row.state.revision);
@@ -243,7 +266,9 @@ impl Index {
             )));
         }
         for next in row.state.revision.next().0..=revision.0 {
-            if let (number @ 1.., 0) = run::place(next) {
+            if let (number @ 1.., 0) = run::place(next)
+                && !row.run.steps.is_empty()
+            {
                 let full = std::mem::take(&mut row.run).steps;
                 self.waiting.insert(key(RUN, id, &(number - 1).to_be_bytes()), Some(full));
             }
@@ -283,8 +308,13 @@ impl Index {
     }
 
     fn save_rows(&mut self) -> Result<()> {
-        for (id, row) in &self.rows {
+        for (id, Held { row, saved }) in &self.rows {
             self.waiting.insert(key(ROW, *id, &[]), Some(to_bytes(&**row)?));
+            let old = saved.as_ref().map(|it| lists::keys_of(&it.state)).unwrap_or_default();
+            let (new, id) = (lists::keys_of(&row.state), to_bytes(id)?);
+            let left = old.iter().filter(|key| !new.contains(key)).map(|key| (key.clone(), None));
+            let joined = new.iter().filter(|key| !old.contains(key));
+            self.waiting.extend(left.chain(joined.map(|key| (key.clone(), Some(id.clone())))));
         }
         self.rows.clear();
         Ok(())
@@ -309,7 +339,7 @@ impl Index {
     #[cfg(test)]
     pub(super) fn falsify(&mut self, id: SessionId) {
         self.pin(id).unwrap();
-        Arc::make_mut(self.rows.get_mut(&id).unwrap()).state.cycle.0 += 1;
+        Arc::make_mut(&mut self.rows.get_mut(&id).unwrap().row).state.cycle.0 += 1;
         self.waiting_events += 1;
     }
 }

@@ -15,9 +15,9 @@ use crate::projection::session::SessionState;
 
 /// The entries whose keys start alike.
 pub(crate) struct Entries {
-    prefix: Vec<u8>,
-    waiting: Changes,
-    layers: Arc<Layers>,
+    pub(super) prefix: Vec<u8>,
+    pub(super) waiting: Changes,
+    pub(super) layers: Arc<Layers>,
 }
 
 /// The rows of all sessions.
@@ -28,7 +28,7 @@ pub(crate) struct Rows {
 }
 
 impl Index {
-    fn entries(&self, prefix: Vec<u8>) -> Entries {
+    pub(super) fn entries(&self, prefix: Vec<u8>) -> Entries {
         let waiting =
             self.waiting.range(prefix.clone()..).take_while(|it| it.0.starts_with(&prefix));
         let waiting = waiting.map(|(key, value)| (key.clone(), value.clone())).collect();
@@ -37,7 +37,7 @@ impl Index {
 
     /// It copies no more than a pointer to each row that waits for the next batch.
     pub(crate) fn rows(&self) -> Rows {
-        let changed = self.rows.values().cloned().collect();
+        let changed = self.rows.values().map(|it| it.row.clone()).collect();
         Rows {
             saved: self.entries(vec![ROW]),
             changed,
@@ -65,7 +65,7 @@ impl Index {
 }
 
 impl Entries {
-    fn each(&self, mut visit: impl FnMut(&[u8], &[u8]) -> Result<()>) -> Result<()> {
+    pub(super) fn each(&self, mut visit: impl FnMut(&[u8], &[u8]) -> Result<()>) -> Result<()> {
         self.layers.scan(&self.waiting, &self.prefix, &mut |(key, value)| {
             value.map_or(Ok(()), |value| visit(key, value))
         })

@@ -165,9 +165,11 @@ impl Shelf {
         let path = disk.path().join(DRAFT);
         let file = disk.open(DRAFT, Access::Create).or_cannot("create", &path)?;
         let mut builder = Builder::new(&*file);
+        let below = Layers { tables: older.to_vec(), batches: Vec::new() };
         merged.scan(&Changes::new(), &[], &mut |entry| {
             let is_needed = match Owner::of(entry) {
-                _ if entry.1.is_none() => !older.is_empty(),
+                // Or a busy session would leave one in every list for each batch.
+                _ if entry.1.is_none() => below.get(entry.0)?.is_some(),
                 Some(Owner::Session(id)) => !pruned.contains(&id),
                 Some(Owner::Segment(first, generation)) => current.contains(&(first, generation)),
                 None => return Err(table::damaged()),

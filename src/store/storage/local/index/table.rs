@@ -273,7 +273,7 @@ impl Table {
     }
 }
 
-/// Passes over a table's entries in order. It keeps none of their blocks for lookups.
+/// Passes over a table's entries in order. It keeps for lookups only the blocks in which it starts.
 pub(super) struct Cursor<'a> {
     table: &'a Table,
     /// The place in each block, from the root down. Empty at the end.
@@ -299,7 +299,8 @@ impl Cursor<'_> {
             } else if self.path.len() > self.table.root.height.into() {
                 break;
             } else {
-                let child = self.table.block(block.child(*index).ok_or_else(damaged)??)?;
+                let read = if key.is_empty() { Table::block } else { Table::kept_block };
+                let child = read(self.table, block.child(*index).ok_or_else(damaged)??)?;
                 self.path.push((child.seek(key), child));
             }
         }

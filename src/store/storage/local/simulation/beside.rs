@@ -6,7 +6,7 @@ use std::thread;
 
 use super::concurrent::until;
 use super::disk::{Fault, INDEX, Simulated};
-use super::model::user;
+use super::request::user;
 use super::scenarios::open;
 use crate::audit::{backup, verify, verify_disk};
 use crate::log::Position;

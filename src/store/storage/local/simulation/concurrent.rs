@@ -5,8 +5,8 @@ use std::thread;
 use std::time::Duration;
 
 use super::disk::{Fault, Simulated};
-use super::model::user;
 use super::random::Random;
+use super::request::user;
 use crate::log::disk::Disk;
 use crate::{Check, ErrorCode, Result, Revision, Sequence, Store};
 

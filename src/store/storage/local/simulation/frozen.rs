@@ -8,7 +8,7 @@ use chrono::DateTime;
 use serde_json::{Value, json};
 
 use super::disk::timeless;
-use super::model::user;
+use super::request::user;
 use crate::event::fact::{Fact, Gap, ImportedState, LostRevisions, PublicFact, StoreFact};
 use crate::log::disk::Folder;
 use crate::log::scan::Scan;
@@ -114,6 +114,38 @@ fn converse(script: &mut Script) {
     }
 }
 
+/// A titled session with usage of each purpose, a fork that an erasure reaches, and one that is pruned.
+fn run_a_product(script: &mut Script) {
+    let about = json!({"title": "Tides", "owner": "user-1", "labels": {"pinned": "yes"}});
+    script.write("describe", "titled", about);
+    script.write("describe", "helper", json!({"owner": "user-1", "parent": "titled"}));
+    let usage = json!({"input": 30, "cacheRead": 200, "cacheWrite": 10, "output": 5});
+    let reply = json!([{"role": "assistant", "content": "At noon.", "model": "small"}]);
+    let question = script.say("titled", "When is high tide?")["revision"].clone();
+    let last = script.write("append", "titled", json!({"messages": reply, "usage": usage}));
+    let how = json!({"window": 32768, "phase": "post_reply", "force": true});
+    let flush = script.write("begin_flush", "titled", how)["flush"].clone();
+    let private = json!({"flush": flush, "messages": reply, "usage": usage, "model": "tiny"});
+    let private = script.write("append", "titled", private);
+    let cut = |keep_from: &Value| json!({"summary": "Tides.", "keep_from": keep_from["revision"], "usage": usage});
+    let mut within = cut(&private);
+    within["flush"] = flush.clone();
+    script.write("compact", "titled", within);
+    script.write("end_flush", "titled", json!({"flush": flush, "outcome": "completed"}));
+    script.write("compact", "titled", cut(&last));
+
+    script.write("fork", "titled", json!({"to": "fork", "at": last["revision"]}));
+    script.say("fork", "And low tide?");
+    script.write("rewind", "fork", json!({"to": last["revision"]}));
+    script.write("erase", "fork", json!({"revisions": [question], "reason": "a secret"}));
+    let fork = json!({"op": "fork", "session": "fork", "to": "gone"}).to_string();
+    assert_eq!(respond(&script.0, fork.as_bytes(), Access::Full).error, None);
+    script.write("prune", "gone", json!({}));
+    script.ask(json!({"op": "sessions", "owner": "user-1", "order": "recent", "limit": 2}));
+    script.ask(json!({"op": "usage", "owner": "user-1"}));
+    script.ask(json!({"op": "branches", "session": "fork"}));
+}
+
 /// The kinds that only an import or a salvage writes.
 fn add_rare_kinds(store: &Store) {
     let key = SessionKey::new("other").unwrap();
@@ -154,10 +186,11 @@ fn build(folder: &Path) -> Vec<Value> {
 
     let mut script = Script(Store::open_with(folder, timeless()).unwrap(), Vec::new());
     converse(&mut script);
+    run_a_product(&mut script);
     add_rare_kinds(&script.0);
     script.write("prune", "old", json!({}));
     script.ask(json!({"op": "sessions"}));
-    for session in ["chat", "file", "drafts", "other"] {
+    for session in ["chat", "file", "drafts", "other", "titled", "fork"] {
         for op in ["transcript", "context", "flushes", "compactions"] {
             script.ask(json!({"op": op, "session": session}));
         }
@@ -197,7 +230,8 @@ fn the_frozen_stores_hold_every_kind_in_every_version() {
     }
     let first: BTreeSet<_> = (1..=8).chain(32..=37).chain(64..=68).map(|kind| (kind, 1)).collect();
     let mut second = BTreeSet::from([1, 2, 3, 4, 5, 8, 33, 34].map(|kind| (kind, 2)));
-    second.extend([(5, 3), (69, 1)]);
+    second.extend([1, 2, 5, 33, 34].map(|kind| (kind, 3)));
+    second.extend([(9, 1), (10, 1), (67, 2), (69, 1)]);
     assert_eq!(kinds(&migrations.join("format-1/store/log")), first);
     for log in [folder.path().join("log"), log] {
         assert_eq!(&kinds(&log) - &first, second);
@@ -210,7 +244,7 @@ fn what_version_1_can_say_is_written_in_version_1() {
     let mut script = Script(Store::open_with(&folder, timeless()).unwrap(), Vec::new());
     let reply = json!([{"role": "assistant", "content": "Hello."}]);
     script.say("chat", "Hello.");
-    script.write("append", "chat", json!({"messages": reply, "usage": {"input": 900}}));
+    script.write("append", "chat", json!({"messages": reply}));
     script.say("chat", "Never mind.");
     script.write("pop", "chat", json!({}));
     script.write("rewind", "chat", json!({"to": 1}));

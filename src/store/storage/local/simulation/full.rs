@@ -8,8 +8,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::disk::{Fault, Simulated};
-use super::model::user;
 use super::random::Random;
+use super::request::user;
 use super::scenarios::open;
 use crate::audit::verify_disk;
 use crate::log::disk::Disk;

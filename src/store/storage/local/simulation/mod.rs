@@ -13,6 +13,7 @@ mod frozen;
 mod full;
 mod model;
 mod random;
+mod request;
 mod scenarios;
 mod world;
 
@@ -35,7 +36,11 @@ fn seeds(usual: u64) -> Range<u64> {
 }
 
 /// Runs each seed, and requires the run to have reached what it is there to test.
-fn simulate(usual_seeds: u64, least_crashes: u64, run: impl Fn(u64, &mut Tally) -> Verdict) {
+fn simulate(
+    usual_seeds: u64,
+    least_crashes: u64,
+    run: impl Fn(u64, &mut Tally) -> Verdict,
+) -> Tally {
     let mut tally = Tally::new();
     for seed in seeds(usual_seeds) {
         run(seed, &mut tally)
@@ -48,6 +53,7 @@ fn simulate(usual_seeds: u64, least_crashes: u64, run: impl Fn(u64, &mut Tally) 
             assert!(tally.contains_key(reached), "no {reached} in {tally:?}");
         }
     }
+    tally
 }
 
 /// Runs the same requests again and again, with the fault one I/O step later each time.
@@ -92,7 +98,10 @@ fn one_crash_after_another_loses_nothing() {
 
 #[test]
 fn one_crash_after_another_loses_nothing_with_the_index() {
-    simulate(25, 200, |seed, tally| World::new(seed, tally).with_index().crash_often());
+    let tally = simulate(25, 200, |seed, tally| World::new(seed, tally).with_index().crash_often());
+    for reached in ["erasures in several sessions", "prunes with forks"] {
+        assert!(replayed().is_some() || tally.contains_key(reached), "no {reached} in {tally:?}");
+    }
 }
 
 /// By what a user would see, in a run that passes with the sync.

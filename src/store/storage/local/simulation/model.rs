@@ -1,85 +1,24 @@
-//! Requests, and what a store must show after them, worked out with none of the store's own code.
+//! What a store must show after some requests, worked out with none of the store's own code.
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::random::Random;
+use super::request::{OWNER, Op, Request};
 use crate::{
-    Append, Begin, Check, Cut, Entry, ErrorCode, FlushId, FlushOutcome, FlushPhase, MarkerOutcome,
-    Prune, Reader, Result, Revision, Select, Sequence, SessionKey, Store,
+    Entry, ErrorCode, FlushId, List, MarkerOutcome, Order, Reader, Result, Select, Sequence,
 };
 
 /// Long enough to be searched for in a file.
-const KEYS: [&str; 2] = ["the-busy-session", "the-other-session"];
-
-#[derive(Clone, Debug)]
-pub(super) enum Op {
-    Append(Vec<String>),
-    BeginFlush,
-    AppendToFlush(FlushId, String),
-    Remember(FlushId, String),
-    EndFlush(FlushId),
-    Compact { summary: String, keep_from: u64 },
-    Reset,
-    Rewind(u64),
-    Pop,
-    Erase(u64),
-    Prune,
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct Request {
-    session: &'static str,
-    key: String,
-    pub op: Op,
-}
-
-pub(super) fn user(text: &str) -> String {
-    json!({"role": "user", "content": text}).to_string()
-}
-
-impl Request {
-    /// Returns the revision in the reply, or 0.
-    pub(super) fn send(&self, store: &Store) -> Result<u64> {
-        let session = store.session(self.session)?.keyed(&self.key);
-        let revision = match &self.op {
-            Op::Append(texts) => {
-                session.append(&texts.iter().map(|it| user(it)).collect::<Vec<_>>())?.revision
-            }
-            Op::BeginFlush => {
-                let how = Begin::new(FlushPhase::Preflight).force(true);
-                session.begin_flush(&Check::new(100_000), &how)?.flush.revision()
-            }
-            Op::AppendToFlush(flush, text) => {
-                session.append_with(&[user(text)], &Append::default().flush(*flush))?.revision
-            }
-            Op::Remember(flush, text) => {
-                session.remember(*flush, &self.key, text).map(|_| Revision(0))?
-            }
-            Op::EndFlush(flush) => {
-                session.end_flush(*flush, FlushOutcome::Completed, None)?.revision
-            }
-            Op::Compact { summary, keep_from } => {
-                session.cut(&Cut::new(summary, Revision(*keep_from)))?.revision
-            }
-            Op::Reset => session.reset(None)?,
-            Op::Rewind(to) => session.rewind(Revision(*to))?,
-            Op::Pop => session.pop()?.revision,
-            Op::Erase(revision) => session.erase(&[Revision(*revision)], "asked")?.revision,
-            Op::Prune => {
-                let which = Prune::default().sessions(vec![SessionKey::new(self.session)?]);
-                store.prune(&which.key(&self.key))?[0].revision
-            }
-        };
-        Ok(revision.0)
-    }
-}
+const KEYS: [&str; 3] = ["the-busy-session", "the-other-session", "the-third-session"];
 
 /// What a store shows, apart from the events that it adds by itself after a crash.
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Sight {
     sessions: BTreeMap<String, SessionSight>,
+    /// The keys of all sessions and of the owner's, the last active first.
+    recent: [Vec<String>; 2],
     prunes: usize,
 }
 
@@ -94,6 +33,8 @@ struct SessionSight {
     messages: u64,
     cycle: u64,
     is_flushed: bool,
+    title: Text,
+    output: u64,
 }
 
 impl Sight {
@@ -112,8 +53,14 @@ impl Sight {
                 messages: row.messages,
                 cycle: row.cycle.0,
                 is_flushed: marker == Some((row.cycle, MarkerOutcome::Completed)),
+                title: row.title,
+                output: session.usage()?.iter().map(|total| total.output).sum(),
             };
             sight.sessions.insert(row.session.into(), seen);
+        }
+        let all = List::default().order(Order::Recent);
+        for (keys, list) in sight.recent.iter_mut().zip([all.clone(), all.owner(OWNER)]) {
+            keys.extend(reader.list(&list)?.sessions.into_iter().map(|row| row.session.into()));
         }
         for event in reader.events(Sequence(1)).private(true) {
             let mut event = event?;
@@ -124,7 +71,7 @@ impl Sight {
                 "message" => event.message.and_then(|json| {
                     Some(serde_json::from_str::<Value>(&json).ok()?["content"].as_str()?.to_owned())
                 }),
-                "note" | "compacted" => event.content.pop().flatten(),
+                "note" | "compacted" | "described" => event.content.pop().flatten(),
                 _ => None,
             };
             if let Some(key) = event.session {
@@ -138,6 +85,8 @@ impl Sight {
 #[derive(Clone, Default)]
 pub(super) struct Model {
     sessions: BTreeMap<&'static str, Session>,
+    /// The last active first.
+    recent: Vec<&'static str>,
     prunes: usize,
     /// How many requests have taken effect.
     pub requests: usize,
@@ -151,11 +100,18 @@ pub(super) struct Model {
 
 #[derive(Clone, Default)]
 struct Session {
+    /// Its own, with each text as it was written.
     events: Vec<(&'static str, Text)>,
-    /// Where in `events` the text at each revision is.
-    places: BTreeMap<u64, usize>,
+    /// Those of its messages and summaries by revision, inherited ones too. No two are alike.
+    texts: BTreeMap<u64, String>,
     branch: Branch,
-    earlier: Vec<(u64, Branch)>,
+    /// With the revision and the cycle.
+    earlier: Vec<(u64, u64, Branch)>,
+    title: Text,
+    is_owned: bool,
+    output: u64,
+    /// The session that it needs, and the last revision that comes from there.
+    source: Option<(&'static str, u64)>,
     cycle: u64,
     flushed_cycle: Option<u64>,
     /// With the cycle in which it began.
@@ -173,70 +129,133 @@ struct Branch {
 
 impl Model {
     pub(super) fn sight(&self) -> Sight {
+        let shown = |text: Option<&String>| text.filter(|it| !self.removed.contains(it)).cloned();
         let see = |(key, it): (&&str, &Session)| {
             let texts = |revisions: &[u64]| {
-                revisions.iter().map(|revision| it.events[it.places[revision]].1.clone()).collect()
+                revisions.iter().map(|revision| shown(Some(&it.texts[revision]))).collect()
             };
             let sight = SessionSight {
-                events: it.events.clone(),
+                events: it
+                    .events
+                    .iter()
+                    .map(|(kind, text)| (*kind, shown(text.as_ref())))
+                    .collect(),
                 transcript: texts(&it.branch.transcript),
                 context: texts(&it.branch.context),
                 messages: it.branch.transcript.len() as u64,
                 cycle: it.cycle,
                 is_flushed: it.flushed_cycle == Some(it.cycle),
+                title: it.title.clone(),
+                output: it.output,
             };
             (key.to_string(), sight)
         };
-        Sight { sessions: self.sessions.iter().map(see).collect(), prunes: self.prunes }
+        let recent = [false, true].map(|owned_only| {
+            let keys = self.recent.iter().filter(|key| !owned_only || self.sessions[*key].is_owned);
+            keys.map(ToString::to_string).collect()
+        });
+        Sight { sessions: self.sessions.iter().map(see).collect(), recent, prunes: self.prunes }
     }
 
     /// A request that makes sense now.
     pub(super) fn choose(&self, random: &mut Random) -> Request {
-        let (session, key, text) = (KEYS[random.below(3) / 2], random.word(), random.word());
-        let choose_in = |it: &Session| {
-            let Branch { transcript, context, .. } = &it.branch;
-            let kept: Vec<_> = context.iter().filter(|it| transcript.contains(it)).collect();
-            Some(match (random.below(16), it.flush) {
-                (0..4, None) if it.flushed_cycle != Some(it.cycle) => Op::BeginFlush,
-                (0..4, Some((flush, _))) => Op::Remember(flush, text),
-                (4, Some((flush, _))) => Op::AppendToFlush(flush, text),
-                (5..7, Some((flush, _))) => Op::EndFlush(flush),
-                (7..9, _) if kept.len() > 1 => Op::Compact { summary: text, keep_from: *kept[1] },
-                (9, _) => Op::Reset,
-                (10, _) => Op::Rewind(it.earlier[random.below(it.earlier.len())].0),
-                (11, _) if !transcript.is_empty() => Op::Pop,
-                (12..14, _) if !context.is_empty() => Op::Erase(random.pick(context)),
-                (14, _) => Op::Prune,
-                _ => return None,
-            })
+        let (session, key, text) =
+            (KEYS[random.pick(&[0, 0, 0, 1, 1, 2])], random.word(), random.word());
+        let earlier =
+            |it: &Session, random: &mut Random| it.earlier[random.below(it.earlier.len())].0;
+        let op = match self.sessions.get(session) {
+            Some(it) => {
+                let Branch { transcript, context, .. } = &it.branch;
+                let kept: Vec<_> = context.iter().filter(|it| transcript.contains(it)).collect();
+                match (random.below(17), it.flush) {
+                    (0..4, None) if it.flushed_cycle != Some(it.cycle) => Some(Op::BeginFlush),
+                    (0..4, Some((flush, _))) => Some(Op::Remember(flush, text)),
+                    (4, Some((flush, _))) => Some(Op::AppendToFlush(flush, text)),
+                    (5..7, Some((flush, _))) => Some(Op::EndFlush(flush)),
+                    (7..9, _) => {
+                        kept.get(1).map(|it| Op::Compact { summary: text, keep_from: **it })
+                    }
+                    (9, _) => Some(Op::Reset),
+                    (10, _) => Some(Op::Rewind(earlier(it, random))),
+                    (11, _) if !transcript.is_empty() => Some(Op::Pop),
+                    (12..14, _) if !context.is_empty() => Some(Op::Erase(random.pick(context))),
+                    (14, _) => Some(Op::Prune(self.family(session))),
+                    (15, _) => Some(Op::Describe(text)),
+                    _ => None,
+                }
+            }
+            None => match (random.below(6), self.recent.first()) {
+                (0, _) => Some(Op::Describe(text)),
+                (1..5, Some(from)) => {
+                    Some(Op::Fork { from, at: earlier(&self.sessions[from], random) })
+                }
+                _ => None,
+            },
         };
-        let op = self.sessions.get(session).and_then(choose_in);
         let append = || Op::Append((0..=random.below(3)).map(|_| random.word()).collect());
         Request { session, key, op: op.unwrap_or_else(append) }
+    }
+
+    /// A session and all that need it.
+    fn family(&self, key: &'static str) -> Vec<&'static str> {
+        let forks = self.sessions.iter().filter(|(_, it)| it.source.is_some_and(|it| it.0 == key));
+        forks.flat_map(|(fork, _)| self.family(fork)).chain([key]).collect()
+    }
+
+    fn fork(&self, from: &'static str, at: u64) -> Session {
+        let (source, mut holder) = (&self.sessions[from], from);
+        while let Some((further, _)) = self.sessions[holder].source.filter(|it| at <= it.1) {
+            holder = further;
+        }
+        let earlier: Vec<_> = source.earlier.iter().filter(|it| it.0 <= at).cloned().collect();
+        let (_, cycle, branch) = earlier.last().cloned().unwrap();
+        let texts = source.texts.range(..=at).map(|(at, text)| (*at, text.clone())).collect();
+        let (is_owned, source) = (source.is_owned, Some((holder, at)));
+        Session { texts, branch, earlier, cycle, is_owned, source, ..Session::default() }
     }
 
     /// The model once `request` has been answered with `revision`.
     pub(super) fn after(&self, request: &Request, revision: u64) -> Self {
         let mut next = self.clone();
         (next.requests, next.last) = (self.requests + 1, Some((request.clone(), revision)));
+        let is_change = matches!(
+            request.op,
+            Op::Append(_) | Op::Compact { .. } | Op::Reset | Op::Rewind(_) | Op::Pop
+        );
+        if is_change || !self.sessions.contains_key(request.session) {
+            next.recent.retain(|key| *key != request.session);
+            next.recent.insert(0, request.session);
+        }
+        if let Op::Fork { from, at } = request.op {
+            next.sessions.insert(request.session, self.fork(from, at));
+        }
         let it = next.sessions.entry(request.session).or_default();
         let (epoch, mut text) = (it.branch.epoch, None);
         let kind = match &request.op {
             Op::Append(texts) => {
                 for (revision, text) in (revision + 1 - texts.len() as u64..).zip(texts) {
-                    it.places.insert(revision, it.events.len());
+                    it.texts.insert(revision, text.clone());
                     it.events.push(("message", Some(text.clone())));
                     it.branch.transcript.push(revision);
                     it.branch.context.push(revision);
-                    it.earlier.push((revision, it.branch.clone()));
+                    it.earlier.push((revision, it.cycle, it.branch.clone()));
+                    it.output += 1;
                 }
                 return next;
             }
-            Op::Prune => {
-                next.removed.extend(it.events.drain(..).filter_map(|(_, text)| text));
-                next.sessions.remove(request.session);
+            Op::Prune(keys) => {
+                for gone in keys.iter().filter_map(|key| next.sessions.remove(key)) {
+                    let texts = gone.events.into_iter().filter_map(|(_, text)| text);
+                    next.removed.extend(texts.filter(|text| !self.removed.contains(text)));
+                }
+                next.recent.retain(|key| !keys.contains(key));
                 next.prunes += 1;
                 return next;
+            }
+            Op::Fork { .. } => "forked",
+            Op::Describe(title) => {
+                (it.title, it.is_owned, text) = (Some(title.clone()), true, Some(title.clone()));
+                "described"
             }
             Op::BeginFlush => {
                 (it.flush, it.crashed_in_flush) = (Some((FlushId(revision), it.cycle)), false);
@@ -259,7 +278,7 @@ impl Model {
                 let Branch { transcript, context, epoch } = &mut it.branch;
                 context.retain(|kept| kept >= keep_from && transcript.contains(kept));
                 context.insert(0, revision);
-                it.places.insert(revision, it.events.len());
+                it.texts.insert(revision, summary.clone());
                 (*epoch, text) = (revision, Some(summary.clone()));
                 "compacted"
             }
@@ -268,7 +287,7 @@ impl Model {
                 "reset"
             }
             Op::Rewind(to) => {
-                let (_, then) = it.earlier.iter().find(|(revision, _)| revision == to).unwrap();
+                let (.., then) = it.earlier.iter().find(|(revision, ..)| revision == to).unwrap();
                 (it.branch, it.flush) = (then.clone(), None);
                 "rewound"
             }
@@ -277,20 +296,31 @@ impl Model {
                 it.branch.context.retain(|kept| Some(*kept) != popped);
                 "popped"
             }
-            Op::Erase(erased) => {
-                next.removed.extend(it.events[it.places[erased]].1.take());
-                "erased"
-            }
+            Op::Erase(_) => "erased",
         };
         it.events.push((kind, text));
         it.cycle += u64::from(it.branch.epoch != epoch);
-        it.earlier.extend((revision > 0).then(|| (revision, it.branch.clone())));
+        it.earlier.extend((revision > 0).then(|| (revision, it.cycle, it.branch.clone())));
+        if let Op::Erase(erased) = request.op {
+            let text = it.texts[&erased].clone();
+            let others = next.sessions.iter_mut().filter(|(key, _)| **key != request.session);
+            for (_, other) in others.filter(|(_, it)| it.texts.get(&erased) == Some(&text)) {
+                other.events.push(("erased", None));
+            }
+            next.removed.extend(Some(text).filter(|text| !self.removed.contains(text)));
+        }
         next
     }
 
-    /// The keys that no file of the index may hold.
-    pub(super) fn unused_keys(&self) -> impl Iterator<Item = &'static str> {
-        KEYS.into_iter().filter(|key| !self.sessions.contains_key(key))
+    /// How many erasures the sessions have on record.
+    pub(super) fn erasures(&self) -> usize {
+        self.sessions.values().flat_map(|it| &it.events).filter(|it| it.0 == "erased").count()
+    }
+
+    /// The keys and the owner that no file of the index may hold.
+    pub(super) fn unused_names(&self) -> impl Iterator<Item = &'static str> {
+        let owner = Some(OWNER).filter(|_| self.sessions.values().all(|it| !it.is_owned));
+        KEYS.into_iter().filter(|key| !self.sessions.contains_key(key)).chain(owner)
     }
 
     pub(super) fn crash(&mut self) {

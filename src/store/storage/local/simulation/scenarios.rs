@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::fs;
 
 use super::disk::{Fault, MEMORY_FILE, Simulated};
-use super::model::user;
+use super::request::user;
 use crate::event::fact::{Fact, PublicFact};
 use crate::event::{Common, Event};
 use crate::log::disk::Disk;

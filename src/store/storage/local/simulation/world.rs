@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use super::disk::{Fault, INDEX, MEMORY_FILE, Omit, Simulated};
-use super::model::{Model, Op, Request, Sight, user};
+use super::model::{Model, Sight};
 use super::random::Random;
+use super::request::{Op, Request, user};
 use crate::log::disk::Disk;
 use crate::log::frame::{Payload, Stamp};
 use crate::{Durability, Error, ErrorCode, Options, Reader, Store};
@@ -210,9 +211,15 @@ impl<'a> World<'a> {
         } else {
             after = self.model().after(request, revision);
         }
+        if after.erasures() > before.erasures() + 1 {
+            self.count("erasures in several sessions");
+        }
+        if matches!(&request.op, Op::Prune(keys) if keys.len() > 1) {
+            self.count("prunes with forks");
+        }
         self.possible.push(after);
         self.acknowledged = self.possible.len() - 1;
-        let removes = matches!(request.op, Op::Erase(_) | Op::Prune);
+        let removes = matches!(request.op, Op::Erase(_) | Op::Prune(_));
         if removes || self.options.durability == Durability::Synced {
             self.settle_on(self.acknowledged);
         }
@@ -335,7 +342,7 @@ impl<'a> World<'a> {
         let (model, disk) = (self.possible.last().unwrap(), self.disk.state());
         let left = model.removed.iter().find(|text| disk.holds(text));
         require!(left.is_none(), "{left:?} was removed, and is still in a file");
-        let left = model.unused_keys().find(|key| disk.holds_in(INDEX, key));
+        let left = model.unused_names().find(|key| disk.holds_in(INDEX, key));
         require!(left.is_none(), "{left:?} was pruned, and is still in the index");
 
         let memory = fs::read_to_string(self.disk.path().join(MEMORY_FILE)).unwrap_or_default();

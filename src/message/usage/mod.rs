@@ -1,5 +1,9 @@
 //! What a provider's usage object says of the size of the context after that model call.
 
+mod spent;
+
+pub(super) use self::spent::model_of;
+pub(crate) use self::spent::{Spent, Tokens};
 use super::json::{Document, Node};
 use crate::error::{Error, Result};
 
@@ -16,6 +20,12 @@ struct Spellings {
     total: &'static [&'static str],
     /// The kinds of Anthropic's `iterations` that are a call on the conversation.
     iterations: &'static [&'static str],
+}
+
+impl Spellings {
+    fn is_call(&self, iteration: Node) -> bool {
+        self.iterations.contains(&&*iteration.kind())
+    }
 }
 
 /// Those that were known when format 1 was fixed. See [`Usage::retry_mark`].
@@ -83,11 +93,8 @@ pub(crate) struct Usage {
 impl Usage {
     /// Reads a usage object in any provider's spelling.
     pub(crate) fn parse(json: &str) -> Result<Self> {
-        let document = Document::parse(json)?;
+        let document = document(json)?;
         let usage = document.root();
-        if usage.is_set() && !usage.is_object() {
-            return Err(Error::bad_request("it must be a JSON object of token counts"));
-        }
         Ok(Self { retry_mark: Self::read(usage, &[FIRST]).total, ..Self::of(usage) })
     }
 
@@ -109,7 +116,7 @@ impl Usage {
     fn read(outer: Node, spellings: &[Spellings]) -> Self {
         // Both `iterations` and `contextUsage` appear where the other counts may be sums over
         // several model calls, which say what was billed and not how large the context is.
-        let is_call = |it: &Node| spellings.iter().any(|set| set.iterations.contains(&&*it.kind()));
+        let is_call = |it: &Node| spellings.iter().any(|set| set.is_call(*it));
         let last_call = outer.get("iterations").items().filter(is_call).last();
         let usage = last_call.unwrap_or(outer);
         let context = usage.get("contextUsage");
@@ -138,6 +145,14 @@ impl Usage {
             ..Self::default()
         }
     }
+}
+
+fn document(json: &str) -> Result<Document<'_>> {
+    let document = Document::parse(json)?;
+    if document.root().is_set() && !document.root().is_object() {
+        return Err(Error::bad_request("it must be a JSON object of token counts"));
+    }
+    Ok(document)
 }
 
 /// The first of these fields that counts anything. Fractions are dropped, and the cap keeps every

@@ -1,0 +1,204 @@
+//! Erasing events from every session that shows them.
+//!
+//! The content is stored once, but each fork has counts and trimmed copies of its own. So each
+//! session gets an erasure of its own, and all of them are one commit.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::{Commands, Target, shapes};
+use crate::error::{Error, Result};
+use crate::event::Event;
+use crate::ids::{Revision, Sequence, SessionId, SessionKey};
+use crate::policy::decision::{Decision, Draft, Origin};
+use crate::policy::erasure::{self, Copies};
+use crate::projection::inheritance::passes_on;
+use crate::projection::session::SessionState;
+use crate::projection::store::Intents;
+use crate::projection::{History, Landmark};
+use crate::store::storage::StoredSession;
+
+/// What an erasure did, and where it could not reach.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Erased {
+    /// That of the event which records the erasure.
+    pub revision: Revision,
+    /// The events whose content is gone.
+    pub erased: Vec<Revision>,
+    /// What may still hold copies.
+    pub copies: Copies,
+    /// The other sessions that had any of those events: forks, and the sessions that they came from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub elsewhere: Vec<ErasedElsewhere>,
+}
+
+/// What an erasure did in another session.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct ErasedElsewhere {
+    /// That session.
+    pub session: SessionKey,
+    /// That of the event which records the erasure there.
+    pub revision: Revision,
+    /// What may still hold copies there, apart from what it has inherited.
+    pub copies: Copies,
+}
+
+/// The erased events that one session has.
+struct Share {
+    key: SessionKey,
+    /// For each, its sequence number if a fork would get it.
+    events: BTreeMap<Revision, Option<Sequence>>,
+    /// Some of them are its own.
+    is_holder: bool,
+}
+
+impl Commands {
+    pub(crate) fn erase<'a>(
+        self: &Arc<Self>,
+        target: &Target,
+        revisions: &[Revision],
+        reason: &'a str,
+    ) -> Result<Erased> {
+        let mut revisions = revisions.to_vec();
+        revisions.sort_unstable();
+        revisions.dedup();
+        let identity = || shapes::erase(&revisions, reason);
+        let decide = |decision: &mut Decision<'a>, stored: &StoredSession<'_>| {
+            self.decide_erasures(decision, stored, &revisions, reason)
+        };
+        let committed = self.removing(|| {
+            // A trial, so that the sessions take appends while the back end makes its checks. If it
+            // is refused, the write gives that refusal, or else the reply to an earlier attempt.
+            let stored = self.storage.session(&target.key)?;
+            let mut trial = Decision::new(stored.state.clone(), 0, Origin::default());
+            let mut keys = BTreeSet::from([target.key.clone()]);
+            if decide(&mut trial, &stored).is_ok() {
+                trial.elsewhere.push((trial.state, trial.drafts));
+                self.storage.prepare_removal(&intents(&trial.elsewhere))?;
+                keys.extend(trial.elsewhere.into_iter().map(|(session, _)| session.key));
+            }
+            drop(stored);
+            // Without their locks, a busy fork could make the commit conflict for ever.
+            let lock = || Vec::from_iter(keys.iter().map(|key| self.sessions.lock(key)));
+            self.write_under(lock, target, identity, decide)
+        })?;
+        let revision = committed.revision();
+        let Some(intent) = committed.events.last().filter(|it| it.fact.erasure().is_some()) else {
+            return Err(Error::damaged(format!("revision {revision} should be an erasure")));
+        };
+        let stored = self.read(&target.key)?;
+        let copies = erasure::copies(&stored, &revisions, revision)?;
+        let elsewhere = self.reached_elsewhere(&stored, &revisions, intent)?;
+        Ok(Erased { revision, erased: revisions, copies, elsewhere })
+    }
+
+    fn decide_erasures<'a>(
+        &self,
+        decision: &mut Decision<'a>,
+        stored: &StoredSession<'_>,
+        revisions: &[Revision],
+        reason: &'a str,
+    ) -> Result<()> {
+        let settings = &self.options.settings;
+        erasure::check(&stored.state, revisions, reason)?;
+        erasure::decide(decision, stored, settings, revisions, Some(reason))?;
+        for share in self.other_shares(stored, revisions)?.into_values() {
+            let other = self.read(&share.key)?;
+            let mut own = Decision::new(other.state.clone(), decision.now_ms, Origin::default());
+            // A fork may be another user's, so it is not told why.
+            let (revisions, reason) = (share.revisions(), share.is_holder.then_some(reason));
+            erasure::decide(&mut own, &other, settings, &revisions, reason)?;
+            decision.elsewhere.push((other.state, own.drafts));
+        }
+        Ok(())
+    }
+
+    /// Every other session that has any of these events: those that hold them, and their forks.
+    fn other_shares(
+        &self,
+        stored: &StoredSession<'_>,
+        revisions: &[Revision],
+    ) -> Result<BTreeMap<SessionId, Share>> {
+        let (mut waiting, mut shares) = (BTreeMap::new(), BTreeMap::new());
+        for &revision in revisions {
+            let Some((holder, event)) = stored.original(revision)? else { continue };
+            if holder.id != stored.state.id && !passes_on(&event.fact) {
+                return Err(Error::bad_request(format!(
+                    "revisions: {revision} is no part of this fork; erase it in {:?}",
+                    holder.key.as_str()
+                )));
+            }
+            let share = waiting.entry(holder.id).or_insert_with(|| Share::of(&holder));
+            share.events.insert(revision, passes_on(&event.fact).then_some(event.sequence));
+            share.is_holder = true;
+        }
+        // A fork's id is higher than its source's, so each share is complete when its turn comes.
+        while let Some((id, share)) = waiting.pop_first() {
+            for fork in self.storage.forks(id)? {
+                let shared = share.events.range(..=fork.inherited());
+                for (revision, event) in shared.filter(|(_, it)| it.is_some_and(|it| it < fork.id))
+                {
+                    let its = waiting.entry(fork.id).or_insert_with(|| Share::of(&fork));
+                    its.events.insert(*revision, *event);
+                }
+            }
+            shares.insert(id, share);
+        }
+        shares.remove(&stored.state.id);
+        Ok(shares)
+    }
+
+    /// It is made from the log, so a retried request gets the same list.
+    fn reached_elsewhere(
+        &self,
+        stored: &StoredSession<'_>,
+        revisions: &[Revision],
+        intent: &Event,
+    ) -> Result<Vec<ErasedElsewhere>> {
+        let mut reached = Vec::new();
+        for (id, share) in self.other_shares(stored, revisions)? {
+            let Some(other) = self.storage.session_by_id(id)?.filter(|_| id < intent.sequence)
+            else {
+                continue;
+            };
+            let Some(revision) = last_aside_before(&other, intent.sequence)? else { continue };
+            let mut copies = erasure::copies(&other, &share.revisions(), revision)?;
+            copies.summaries.retain(|summary| !other.state.inherits(*summary));
+            reached.push(ErasedElsewhere { session: share.key, revision, copies });
+        }
+        Ok(reached)
+    }
+}
+
+impl Share {
+    fn of(session: &SessionState) -> Self {
+        Self { key: session.key.clone(), events: BTreeMap::new(), is_holder: false }
+    }
+
+    fn revisions(&self) -> Vec<Revision> {
+        self.events.keys().copied().collect()
+    }
+}
+
+fn intents(decided: &[(SessionState, Vec<Draft<'_>>)]) -> Intents {
+    let to_erase = decided.iter().flat_map(|(session, drafts)| {
+        drafts.iter().filter_map(|draft| Some((session.id, draft.fact.erasure()?.clone())))
+    });
+    Intents { to_erase: to_erase.collect(), ..Intents::default() }
+}
+
+/// That is the session's erasure, if it was in the commit which `sequence` ends.
+fn last_aside_before(history: &dyn History, sequence: Sequence) -> Result<Option<Revision>> {
+    for revision in history.landmarks(Landmark::Aside)?.into_iter().rev() {
+        if history.event(revision)?.is_some_and(|event| event.sequence < sequence) {
+            return Ok(Some(revision));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,95 @@
+//! Reading many sessions: their rows, a page at a time, and what an owner has spent.
+
+use serde::Serialize;
+
+use super::Commands;
+use crate::error::{Error, ErrorCode, Result};
+use crate::policy::describe::{check_labels, check_owner, parent_key};
+use crate::projection::listing::{List, Place};
+use crate::projection::session::SessionState;
+use crate::view::row::{self, Row};
+use crate::view::usage::{Sum, UsageTotal};
+
+/// One page of a list of sessions.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Listed {
+    /// Their rows.
+    pub sessions: Vec<Row>,
+    /// If there are more, what to give to [`List::after`] for the next page.
+    pub next: Option<String>,
+}
+
+impl Commands {
+    /// The row of every session, in the order of their keys.
+    pub(crate) fn rows(&self) -> Result<Vec<Row>> {
+        let (mut rows, mut titled) = (Vec::new(), Vec::new());
+        self.storage.list(&mut |state| match state.description.title {
+            Some(_) => titled.push(state),
+            None => rows.push(Row::of(&state, None)),
+        })?;
+        for state in titled {
+            rows.extend(self.row(&state)?);
+        }
+        rows.sort_by(|a, b| a.session.cmp(&b.session));
+        Ok(rows)
+    }
+
+    pub(crate) fn page(&self, list: &List) -> Result<Listed> {
+        // One pass over all rows is quicker than looking each of them up.
+        if *list == List::default() {
+            return Ok(Listed { sessions: self.rows()?, next: None });
+        }
+        list.owner.as_deref().map_or(Ok(()), check_owner)?;
+        list.parent.as_deref().map(parent_key).transpose()?;
+        check_labels(&list.labels)?;
+        let after = list.after.as_deref().map(|it| Place::from_text(it, list.order)).transpose()?;
+        let limit @ 1.. = list.limit.unwrap_or(usize::MAX) else {
+            return Err(Error::bad_request("limit: it must be at least 1"));
+        };
+        // One more, to know whether there is a next page.
+        let mut states = self.storage.page(list, after.as_ref(), limit.saturating_add(1))?;
+        let has_more = states.len() > limit;
+        states.truncate(limit);
+        let next = states.last().filter(|_| has_more).map(|it| Place::of(it, list.order).to_text());
+        let rows = states.into_iter().filter_map(|state| self.row(&state).transpose());
+        Ok(Listed { sessions: rows.collect::<Result<_>>()?, next })
+    }
+
+    pub(crate) fn usage_of(&self, owner: &str) -> Result<Vec<UsageTotal>> {
+        check_owner(owner)?;
+        let mut sum = Sum::default();
+        self.each_of_owner(owner, |state| sum.add(&state.usage))?;
+        Ok(sum.finish())
+    }
+
+    /// It holds one page at a time.
+    pub(super) fn each_of_owner(
+        &self,
+        owner: &str,
+        mut visit: impl FnMut(SessionState),
+    ) -> Result<()> {
+        const PAGE: usize = 4096;
+        let (list, mut after) = (List::default().owner(owner), None);
+        loop {
+            let page = self.storage.page(&list, after.as_ref(), PAGE)?;
+            after = page.get(PAGE - 1).map(|last| Place::of(last, list.order));
+            page.into_iter().for_each(&mut visit);
+            if after.is_none() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// `None` if the session has been pruned before its title could be read.
+    fn row(&self, state: &SessionState) -> Result<Option<Row>> {
+        if state.description.title.is_none() {
+            return Ok(Some(Row::of(state, None)));
+        }
+        let Some(stored) = self.storage.session_by_id(state.id)? else { return Ok(None) };
+        match row::title(state, &stored) {
+            Err(cause) if cause.code() == ErrorCode::NoSuchSession => Ok(None),
+            title => Ok(Some(Row::of(state, title?))),
+        }
+    }
+}

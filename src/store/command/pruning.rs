@@ -1,0 +1,205 @@
+//! Choosing whole sessions, and committing the intent to remove them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::{Commands, retry, shapes};
+use crate::error::{Error, ErrorCode, Result};
+use crate::event::fact::{Fact, PrunedSession, StoreFact};
+use crate::ids::{Revision, SessionId, SessionKey};
+use crate::policy::describe::check_owner;
+use crate::projection::clock::latest_activity;
+use crate::projection::session::SessionState;
+use crate::projection::store::Intents;
+use crate::store::storage::Outcome;
+use crate::store::storage::commit::Commit;
+use crate::view::event::hex;
+
+/// The most forks that a refusal names.
+const NAMED_FORKS: usize = 10;
+
+/// Chooses the sessions to prune. A session must match all of the keys, the owner and the age that
+/// are set.
+#[derive(Clone, Debug, Default)]
+pub struct Prune {
+    pub(crate) sessions: Vec<SessionKey>,
+    pub(crate) owner: Option<String>,
+    pub(crate) older_than: Option<Duration>,
+    pub(crate) expected: Option<Revision>,
+    pub(crate) key: Option<String>,
+}
+
+impl Prune {
+    setters! {
+        /// The sessions with these keys, which must all exist.
+        sessions: Vec<SessionKey>,
+        /// The sessions of this owner.
+        owner: into String,
+        /// The sessions whose conversation last changed longer ago than this, as did that of each
+        /// of their forks.
+        older_than: Duration,
+        /// Fail if the conversation of a chosen session has changed since this revision.
+        expected: Revision,
+        /// An idempotency key: sent again, it removes nothing and returns the first result.
+        key: into String,
+    }
+}
+
+/// What remains on record of a pruned session.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Pruned {
+    /// Its key.
+    pub session: SessionKey,
+    /// Its last revision.
+    pub revision: Revision,
+    /// Its last chain hash, in hex.
+    pub hash: String,
+}
+
+fn describe(sessions: Vec<PrunedSession>) -> Vec<Pruned> {
+    sessions
+        .into_iter()
+        .map(|it| Pruned { hash: hex(&it.chain), session: it.key, revision: it.revision })
+        .collect()
+}
+
+impl Commands {
+    pub(crate) fn prunable(&self, which: &Prune) -> Result<Vec<Pruned>> {
+        self.choose(which, |_| true).map(describe)
+    }
+
+    pub(crate) fn prune(self: &Arc<Self>, which: &Prune) -> Result<Vec<Pruned>> {
+        self.removing(|| self.commit_prune(which)).map(describe)
+    }
+
+    fn commit_prune(self: &Arc<Self>, which: &Prune) -> Result<Vec<PrunedSession>> {
+        let mark = which.key.as_ref().map(|key| shapes::prune(which).mark(key.as_bytes()));
+        if let Some(mark) = mark
+            && let Some(earlier) = retry::first_event(&*self.storage, SessionId::default(), mark)?
+            && let Fact::Store(StoreFact::Pruned(sessions)) = earlier.fact
+        {
+            return Ok(sessions);
+        }
+        let (keys, to_prune): (BTreeSet<_>, _) =
+            self.choose(which, |_| true)?.into_iter().map(|it| (it.key, it.id)).unzip();
+        if !keys.is_empty() || mark.is_some() {
+            self.storage.prepare_removal(&Intents { to_prune, ..Intents::default() })?;
+        }
+        // Only now, since they may need the room that has just been made.
+        self.save_notes_of(&keys)?;
+        // Without their locks, a busy session could make the commit conflict for ever.
+        let _locks: Vec<_> = keys.iter().map(|key| self.sessions.lock(key)).collect();
+        loop {
+            let sessions = self.choose(which, |key| keys.contains(key))?;
+            // Under a key even an empty choice is recorded, or a retry could choose more.
+            if sessions.is_empty() && mark.is_none() {
+                return Ok(sessions);
+            }
+            // Syncing first lets the event vouch for all that precedes it.
+            self.storage.sync()?;
+            let intent = Commit::of_store(StoreFact::Pruned(sessions.clone()), mark);
+            if let Outcome::Queued(..) = self.storage.commit(None, intent)? {
+                return self.storage.sync().map(|()| sessions);
+            }
+        }
+    }
+
+    /// Of those whose keys `may_go`, in the order of their keys.
+    fn choose(
+        &self,
+        which: &Prune,
+        may_go: impl Fn(&SessionKey) -> bool,
+    ) -> Result<Vec<PrunedSession>> {
+        let is_old = self.age_test(which.older_than)?;
+        let mut chosen = self.candidates(which, |it| may_go(&it.key) && is_old(it))?;
+        let forks = self.forks_beyond(&chosen)?;
+        // A fork is newer than its source, so this passes from each fork up to all of its sources.
+        let (mut in_use, mut all) = (BTreeSet::new(), Vec::from_iter(chosen.iter().chain(&forks)));
+        all.sort_unstable_by_key(|(id, _)| std::cmp::Reverse(**id));
+        for (id, session) in all {
+            if in_use.contains(id) || !is_old(session) {
+                in_use.extend(session.source());
+            }
+        }
+        chosen.retain(|id, _| !in_use.contains(id));
+        refuse_to_orphan(&chosen, &forks)?;
+        let record = |it: SessionState| {
+            which.expected.map_or(Ok(()), |expected| it.must_be_at(expected))?;
+            Ok(it.into())
+        };
+        let mut records: Vec<PrunedSession> =
+            chosen.into_values().map(record).collect::<Result<_>>()?;
+        records.sort_by(|a, b| a.key.cmp(&b.key));
+        Ok(records)
+    }
+
+    fn age_test(&self, age: Option<Duration>) -> Result<impl Fn(&SessionState) -> bool> {
+        let (now_ms, set_backs) = (self.options.now_ms(), self.storage.set_backs()?);
+        let cutoff =
+            age.map(|age| now_ms.saturating_sub(age.as_millis().try_into().unwrap_or(i64::MAX)));
+        Ok(move |it: &SessionState| {
+            cutoff.is_none_or(|ms| latest_activity(it, &set_backs, now_ms) < ms)
+        })
+    }
+
+    /// Those that have the keys and the owner, and that `keep` accepts.
+    fn candidates(&self, which: &Prune, keep: impl Fn(&SessionState) -> bool) -> Result<Sessions> {
+        which.owner.as_deref().map_or(Ok(()), check_owner)?;
+        let mut found = Sessions::new();
+        let mut offer = |it: SessionState| {
+            if keep(&it) && (which.owner.is_none() || which.owner == it.description.owner) {
+                found.insert(it.id, it);
+            }
+        };
+        match (&which.sessions[..], &which.owner, which.older_than) {
+            ([], None, None) => {
+                return Err(Error::bad_request("name the sessions to prune, an owner or an age"));
+            }
+            ([], None, _) => self.storage.list(&mut offer)?,
+            ([], Some(owner), _) => self.each_of_owner(owner, offer)?,
+            (keys, ..) => {
+                keys.iter().try_for_each(|key| self.read(key).map(|it| offer(it.state)))?
+            }
+        }
+        Ok(found)
+    }
+
+    /// The forks of these sessions, and the forks of those, that are not among them.
+    fn forks_beyond(&self, sessions: &Sessions) -> Result<Sessions> {
+        let (mut found, mut waiting) = (Sessions::new(), Vec::from_iter(sessions.keys().copied()));
+        while let Some(id) = waiting.pop() {
+            for fork in self.storage.forks(id)? {
+                if !sessions.contains_key(&fork.id) {
+                    waiting.push(fork.id);
+                    found.insert(fork.id, fork);
+                }
+            }
+        }
+        Ok(found)
+    }
+}
+
+type Sessions = BTreeMap<SessionId, SessionState>;
+
+fn refuse_to_orphan(chosen: &Sessions, others: &Sessions) -> Result<()> {
+    let needs = |fork: &SessionState| {
+        let source = chosen.get(&fork.source()?)?;
+        Some(format!("{:?} is a fork of {:?}", fork.key.as_str(), source.key.as_str()))
+    };
+    let mut orphans = others.values().filter_map(needs);
+    let mut named: Vec<_> = orphans.by_ref().take(NAMED_FORKS).collect();
+    named.extend(Some(orphans.count()).filter(|more| *more > 0).map(|it| format!("and {it} more")));
+    if named.is_empty() {
+        return Ok(());
+    }
+    let cause = format!(
+        "nothing was pruned, since a fork needs the history of its source: {}; prune the forks too",
+        named.join(", ")
+    );
+    Err(Error::new(ErrorCode::HasForks, cause))
+}

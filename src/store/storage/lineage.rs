@@ -1,0 +1,149 @@
+//! A session's whole history: its own events, and before them those of the sessions that it was
+//! forked from. A back end knows only of the first.
+
+use std::cell::RefCell;
+
+use super::StoredSession;
+use crate::error::Result;
+use crate::event::Event;
+use crate::event::session::ForkPoint;
+use crate::ids::{Revision, SessionId, SessionKey};
+use crate::policy::decision::no_such_session;
+use crate::projection::inheritance::inherit;
+use crate::projection::session::SessionState;
+use crate::projection::{History, Landmark};
+use crate::view::{Content, Parts};
+
+/// The sources that have been needed so far, nearest first. It is a list, and not a chain of
+/// sessions, so that no depth of forks can exhaust the stack.
+#[derive(Default)]
+pub(super) struct Lineage<'a>(RefCell<Vec<Ancestor<'a>>>);
+
+struct Ancestor<'a> {
+    /// `None` if all of it was lost to damage.
+    session: Option<StoredSession<'a>>,
+    /// It holds the revisions after this one, up to `until`.
+    after: Revision,
+    until: Revision,
+    /// The first event of its fork. If a salvage has cut it short, it has since given the lost
+    /// revisions to events that came after this one, and those are not the fork's.
+    heir: SessionId,
+}
+
+impl Ancestor<'_> {
+    fn event(&self, revision: Revision) -> Result<Option<Event>> {
+        let event = self.session.as_ref().map_or(Ok(None), |it| it.own_event(revision))?;
+        Ok(event.filter(|event| event.sequence < self.heir))
+    }
+}
+
+impl<'a> StoredSession<'a> {
+    /// Loads the sources as far back as the one that holds `revision`.
+    fn trace_back(&self, revision: Revision) -> Result<()> {
+        let mut known = self.lineage.0.borrow_mut();
+        loop {
+            let (heir, until) = match known.last() {
+                Some(Ancestor { session: Some(it), after, .. }) => (&it.state, *after),
+                Some(_) => return Ok(()),
+                None => (&self.state, self.state.inherited()),
+            };
+            let Some(source) = heir.source().filter(|_| revision <= until) else { return Ok(()) };
+            let (session, heir) = (self.storage.session_by_id(source)?, heir.id);
+            // A source is pruned only together with its forks.
+            if session.is_none() && self.storage.session_by_id(self.state.id)?.is_none() {
+                return Err(no_such_session(&self.state.key));
+            }
+            let after = session.as_ref().map_or(Revision(0), |it| it.state.inherited().min(until));
+            known.push(Ancestor { session, after, until, heir });
+        }
+    }
+
+    /// Shows `read` the source that holds an inherited revision.
+    fn of_holder<T: Default>(
+        &self,
+        revision: Revision,
+        read: impl FnOnce(&Ancestor<'a>, &StoredSession<'a>) -> Result<T>,
+    ) -> Result<T> {
+        self.trace_back(revision)?;
+        let known = self.lineage.0.borrow();
+        let holder = known.get(known.partition_point(|it| it.after >= revision));
+        let Some((holder, session)) = holder.and_then(|it| Some((it, it.session.as_ref()?))) else {
+            return Ok(T::default());
+        };
+        session.keeps_events.set(self.keeps_events.get());
+        read(holder, session)
+    }
+
+    /// The event as its own session has it, whether or not a fork gets it, and that session.
+    pub(crate) fn original(&self, revision: Revision) -> Result<Option<(SessionState, Event)>> {
+        if !self.state.inherits(revision) {
+            return Ok(self.own_event(revision)?.map(|event| (self.state.clone(), event)));
+        }
+        self.of_holder(revision, |holder, session| {
+            Ok(holder.event(revision)?.map(|event| (session.state.clone(), event)))
+        })
+    }
+
+    /// Where a fork from `revision` starts. It names the session that holds that event, so the fork
+    /// needs none of those in between. Where there is no such event, it names this one.
+    pub(crate) fn fork_point(&self, revision: Revision) -> Result<ForkPoint> {
+        let found = self.original(revision)?.map(|(holder, event)| (holder, event.chain));
+        let (holder, chain) = found.unwrap_or_else(|| (self.state.clone(), Default::default()));
+        Ok(ForkPoint { id: holder.id, key: holder.key, revision, chain })
+    }
+
+    /// Each source, nearest first, with the last revision that comes from it.
+    pub(crate) fn sources(&self) -> Result<Vec<(SessionKey, Revision)>> {
+        self.trace_back(Revision(1))?;
+        let known = self.lineage.0.borrow();
+        Ok(known
+            .iter()
+            .filter_map(|it| Some((it.session.as_ref()?.state.key.clone(), it.until)))
+            .collect())
+    }
+}
+
+impl History for StoredSession<'_> {
+    fn event(&self, revision: Revision) -> Result<Option<Event>> {
+        if !self.state.inherits(revision) {
+            return self.own_event(revision);
+        }
+        self.of_holder(revision, |holder, _| Ok(holder.event(revision)?.and_then(inherit)))
+    }
+
+    fn milestone(&self, revision: Revision) -> Result<Option<SessionState>> {
+        if !self.state.inherits(revision) {
+            return self.own_milestone(revision);
+        }
+        self.of_holder(revision, |holder, session| {
+            Ok(session.own_milestone(revision)?.filter(|state| state.sequence < holder.heir))
+        })
+    }
+
+    fn landmarks(&self, kind: Landmark) -> Result<Vec<Revision>> {
+        let mut all = Vec::new();
+        if kind != Landmark::Flush {
+            self.trace_back(Revision(1))?;
+            for Ancestor { session, until, .. } in self.lineage.0.borrow().iter().rev() {
+                let own = session.as_ref().map_or(Ok(Vec::new()), |it| it.own_landmarks(kind))?;
+                all.extend(own.into_iter().take_while(|revision| revision <= until));
+            }
+        }
+        all.extend(self.own_landmarks(kind)?);
+        Ok(all)
+    }
+}
+
+impl Content for StoredSession<'_> {
+    fn parts(&self, revision: Revision) -> Result<Parts> {
+        if !self.state.inherits(revision) {
+            return self.own_parts(revision);
+        }
+        self.of_holder(revision, |holder, session| {
+            match holder.event(revision)?.and_then(inherit) {
+                Some(_) => session.own_parts(revision),
+                None => Ok(Parts::default()),
+            }
+        })
+    }
+}
