@@ -15,6 +15,7 @@ mod interop;
 mod laws;
 mod making_room;
 mod memory;
+mod product;
 mod providers;
 mod real_sessions;
 mod recovery;

@@ -19,9 +19,9 @@ use turnstore::{
 use crate::support::{call, files, filler, reply, result, user};
 
 /// Too random for compression to hide, so that it stands in a file as it is.
-const SECRET: &str = "zq7Xv2Kp9LmW4tRb8YcN3hJd6FgS1aEu";
+pub const SECRET: &str = "zq7Xv2Kp9LmW4tRb8YcN3hJd6FgS1aEu";
 
-fn files_holding(folder: &Path, text: &str) -> Vec<String> {
+pub fn files_holding(folder: &Path, text: &str) -> Vec<String> {
     let holds = |path: &&std::path::PathBuf| {
         memchr::memmem::find(&std::fs::read(path).unwrap(), text.as_bytes()).is_some()
     };
@@ -30,7 +30,7 @@ fn files_holding(folder: &Path, text: &str) -> Vec<String> {
 }
 
 /// Whether any event holds `text` once it is decompressed, as a new reader finds the files.
-fn log_holds(folder: &Path, text: &str) -> bool {
+pub fn log_holds(folder: &Path, text: &str) -> bool {
     let mut events = Reader::open(folder).unwrap().events(Sequence(1)).private(true);
     events.any(|event| serde_json::to_string(&event.unwrap()).unwrap().contains(text))
 }
@@ -41,13 +41,13 @@ fn found(reader: &Reader, text: &str, private: bool) -> Vec<u64> {
     hits.map(|hit| hit.unwrap().revision.0).collect()
 }
 
-fn begin(session: &Session) -> FlushId {
+pub fn begin(session: &Session) -> FlushId {
     let how = Begin::new(FlushPhase::Preflight).force(true);
     session.begin_flush(&Check::new(32_768), &how).unwrap().flush
 }
 
 /// A whole flush in five events: its beginning, a reply, a note, the note's saving, and its end.
-fn flush(session: &Session, text: &str) -> FlushId {
+pub fn flush(session: &Session, text: &str) -> FlushId {
     let flush = begin(session);
     session.append_with(&[reply(text)], &Append::default().flush(flush)).unwrap();
     session.remember(flush, "note", text).unwrap();
@@ -56,7 +56,7 @@ fn flush(session: &Session, text: &str) -> FlushId {
 }
 
 /// Adds a turn of two messages, and replaces all before it by `summary`.
-fn summarise(session: &Session, summary: &str) -> Revision {
+pub fn summarise(session: &Session, summary: &str) -> Revision {
     let last = session.append(&[user("Go on"), reply("Going on")]).unwrap().revision;
     session.cut(&Cut::new(summary, Revision(last.0 - 1))).unwrap().revision
 }

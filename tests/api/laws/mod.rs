@@ -1,7 +1,10 @@
 //! What holds after any sequence of requests, checked against a plain model of the conversation.
 
+mod ledger;
 mod requests;
 mod world;
+
+use std::collections::BTreeSet;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -78,6 +81,19 @@ fn assert_laws(session: &Session, transcript: &[u64]) {
     assert!(![exact(&shown), exact(&raw), exact(&context)].concat().contains(CANARY));
 }
 
+/// Every message is on the present line or on a branch, and each branch says where it parts.
+fn assert_branches(world: &World) {
+    let mut reached = BTreeSet::from_iter(&world.line);
+    for branch in world.session().branches().unwrap() {
+        let line = &world.past.range(branch.revision.0..).next().unwrap().1.line;
+        let shared = line.iter().zip(&world.line).take_while(|(a, b)| a == b).count();
+        assert_eq!(line.get(shared), Some(&branch.first.0), "{branch:?}");
+        assert_eq!(line.partition_point(|it| *it <= branch.shared.0), shared, "{branch:?}");
+        reached.extend(line);
+    }
+    assert!(world.past.values().flat_map(|then| &then.line).all(|it| reached.contains(it)));
+}
+
 proptest! {
     #![proptest_config(Config { cases: 24, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 200, ..Config::default() })]
 
@@ -92,9 +108,11 @@ proptest! {
                 let refusals = [FlushOpen, FlushClosed, AlreadyFlushed, NoProgress, SplitsToolCall, ContextOverflow];
                 prop_assert!(refusals.contains(&error.code()), "{request:?}: {error}");
             }
-            assert_laws(&world.it.session(), &world.transcript);
+            assert_laws(&world.session(), &world.transcript);
+            assert_branches(&world);
+            world.ledger.assert_kept_by(&world.it.store.reader());
         }
-        let (it, session) = (&world.it, world.it.session());
+        let (it, session) = (&world.it, world.session());
         prop_assert!(world.past.values().is_sorted_by_key(|then| then.row.cycle));
         let flushes = session.flushes().unwrap();
         let completed: Vec<_> = flushes.iter().filter(|it| it.outcome == Some(FlushOutcome::Completed)).map(|it| it.cycle).collect();
@@ -104,9 +122,13 @@ proptest! {
         prop_assert!(!public.contains(CANARY));
 
         // A fresh fold in a reader gives every view as it was at each earlier revision.
-        let reread = Reader::open(it.path()).unwrap().session("s").unwrap();
-        for then in world.past.values() {
-            let view = reread.at(then.row.revision);
+        let reread = Reader::open(it.path()).unwrap();
+        world.ledger.assert_kept_by(&reread);
+        for left in &world.sources {
+            assert_laws(&it.store.session(&left.row.session).unwrap(), &left.transcript);
+        }
+        for then in world.past.values().chain(&world.sources) {
+            let view = reread.session(&then.row.session).unwrap().at(then.row.revision);
             prop_assert_eq!(&revisions(&all(&view)), &then.transcript);
             prop_assert_eq!(&exact(&view.context().unwrap()), &then.context);
             prop_assert_eq!(&view.row().unwrap(), &then.row);

@@ -5,6 +5,8 @@ use turnstore::{Compact, FlushOutcome, FlushPhase};
 
 use crate::support::{call, filler, reply, result, user};
 
+pub const OWNERS: [&str; 2] = ["one", "two"];
+
 #[derive(Clone, Debug)]
 pub enum Request {
     Append(Vec<String>),
@@ -22,14 +24,20 @@ pub enum Request {
     Wait,
     /// Appends a text that no other message has.
     Confide,
-    /// Erases one message, counted back from the newest, and every text that has been confided.
+    /// Erases one message, counted back from the newest, and every text that has been confided,
+    /// each through the session to which it was confided.
     Erase(usize),
     /// Of another session, which has just been written to.
     PruneOther,
+    /// Of the session, and all that it was forked from.
     Prune,
     /// Sends an earlier write again under its key, counted back from the newest.
     Retry(usize),
     Restart,
+    /// Gives it one of a few owners, and a title.
+    Describe(&'static str),
+    /// Forks it at a revision counted back from the newest, and goes on in the fork.
+    Fork(u64),
 }
 
 /// Few ids, so that calls go unanswered and results come late, twice or unasked.
@@ -59,7 +67,7 @@ pub fn request() -> impl Strategy<Value = Request> {
         5 => prop::sample::select(&[Compact::Automatic, Compact::Manual][..]).prop_map(Request::Compact),
         1 => (0..20u64).prop_map(Request::Cut),
         1 => prop::option::of(0..20u64).prop_map(Request::Reset),
-        2 => (0..30u64).prop_map(Request::Rewind),
+        3 => (0..30u64).prop_map(Request::Rewind),
         2 => Just(Request::Pop),
         1 => Just(Request::Wait),
         3 => Just(Request::Confide),
@@ -67,5 +75,7 @@ pub fn request() -> impl Strategy<Value = Request> {
         1 => prop::sample::select(vec![Request::PruneOther, Request::PruneOther, Request::Prune]),
         4 => (0..12usize).prop_map(Request::Retry),
         1 => Just(Request::Restart),
+        2 => prop::sample::select(&OWNERS[..]).prop_map(Request::Describe),
+        3 => prop_oneof![Just(0), 0..12u64].prop_map(Request::Fork),
     ]
 }

@@ -7,7 +7,7 @@ use std::thread;
 use serde_json::json;
 
 use super::server::{ADMIN_TOKEN, RUNTIME_TOKEN, Server, append};
-use crate::support::{Cli, Ran, example};
+use crate::support::{Cli, Ran, example, timeless};
 
 fn run(cli: &Cli, variables: &[(&str, &str)], args: &[&str]) -> Ran {
     let output = cli.command(args).envs(variables.iter().copied()).output().unwrap();

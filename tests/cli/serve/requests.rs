@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::http::JSON;
 use super::server::{AS_ADMIN, SERVE, Server, append};
 use crate::golden::{assert_replies, scripts};
-use crate::support::Cli;
+use crate::support::{Cli, timeless};
 
 #[test]
 fn the_golden_scripts_give_the_same_replies_over_http() {
