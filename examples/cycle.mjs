@@ -4,25 +4,12 @@
 //     node examples/cycle.mjs http://127.0.0.1:7411
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
+import * as requests from "./requests.mjs";
 
-const server = (process.argv[2] ?? "http://127.0.0.1:7411").replace(/\/$/, "");
-const token = process.env.TURNSTORE_TOKEN;
 const session = `example-${randomUUID()}`;
 const window = 32768;
-
-async function ask(op, fields = {}) {
-  const response = await fetch(`${server}/v1/requests`, {
-    method: "POST",
-    headers: { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) },
-    body: JSON.stringify({ op, session, ...fields }),
-  });
-  const reply = await response.json();
-  if (!reply.ok) throw new Error(`${op}: ${reply.error.message} [${reply.error.code}]`);
-  return reply;
-}
-
-// With a key, a write that got no reply can be sent again and is still applied once.
-const write = (op, fields) => ask(op, { key: randomUUID(), ...fields });
+const ask = (op, fields) => requests.ask(op, { session, ...fields });
+const write = (op, fields) => requests.write(op, { session, ...fields });
 
 // A stand-in. Put calls to your own model here.
 const model = {
@@ -68,6 +55,9 @@ const { row } = await ask("row");
 const { flushes } = await ask("flushes");
 const { entries } = await ask("transcript");
 assert.equal(row.compactions, 1);
-assert.deepEqual(flushes.map(({ outcome, notes }) => [outcome, notes]), [["completed", 1]]);
+assert.deepEqual(
+  flushes.map(({ outcome, notes }) => [outcome, notes]),
+  [["completed", 1]],
+);
 assert.equal(entries.length, 2 * turns, "the transcript has every turn, and nothing of the flush");
 console.log(`Cycle ${row.cycle}: ${entries.length} messages, ${row.projected_tokens} tokens in context`);

@@ -1,7 +1,7 @@
 //! turnstore beside SQLite, JSONL and a bare fdatasync. `docs/performance.md` has the method.
 //!
 //! ```text
-//! cargo bench --bench peers [-- [--json] [append] [size] [read] [resume] [large] [python]]
+//! cargo bench --bench peers [-- [--json] [append] [size] [read] [resume] [large] [list] [python]]
 //! ```
 //!
 //! Under `cargo test` it runs once at a hundredth of the size, only to show that it works.
@@ -10,6 +10,7 @@ mod appending;
 mod corpus;
 mod dialects;
 mod large;
+mod listing;
 mod peers;
 mod python;
 mod reading;
@@ -83,19 +84,19 @@ fn main() -> Result {
     }
     let bench = Bench { corpus: Corpus::load()?, is_full: args.contains(&"--bench") };
     type Group = fn(&Bench, &mut Results) -> Result;
-    let groups: [(&str, Group); 6] = [
+    let groups: [(&str, Group); 7] = [
         ("append", appending::measure),
         ("size", size::measure),
         ("read", reading::measure),
         ("resume", resuming::measure),
         ("large", large::measure),
+        ("list", listing::measure),
         ("python", python::measure),
     ];
     let chosen: Vec<_> = args.iter().filter(|arg| !arg.starts_with('-')).collect();
     if let Some(unknown) = chosen.iter().find(|arg| groups.iter().all(|(name, _)| name != **arg)) {
-        return Err(
-            format!("{unknown} is none of append, size, read, resume, large and python").into()
-        );
+        let names = groups.map(|(name, _)| name).join(", ");
+        return Err(format!("{unknown} is none of these: {names}").into());
     }
     eprintln!("{}", bench.corpus);
     let mut results = Results::default();

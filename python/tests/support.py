@@ -3,6 +3,7 @@ import functools
 import json
 import os
 from pathlib import Path
+from typing import get_type_hints
 
 from agents import RunConfig, Runner, Usage
 from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
@@ -19,6 +20,16 @@ def user(text):
 
 def assistant(text):
     return {"role": "assistant", "content": text}
+
+
+def texts(entries):
+    return [entry["text"] for entry in entries]
+
+
+def shaped(kind, value):
+    """The store's replies must have the fields that their types promise, and no others."""
+    assert kind.__required_keys__ <= value.keys() <= get_type_hints(kind).keys()
+    return value
 
 
 def asynchronous(test):

@@ -6,19 +6,9 @@ from datetime import datetime, timedelta, timezone
 from typing import get_type_hints
 
 import pytest
-from support import ROOT, WINDOW, assistant, settings_file, turns, user
+from support import ROOT, WINDOW, assistant, settings_file, shaped, texts, turns, user
 
 from turnstore import Store, TurnstoreError, errors, types
-
-
-def texts(entries):
-    return [entry["text"] for entry in entries]
-
-
-def shaped(kind, value):
-    """The store's replies must have the fields that their types promise, and no others."""
-    assert kind.__required_keys__ <= value.keys() <= get_type_hints(kind).keys()
-    return value
 
 
 def test_views_follow_appends_pops_rewinds_and_resets(store):

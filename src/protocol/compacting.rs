@@ -158,7 +158,7 @@ pub(super) fn compact(
     let (session, mode) = (to.session(call)?, when.mode()?);
     let usage = it.usage.as_deref().map(calls).unwrap_or_default();
     Spent::check_model(it.model.as_deref())?;
-    let model = it.model.or(it.summarised_by.clone());
+    let model = it.model.or(it.summarised_by.as_deref().map(Spent::clipped));
     match (it.plan, it.summaries, it.summary, it.keep_from) {
         (Some(EitherPlan::Compaction(text)), summaries, None, None) => {
             let text: PlanText = serde_json::from_str(&text).map_err(|_| {

@@ -5,6 +5,7 @@ mod audit;
 mod durability;
 mod golden;
 mod interop;
+mod product;
 mod recovery;
 mod serve;
 mod support;

@@ -225,3 +225,38 @@ fn a_salvage_reads_on_both_sides_of_a_bad_sector() {
     // All but the gap, its own event, and the close.
     assert_eq!(report.events, 100 - (last.0 - first.0 + 1) + 2);
 }
+
+/// `store(6)`, and the forks `c` of `a` at its last revision and `d` of `b` at its second.
+fn forked_store() -> TempDir {
+    let folder = store(6);
+    let store = Store::open(&folder).unwrap();
+    store.session("a").unwrap().fork("c", None).unwrap();
+    store.session("b").unwrap().fork("d", Some(Revision(2))).unwrap();
+    folder
+}
+
+#[test]
+fn a_fork_gives_away_a_source_that_was_rewritten_with_new_chains() {
+    let original = forked_store();
+    let rewording = |sequence| {
+        let forged = forge(original.path(), Chains::Recomputed, |event, packed| {
+            if event.sequence == Sequence(sequence) {
+                *packed = content::pack(&[r#"{"role":"user","content":"Message 9"}"#]).unwrap();
+            }
+            true
+        });
+        problems(&forged, None)
+    };
+    assert_eq!(rewording(3), [(FindingKind::Altered, "c".into())]);
+    assert_eq!(rewording(2), [(FindingKind::Altered, "d".into())]);
+    assert_eq!(rewording(6), [], "no fork has this event");
+}
+
+#[test]
+fn a_fork_whose_source_was_dropped_with_no_record_is_found() {
+    let original = forked_store();
+    let forged = forge(original.path(), Chains::Kept, |it, _| it.common.session.0 != 1);
+    assert_eq!(problems(&forged, None)[0].0, FindingKind::Altered);
+    let found = problems(&forged, Some(&original));
+    assert!(found.contains(&(FindingKind::Unproven, "c".into())), "{found:?}");
+}

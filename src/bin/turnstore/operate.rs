@@ -133,9 +133,10 @@ impl<'a> Writer<'a> {
 
     /// Sends one request, and returns its reply without the `ok`.
     fn send(&self, request: &Value) -> Outcome<Value> {
-        let request = request.to_string();
+        // The others need a session, so for them a missing store can only be a mistake.
+        let (creates, request) = (request["op"] == "describe", request.to_string());
         let reply = match self {
-            Self::Here(global) => global.write(global.options()?.create(false), |store| {
+            Self::Here(global) => global.write(global.options()?.create(creates), |store| {
                 Ok(protocol::respond(store, request.as_bytes(), Access::Full).json)
             })?,
             Self::Server(remote) => remote.ask(request.as_bytes()).map_err(Failure::Failed)?,

@@ -63,6 +63,7 @@ pub(crate) fn decide<'a>(
     cut: &'a Cut,
 ) -> Result<()> {
     check_text("summary", &cut.summary)?;
+    Spent::check_model(cut.model.as_deref())?;
     let (keep_from, spent) = (cut.keep_from, Spent::of_calls(&cut.usage, cut.model.as_deref())?);
     let mut view = super::view(&decision.state, content, cut.flush)?;
     let load = view.standing.load;

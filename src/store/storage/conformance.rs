@@ -8,12 +8,15 @@ use super::commit::Commit;
 use super::local::{Local, Saved};
 use super::{Outcome, Storage};
 use crate::event::fact::{Erasure, Fact, PublicFact, StoreFact};
+use crate::event::session::{ForkPoint, Forked};
 use crate::event::{Event, RequestMark};
+use crate::ids::SessionId;
 use crate::policy::decision::{Draft, Origin};
 use crate::projection::History;
+use crate::projection::listing::Place;
 use crate::projection::session::SessionState;
 use crate::view::Content;
-use crate::{ErrorCode, Options, Revision, Sequence, SessionKey};
+use crate::{Describe, ErrorCode, List, Options, Order, Revision, Sequence, SessionKey};
 
 fn key(name: &str) -> SessionKey {
     SessionKey::new(name).unwrap()
@@ -44,6 +47,30 @@ fn add(storage: &dyn Storage, name: &str, added: &[&str]) -> Vec<Event> {
 
 fn prune(storage: &dyn Storage, it: SessionState) -> bool {
     commit(storage, None, Commit::of_store(StoreFact::Pruned(vec![it.into()]), None)).is_some()
+}
+
+/// Commits one event that has no content.
+fn state_fact(storage: &dyn Storage, name: &str, fact: PublicFact) {
+    let it = Commit::new(vec![Draft { parts: Vec::new(), ..draft(fact, "") }], None).unwrap();
+    commit(storage, Some(&state(storage, name)), it).unwrap();
+}
+
+fn fork(storage: &dyn Storage, source: &str, name: &str) {
+    let SessionState { id, key, revision, chain, cycle, .. } = state(storage, source);
+    let forked = Forked {
+        from: ForkPoint { id, key, revision, chain },
+        snapshot: Default::default(),
+        cycle,
+        compactions: 0,
+        compacted_ms: None,
+        erased: Revision(0),
+        owner: None,
+    };
+    state_fact(storage, name, PublicFact::Forked(forked.into()));
+}
+
+fn keys(states: Vec<SessionState>) -> Vec<String> {
+    states.into_iter().map(|state| state.key.into()).collect()
 }
 
 fn listed(storage: &dyn Storage) -> Vec<String> {
@@ -147,6 +174,76 @@ fn an_intent_hides_at_once_and_a_loaded_session_outlives_the_removal(storage: &d
     }
 }
 
+fn a_page_has_each_session_once_and_where_it_now_belongs(storage: &dyn Storage) {
+    let give = |name, owner| {
+        let facts = Describe::default().owner(owner).facts().unwrap();
+        state_fact(storage, name, PublicFact::Described(facts.into()));
+    };
+    ["c", "a", "moved", "d", "gone", "b"].into_iter().for_each(|name| give(name, "one"));
+    give("moved", "two");
+    state_fact(storage, "a", PublicFact::Reset(Default::default()));
+    assert!(prune(storage, state(storage, "gone")));
+
+    let in_pairs = |list: List| {
+        let mut all = Vec::new();
+        loop {
+            let after = all.last().map(|last| Place::of(last, list.order));
+            match storage.page(&list, after.as_ref(), 2).unwrap() {
+                page if page.is_empty() => return keys(all),
+                page => all.extend(page),
+            }
+        }
+    };
+    let of = |owner| List::default().owner(owner);
+    for _ in ["before", "after"] {
+        assert_eq!(keys(storage.page(&of("one"), None, 2).unwrap()), ["a", "b"]);
+        assert_eq!(in_pairs(of("one")), ["a", "b", "c", "d"]);
+        assert_eq!(in_pairs(of("one").order(Order::Recent)), ["a", "b", "d", "c"]);
+        assert_eq!(in_pairs(of("two")), ["moved"]);
+        assert_eq!(in_pairs(List::default().order(Order::Recent)), ["a", "b", "d", "moved", "c"]);
+        storage.remove().unwrap();
+    }
+}
+
+fn a_fork_is_found_from_its_source_and_reads_through_it(storage: &dyn Storage) {
+    let source = add(storage, "a", &["one", "two"])[0].common.session;
+    fork(storage, "a", "b");
+    fork(storage, "b", "c");
+    add(storage, "a", &["not inherited"]);
+    assert_eq!(add(storage, "c", &["own"])[0].common.revision, Revision(5));
+    let loaded = storage.session(&key("c")).unwrap();
+    let text = |revision| loaded.first_part(Revision(revision)).unwrap().unwrap();
+    assert_eq!([text(2), text(5)], ["two", "own"]);
+
+    let forks = |id: SessionId| keys(storage.forks(id).unwrap());
+    let middle = state(storage, "b").id;
+    assert_eq!([forks(source), forks(middle)], [["b"], ["c"]]);
+    assert_eq!(storage.session_by_id(loaded.state.id).unwrap().unwrap().state, loaded.state);
+    assert!(prune(storage, loaded.state.clone()));
+    assert!(forks(middle).is_empty() && storage.session_by_id(loaded.state.id).unwrap().is_none());
+}
+
+fn a_commit_to_several_sessions_needs_each_as_it_was_seen(storage: &dyn Storage) {
+    add(storage, "a", &["one"]);
+    add(storage, "b", &["one"]);
+    let both = |other: SessionState| {
+        let erased = || {
+            let erasure = Erasure { events: vec![Revision(1)], parts: Vec::new(), snapshot: None };
+            vec![draft(PublicFact::Erased(erasure), "why")]
+        };
+        let it = Commit::new(erased(), None).unwrap().and(vec![(other, erased())]).unwrap();
+        commit(storage, Some(&state(storage, "a")), it)
+    };
+    let old = state(storage, "b");
+    add(storage, "b", &["two"]);
+    assert_eq!((both(old), storage.last().unwrap()), (None, Sequence(3)));
+
+    let events = both(state(storage, "b")).unwrap();
+    let places =
+        events.iter().map(|it| (it.common.session.0, it.common.revision.0, it.ends_commit));
+    assert_eq!(Vec::from_iter(places), [(2, 3, false), (1, 2, true)]);
+}
+
 fn a_commit_wakes_only_those_who_watch_it(storage: &dyn Storage) {
     let watches = [Some(&key("a")), None, Some(&key("b"))].map(|it| storage.changes(it));
     let are_woken = || {
@@ -170,6 +267,9 @@ macro_rules! conforms {
             the_feed_starts_and_stops_anywhere
             listing_lets_commits_pass
             an_intent_hides_at_once_and_a_loaded_session_outlives_the_removal
+            a_page_has_each_session_once_and_where_it_now_belongs
+            a_fork_is_found_from_its_source_and_reads_through_it
+            a_commit_to_several_sessions_needs_each_as_it_was_seen
             a_commit_wakes_only_those_who_watch_it);
     };
     ($name:ident, $with:expr, $($check:ident)*) => {

@@ -58,8 +58,8 @@ fn a_salvage_costs_a_fork_only_what_it_inherited_of_the_loss() {
     let it = forked();
     let before = anchor(it.path(), |_| {}).unwrap();
     for (event, kept, unproven) in [
-        (1, &["Two", "Its own"][..], &["fork", "s"][..]),
-        (2, &["One", "Its own"], &["fork", "s"]),
+        (1, &["Two", "Its own"][..], &["s", "fork"][..]),
+        (2, &["One", "Its own"], &["s", "fork"]),
         (3, &["One", "Two", "Its own"], &["s"]),
     ] {
         let to = salvaged_without(&it, event);

@@ -11,8 +11,8 @@ use tempfile::TempDir;
 
 use crate::log::disk::{Access, Disk, DiskFile, Folder};
 use crate::{
-    Begin, Check, Cut, Durability, FlushOutcome, FlushPhase, Options, Prune, Reader, Revision,
-    Select, Sequence, Session, SessionKey, Store,
+    Begin, Check, Cut, Describe, Durability, FlushOutcome, FlushPhase, List, Options, Order, Prune,
+    Reader, Revision, Select, Sequence, Session, SessionKey, Store,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -331,6 +331,36 @@ fn a_reader_and_an_erase_cost_about_the_same_in_a_store_ten_times_as_large() {
             large.reads <= 2 * small.reads && bytes(&large) <= 2 * bytes(small),
             "{small:?} {large:?}"
         );
+    }
+}
+
+#[test]
+fn a_page_of_an_owner_and_its_usage_cost_little_more_among_twenty_times_the_sessions() {
+    let [few, many] = [1000, 20_000].map(|sessions| {
+        let (bench, options) = Bench::of_sessions(0);
+        let store = Store::open_with(&bench.folder, options.clone()).unwrap();
+        for number in 0..sessions {
+            let owner = format!("user {}", number % (sessions / 50));
+            let about = Describe::default().owner(owner).title(noise(64));
+            store.session(number.to_string()).unwrap().describe(&about).unwrap();
+        }
+        // A prune leaves one table, so that the two stores have as many.
+        store.prune(&Prune::default().owner("user 0")).unwrap();
+        store.close().unwrap();
+
+        let reader = || Reader::open_with(&bench.folder, options.clone()).unwrap();
+        let newest = List::default().owner("user 7").order(Order::Recent).limit(20);
+        let second = newest.clone().after(reader().list(&newest).unwrap().next.unwrap());
+        let page = |reader: Reader, list| {
+            bench.cost(|| assert_eq!(reader.list(list).unwrap().sessions.len(), 20))
+        };
+        let usage = |reader: Reader| bench.cost(|| reader.usage("user 7").unwrap());
+        [page(reader(), &newest), page(reader(), &second), usage(reader())]
+    });
+    // The table is a level deeper, and these readers have none of its blocks in memory.
+    for (few, many) in few.iter().zip(many) {
+        let is_close = many.reads <= 2 * few.reads && many.bytes_read <= 2 * few.bytes_read;
+        assert!(few.reads > 0 && is_close, "{few:?} {many:?}");
     }
 }
 
