@@ -1,6 +1,7 @@
 // All that a chat product asks of its database, over HTTP: create conversations, title them, list them
 // by page, edit and regenerate, fork, total the usage, and delete the user.
 //
+//     export TURNSTORE_ADMIN_TOKEN=$(openssl rand -hex 16)
 //     turnstore serve &
 //     node examples/chat_product.mjs http://127.0.0.1:7411
 import assert from "node:assert/strict";
@@ -97,7 +98,7 @@ assert.deepEqual(
 );
 console.log(`Spent ${billed} tokens, of which ${totals[0].cache_read} came from the cache`);
 
-// Delete the user. If the server has tokens, this takes the administrator's.
+// Delete the user. Only the administrator's token may do that.
 const prune = (owner) => write("prune", { owner }, process.env.TURNSTORE_ADMIN_TOKEN);
 const { pruned } = await prune(owner);
 assert.deepEqual(pruned.map(({ session }) => session).sort(), [...chats, fork].sort());
