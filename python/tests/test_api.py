@@ -3,7 +3,6 @@ import pickle
 import re
 import sys
 from datetime import datetime, timedelta, timezone
-from typing import get_type_hints
 
 import pytest
 from support import ROOT, WINDOW, assistant, settings_file, shaped, texts, turns, user

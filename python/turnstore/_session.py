@@ -91,7 +91,7 @@ class Session:
         return cast(Row, self._write("fork", to=to, at=_at(at))["row"])
 
     def branches(self, *, at: At = None) -> list[types.Branch]:
-        """What rewinds have left behind, oldest first. A rewind to its `revision` brings one back."""
+        """What rewinds have left behind, oldest first. Rewind to a `revision` to return to it."""
         return cast("list[types.Branch]", self._read("branches", at=_at(at))["branches"])
 
     def usage(self, *, at: At = None) -> list[types.UsageTotal]:
@@ -286,7 +286,7 @@ class Session:
     ) -> Compaction:
         """Commits a plan, with one summary for each of its segments.
 
-        `usage` is the provider's usage object for those summaries, or a list with one for each call.
+        `usage` is the provider's usage object for those summaries, or a list of them.
         """
         cost = {"summarised_by": summarised_by, "usage": usage, "model": model}
         reply = self._write("compact", plan=plan["plan"], summaries=summaries, **cost)

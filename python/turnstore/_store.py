@@ -113,7 +113,7 @@ class Store:
         return cast("list[Row]", self._call("sessions", **which)["sessions"])
 
     def page(self, limit: int, *, after: str | None = None, **which: Unpack[Filter]) -> Page:
-        """At most `limit` of those rows. Pass a page's `next` as `after` to get the one after it."""
+        """At most `limit` of those rows. Pass a page's `next` as `after` to get the next page."""
         reply = self._call("sessions", limit=limit, after=after, **which)
         return {"sessions": reply["sessions"], "next": reply.get("next")}
 
