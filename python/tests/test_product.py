@@ -60,7 +60,7 @@ def test_a_branch_is_forked_and_each_session_counts_what_it_spent(store):
     assert spent == [("reply", "small", 70), ("summary", "tiny", 70)]
     assert store.usage("one") == [shaped(types.UsageTotal, *chat.usage()), *other.usage()]
 
-    [elsewhere] = shaped(types.Erased, chat.erase([2], "asked"))["elsewhere"]
+    [elsewhere] = shaped(types.Erased, chat.erase([2], reason="asked"))["elsewhere"]
     assert shaped(types.ErasedElsewhere, elsewhere)["session"] == "other"
     with pytest.raises(errors.HasForks, match='"other"'):
         store.prune(["chat"])

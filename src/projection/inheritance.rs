@@ -16,3 +16,8 @@ pub(crate) fn inherit(mut event: Event) -> Option<Event> {
     event.common.key = None;
     passes_on(&event.fact).then_some(event)
 }
+
+/// A fork may become another user's, so it is not told the reason for an erasure.
+pub(crate) fn content_passes_on(fact: &Fact) -> bool {
+    passes_on(fact) && fact.erasure().is_none()
+}

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::session::SessionState;
 use crate::error::{Error, Result};
 use crate::event::session::Labels;
-use crate::ids::{Sequence, SessionKey};
+use crate::ids::{Sequence, SessionId, SessionKey};
 
 /// The order of a list of sessions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -29,6 +29,8 @@ pub struct List {
     pub(crate) owner: Option<String>,
     pub(crate) labels: Labels,
     pub(crate) parent: Option<String>,
+    /// The session that has the parent's key now, or 0.
+    pub(crate) parent_id: SessionId,
     pub(crate) prefix: String,
     pub(crate) order: Order,
     pub(crate) limit: Option<usize>,
@@ -58,6 +60,7 @@ impl List {
         (self.owner.is_none() || self.owner == it.owner)
             && (self.parent.is_none()
                 || self.parent.as_deref() == it.parent.as_ref().map(SessionKey::as_str))
+            && self.parent_id <= it.parent_named
             && session.key.as_str().starts_with(&self.prefix)
             && self.labels.iter().all(|(name, value)| it.labels.get(name) == Some(value))
     }

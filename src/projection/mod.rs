@@ -23,7 +23,7 @@ use crate::ids::Revision;
 
 /// Raised whenever a fold would give another result or the index would hold something else, so that
 /// saved indexes are rebuilt.
-pub(crate) const VERSION: u32 = 6;
+pub(crate) const VERSION: u32 = 7;
 
 /// The events of one session, by revision.
 pub(crate) trait History {

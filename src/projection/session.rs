@@ -62,6 +62,8 @@ pub(crate) struct Description {
     pub owner: Option<String>,
     pub labels: Labels,
     pub parent: Option<SessionKey>,
+    /// The event that named the parent. A session that has taken that key since is not the parent.
+    pub parent_named: Sequence,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -148,15 +150,18 @@ impl SessionState {
         Ok(if is_inherited { state.bequeathed_to(self) } else { state })
     }
 
-    /// The same with none of its own flushes, description or usage, and with the name of its fork.
+    /// The same with none of its own flushes, description or usage, and with its fork's name and birth.
     fn bequeathed_to(self, fork: &Self) -> Self {
-        let Self { id, key, forked_from, .. } = fork.clone();
+        let Self { id, key, forked_from, created_ms, .. } = fork.clone();
+        let active_ms = if self.changed > Revision(0) { self.active_ms } else { created_ms };
         let Self { marker, marked_by, failures, open_flush, description, usage, .. } =
             Self::new(key.clone());
         Self {
             id,
             key,
             forked_from,
+            created_ms,
+            active_ms,
             marker,
             marked_by,
             failures,
@@ -266,7 +271,9 @@ impl SessionState {
         let it = Arc::make_mut(&mut self.description);
         it.title = has_title.map_or(it.title, |has_title| has_title.then_some(self.revision));
         it.owner = owner.clone().or(it.owner.take());
-        it.parent = parent.clone().or(it.parent.take());
+        if parent.is_some() {
+            (it.parent, it.parent_named) = (parent.clone(), self.sequence);
+        }
         if let Some(labels) = labels {
             it.labels.clone_from(labels);
         }

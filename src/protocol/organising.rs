@@ -88,8 +88,8 @@ pub(super) fn describe(call: &Call<'_>, to: Writing, it: Description) -> Result<
 pub(super) fn sessions(call: &Call<'_>, it: Filter) -> Result<Sessions> {
     let Filter { owner, labels, parent, prefix, order, limit, after } = it;
     let (labels, prefix) = (labels.unwrap_or_default(), prefix.unwrap_or_default());
-    let list =
-        List { owner, labels, parent, prefix, order: order.unwrap_or_default(), limit, after };
+    let order = order.unwrap_or_default();
+    let list = List { owner, labels, parent, prefix, order, limit, after, ..List::default() };
     let Listed { sessions, next } = call.store.reader().list(&list)?;
     Ok(Sessions { sessions, next: limit.map(|_| next) })
 }

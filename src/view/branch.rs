@@ -13,7 +13,7 @@ use crate::projection::branches::LeftBehind;
 pub struct Branch {
     /// Its last revision. Read the session as of this to show it, or rewind to this to switch to it.
     pub revision: Revision,
-    /// The last revision that it shares with the conversation as that is now, or 0.
+    /// The last message that it shares with the present transcript, or 0.
     pub shared: Revision,
     /// Its first message after that.
     pub first: Revision,

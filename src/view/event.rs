@@ -12,7 +12,7 @@ use crate::event::snapshot::Item;
 use crate::event::{Event, Hash};
 use crate::ids::{FlushId, Revision, Sequence, SessionKey};
 use crate::message::{Dialect, Role, Spent};
-use crate::projection::inheritance::passes_on;
+use crate::projection::inheritance::content_passes_on;
 
 /// One event of the log, with its content.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -59,7 +59,7 @@ pub struct EventRecord {
     /// The parts of `content` that are JSON and not prose. Sorted.
     #[serde(skip)]
     pub(crate) json_parts: Vec<usize>,
-    /// Whether a fork gets it.
+    /// Whether a fork gets its content.
     #[serde(skip)]
     pub(crate) passes_on: bool,
 }
@@ -101,7 +101,7 @@ impl EventRecord {
             kind,
             time: time(event.common.written_ms),
             recorded: event.common.recorded_ms.map(time),
-            passes_on: passes_on(&event.fact),
+            passes_on: content_passes_on(&event.fact),
             source: event.common.source,
             private: flush.is_some(),
             flush,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::anchor::{Anchor, Head};
 use super::history::{History, Trail};
-use super::losses::joined;
+use super::losses::{Stretch, joined};
 use super::report::{Affected, Finding, FindingKind, Verified};
 use crate::ids::{Revision, SessionId};
 
@@ -33,6 +33,7 @@ impl<'a> Proof<'a> {
             sessions.entry(head.session_id).or_default().push(head);
         }
         let (mut proven, mut erased, mut pruned) = (0, Vec::new(), Vec::new());
+        let blanks = blanks(history);
         for (session_id, heads) in sessions {
             let affected = |head: &Head, revisions| Affected {
                 session: head.session.clone(),
@@ -42,11 +43,12 @@ impl<'a> Proof<'a> {
             let failure = heads.iter().find_map(|head| Some((self.fault(head, history)?, head)));
             if let Some((problem, head)) = failure {
                 report.problems.push(problem.of([affected(head, Vec::new())]));
-            } else if let Some(trail) = history.sessions.get(&session_id) {
+            } else if history.sessions.contains_key(&session_id) {
                 proven += 1;
                 let last = heads.iter().map(|head| head.revision).max().unwrap_or_default();
-                let blanks = trail.blanks.keys().map(|part| (part.revision, part.revision));
-                let blanks = joined(blanks.take_while(|(revision, _)| *revision <= last));
+                let blanks = blanks.get(&session_id).into_iter().flatten();
+                let anchored = blanks.filter(|(first, _)| *first <= last);
+                let blanks = joined(anchored.map(|&(first, end)| (first, end.min(last))));
                 erased.extend((!blanks.is_empty()).then(|| affected(heads[0], blanks)));
             } else {
                 pruned.push(affected(heads[0], Vec::new()));
@@ -119,4 +121,14 @@ impl<'a> Proof<'a> {
         let message = format!("unproven: revision {erased} is erased, and no erasure is on record");
         (erased <= revision).then(|| Finding::new(FindingKind::Unproven, message))
     }
+}
+
+/// The erased revisions of each session, with those that it has inherited.
+fn blanks(history: &History) -> HashMap<SessionId, Vec<Stretch>> {
+    let own = history.sessions.iter().flat_map(|(id, trail)| {
+        trail.blanks.keys().map(|part| (*id, (part.revision, part.revision)))
+    });
+    let mut all: HashMap<_, Vec<_>> = HashMap::new();
+    history.with_heirs(own).into_iter().for_each(|(id, it)| all.entry(id).or_default().push(it));
+    all
 }

@@ -17,7 +17,7 @@ pub struct Global {
     /// The store's folder
     #[arg(long, global = true, value_name = "DIR", env = "TURNSTORE_STORE", default_value = DEFAULT_STORE)]
     pub store: PathBuf,
-    /// Send exec, reset, rewind, erase or prune to a running `turnstore serve`
+    /// Send exec, describe, fork, reset, rewind, erase or prune to a running `turnstore serve`
     #[arg(
         long,
         global = true,

@@ -105,7 +105,7 @@ impl SessionView {
     ) -> Result<T> {
         let stored = self.commands.read(self.key())?;
         let revision = self.at.unwrap_or(stored.state.revision);
-        stored.state.must_have(revision)?;
+        stored.state.must_have(revision).map_err(|error| error.at("at"))?;
         work(&stored, revision)
     }
 

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use super::{Commands, Target, shapes};
 use crate::error::{Error, Result};
-use crate::ids::{Revision, SessionKey};
+use crate::ids::{Revision, Sequence, SessionId, SessionKey};
 use crate::policy::describe::{self, Describe};
+use crate::projection::session::SessionState;
 
 impl Commands {
     /// Returns the revision of its event.
@@ -27,14 +28,21 @@ impl Commands {
 
     /// The parent must exist, and the session may not become its own ancestor.
     fn check_parent(&self, session: &SessionKey, parent: &SessionKey) -> Result<()> {
-        let (mut next, mut seen) = (Some(parent.clone()), HashSet::new());
-        while let Some(key) = next.filter(|key| seen.insert(key.clone())) {
-            if key == *session {
-                return Err(Error::bad_request("a session cannot be a sub-agent of itself"));
-            }
+        let (mut next, mut seen) = (Some((parent.clone(), Sequence(u64::MAX))), HashSet::new());
+        while let Some((key, named)) = next.filter(|(key, _)| seen.insert(key.clone())) {
             let stored = self.storage.session(&key)?;
             stored.wait()?;
-            next = stored.state.description.parent.clone();
+            let SessionState { id, description, .. } = &stored.state;
+            // That parent was pruned.
+            if *id > named || (*id == SessionId::default() && key != *parent) {
+                break;
+            }
+            if key == *session {
+                return Err(Error::bad_request(
+                    "a session cannot be a sub-agent of itself, or of one of its own sub-agents",
+                ));
+            }
+            next = description.parent.clone().map(|key| (key, description.parent_named));
         }
         self.read(parent).map(drop)
     }

@@ -111,7 +111,7 @@ impl Commands {
         for share in self.other_shares(stored, revisions)?.into_values() {
             let other = self.read(&share.key)?;
             let mut own = Decision::new(other.state.clone(), decision.now_ms, Origin::default());
-            // A fork may be another user's, so it is not told why.
+            // As with an erasure that it inherits, a fork is not told why.
             let (revisions, reason) = (share.revisions(), share.is_holder.then_some(reason));
             erasure::decide(&mut own, &other, settings, &revisions, reason)?;
             decision.elsewhere.push((other.state, own.drafts));

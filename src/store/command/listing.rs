@@ -41,14 +41,18 @@ impl Commands {
             return Ok(Listed { sessions: self.rows()?, next: None });
         }
         list.owner.as_deref().map_or(Ok(()), check_owner)?;
-        list.parent.as_deref().map(parent_key).transpose()?;
+        let mut list = list.clone();
+        if let Some(parent) = &list.parent {
+            let stored = self.storage.session(&parent_key(parent)?)?;
+            list.parent_id = stored.state.id;
+        }
         check_labels(&list.labels)?;
         let after = list.after.as_deref().map(|it| Place::from_text(it, list.order)).transpose()?;
         let limit @ 1.. = list.limit.unwrap_or(usize::MAX) else {
             return Err(Error::bad_request("limit: it must be at least 1"));
         };
         // One more, to know whether there is a next page.
-        let mut states = self.storage.page(list, after.as_ref(), limit.saturating_add(1))?;
+        let mut states = self.storage.page(&list, after.as_ref(), limit.saturating_add(1))?;
         let has_more = states.len() > limit;
         states.truncate(limit);
         let next = states.last().filter(|_| has_more).map(|it| Place::of(it, list.order).to_text());

@@ -205,6 +205,21 @@ fn a_page_has_each_session_once_and_where_it_now_belongs(storage: &dyn Storage) 
     }
 }
 
+fn a_key_that_is_used_again_before_its_removal_stays_in_its_lists(storage: &dyn Storage) {
+    let names = Vec::from_iter((10..40).map(|it| it.to_string()));
+    let give = |name: &str| {
+        let facts = Describe::default().owner("one").facts().unwrap();
+        state_fact(storage, name, PublicFact::Described(facts.into()));
+    };
+    for name in &names {
+        give(name);
+        assert!(prune(storage, state(storage, name)));
+        give(name);
+    }
+    storage.remove().unwrap();
+    assert_eq!(keys(storage.page(&List::default().owner("one"), None, 99).unwrap()), names);
+}
+
 fn a_fork_is_found_from_its_source_and_reads_through_it(storage: &dyn Storage) {
     let source = add(storage, "a", &["one", "two"])[0].common.session;
     fork(storage, "a", "b");
@@ -268,6 +283,7 @@ macro_rules! conforms {
             listing_lets_commits_pass
             an_intent_hides_at_once_and_a_loaded_session_outlives_the_removal
             a_page_has_each_session_once_and_where_it_now_belongs
+            a_key_that_is_used_again_before_its_removal_stays_in_its_lists
             a_fork_is_found_from_its_source_and_reads_through_it
             a_commit_to_several_sessions_needs_each_as_it_was_seen
             a_commit_wakes_only_those_who_watch_it);
@@ -280,11 +296,12 @@ macro_rules! conforms {
 }
 
 /// With small segments and batches, so that rows are both in memory and in tables.
-fn in_a_folder(saved: Saved, check: fn(&dyn Storage)) {
+fn in_a_folder(saved: Saved, batch_events: u64, check: fn(&dyn Storage)) {
     let (folder, mut options) = (tempfile::tempdir().unwrap(), Options::default());
-    (options.tuning.segment_bytes, options.tuning.batch_events) = (4000, 1);
+    (options.tuning.segment_bytes, options.tuning.batch_events) = (4000, batch_events);
     check(&Local::for_writing(folder.path(), options, saved, &mut |_, _| {}).unwrap());
 }
 
-conforms!(local, |check| super::in_a_folder(super::Saved::Reuse, check));
-conforms!(local_without_tables, |check| super::in_a_folder(super::Saved::Without, check));
+conforms!(local, |check| super::in_a_folder(super::Saved::Reuse, 1, check));
+conforms!(local_in_longer_batches, |check| super::in_a_folder(super::Saved::Reuse, 6, check));
+conforms!(local_without_tables, |check| super::in_a_folder(super::Saved::Without, 1, check));

@@ -9,7 +9,7 @@ use crate::event::Event;
 use crate::event::session::ForkPoint;
 use crate::ids::{Revision, SessionId, SessionKey};
 use crate::policy::decision::no_such_session;
-use crate::projection::inheritance::inherit;
+use crate::projection::inheritance::{content_passes_on, inherit};
 use crate::projection::session::SessionState;
 use crate::projection::{History, Landmark};
 use crate::view::{Content, Parts};
@@ -140,7 +140,7 @@ impl Content for StoredSession<'_> {
             return self.own_parts(revision);
         }
         self.of_holder(revision, |holder, session| {
-            match holder.event(revision)?.and_then(inherit) {
+            match holder.event(revision)?.filter(|event| content_passes_on(&event.fact)) {
                 Some(_) => session.own_parts(revision),
                 None => Ok(Parts::default()),
             }

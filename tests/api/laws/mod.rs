@@ -81,17 +81,22 @@ fn assert_laws(session: &Session, transcript: &[u64]) {
     assert!(![exact(&shown), exact(&raw), exact(&context)].concat().contains(CANARY));
 }
 
-/// Every message is on the present line or on a branch, and each branch says where it parts.
+/// Each branch says where it parts, none is the start of another, and together with the present they
+/// have all that a rewind has left.
 fn assert_branches(world: &World) {
-    let mut reached = BTreeSet::from_iter(&world.line);
-    for branch in world.session().branches().unwrap() {
-        let line = &world.past.range(branch.revision.0..).next().unwrap().1.line;
-        let shared = line.iter().zip(&world.line).take_while(|(a, b)| a == b).count();
-        assert_eq!(line.get(shared), Some(&branch.first.0), "{branch:?}");
-        assert_eq!(line.partition_point(|it| *it <= branch.shared.0), shared, "{branch:?}");
-        reached.extend(line);
+    let (session, present) = (world.session(), &world.transcript);
+    let (mut reached, mut seen) = (BTreeSet::from_iter(present.clone()), Vec::<Vec<u64>>::new());
+    for branch in session.branches().unwrap() {
+        let its = revisions(&all(&session.at(branch.revision)));
+        assert!(world.left.values().any(|left| *left == its), "{branch:?}");
+        let own = its.iter().rposition(|it| present.contains(it)).map_or(0, |last| last + 1);
+        assert_eq!(its.get(own), Some(&branch.first.0), "{branch:?}");
+        assert_eq!(its[..own].last().unwrap_or(&0), &branch.shared.0, "{branch:?}");
+        assert!(!seen.iter().any(|other| other.starts_with(&its) || its.starts_with(other)));
+        reached.extend(&its);
+        seen.push(its);
     }
-    assert!(world.past.values().flat_map(|then| &then.line).all(|it| reached.contains(it)));
+    assert!(world.left.values().flatten().all(|it| reached.contains(it)));
 }
 
 proptest! {

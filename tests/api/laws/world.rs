@@ -19,8 +19,6 @@ pub struct Moment {
     pub row: Row,
     pub transcript: Vec<u64>,
     pub context: String,
-    /// The messages on the way to it, those that were popped or reset included.
-    pub line: Vec<u64>,
 }
 
 type Again = Box<dyn Fn(&Session) -> Result<String>>;
@@ -35,7 +33,8 @@ pub struct World {
     pub it: Fixture,
     /// The revisions of its messages.
     pub transcript: Vec<u64>,
-    pub line: Vec<u64>,
+    /// The transcripts that rewinds have left, by the revision before each rewind.
+    pub left: BTreeMap<u64, Vec<u64>>,
     pub past: BTreeMap<u64, Moment>,
     /// The sessions that were left for a fork, as they were left.
     pub sources: Vec<Moment>,
@@ -53,8 +52,8 @@ const OUTPUT: u64 = 7;
 impl World {
     pub fn new() -> Self {
         let it = Fixture::with_options(Options::default().durability(Durability::Unsynced));
-        let (transcript, line, past, sources, ledger, sent, secrets) = Default::default();
-        let mut world = Self { it, transcript, line, past, sources, ledger, sent, secrets };
+        let (transcript, left, past, sources, ledger, sent, secrets) = Default::default();
+        let mut world = Self { it, transcript, left, past, sources, ledger, sent, secrets };
         world.append(vec![user("Hello")]).unwrap();
         world
     }
@@ -65,9 +64,8 @@ impl World {
     }
 
     pub fn now(&self) -> Result<Moment> {
-        let (session, transcript, line) =
-            (self.session(), self.transcript.clone(), self.line.clone());
-        Ok(Moment { row: session.row()?, transcript, context: exact(&session.context()?), line })
+        let (session, transcript) = (self.session(), self.transcript.clone());
+        Ok(Moment { row: session.row()?, transcript, context: exact(&session.context()?) })
     }
 
     /// A revision at which a request was made, counted back from the newest.
@@ -92,7 +90,6 @@ impl World {
         let how = if has_reply { Append::default().usage(USAGE) } else { Append::default() };
         let last = self.write(move |session| session.append_with(&messages, &how))?.revision;
         self.transcript.extend(last.0 + 1 - count..=last.0);
-        self.line.extend(last.0 + 1 - count..=last.0);
         if has_reply {
             self.spend(Purpose::Reply);
         }
@@ -150,7 +147,8 @@ impl World {
                 self.write(move |it| it.rewind(Revision(to)))?;
                 let then = &self.past[&to];
                 assert_eq!(exact(&session.context()?), then.context, "a rewind is exact");
-                (self.transcript, self.line) = (then.transcript.clone(), then.line.clone());
+                let left = std::mem::replace(&mut self.transcript, then.transcript.clone());
+                self.left.insert(revision.0, left);
             }
             Request::Pop => {
                 let popped = self.write(Session::pop)?.entry;
@@ -173,7 +171,7 @@ impl World {
                 self.assert_no_secret();
                 // The keys went with it, so the same ones now name other writes.
                 (self.transcript, self.past, self.sent, self.secrets) = Default::default();
-                (self.line, self.sources, self.ledger) = Default::default();
+                (self.left, self.sources, self.ledger) = Default::default();
                 assert_eq!(self.append(vec![user("Hello again")])?, Revision(1));
             }
             Request::Retry(count) => self.retry(count),
@@ -208,7 +206,8 @@ impl World {
         let then = &self.past[&at];
         assert_eq!(exact(&fork.context()?), then.context, "a fork is exact");
         assert_eq!((counts(&row), row.open_flush), (counts(&then.row), None));
-        (self.transcript, self.line) = (then.transcript.clone(), then.line.clone());
+        self.transcript = then.transcript.clone();
+        self.left.retain(|revision, _| *revision < at);
         // Its past has the same counts, but none of its source's flushes or titles.
         for (revision, then) in &mut self.past {
             let row = fork.at(Revision(*revision)).row()?;

@@ -54,6 +54,19 @@ fn an_anchor_holds_through_new_forks_erasures_and_prunes() {
 }
 
 #[test]
+fn an_anchor_notes_what_is_erased_of_that_which_a_fork_inherited() {
+    let mut it = forked();
+    let anchor = anchor(it.path(), |_| {}).unwrap();
+    it.restart();
+    open(&it, "s").erase(&[Revision(2), Revision(3)], "asked").unwrap();
+    let notes = verify(it.path(), Some(&anchor), |_| {}).unwrap().notes;
+    let note = notes.iter().find(|note| note.message.starts_with("anchored content")).unwrap();
+    let erased = note.sessions.iter().map(|it| (it.session.as_str(), it.revisions.clone()));
+    let (two, three) = (Revision(2), Revision(3));
+    assert_eq!(Vec::from_iter(erased), [("s", vec![(two, three)]), ("fork", vec![(two, two)])]);
+}
+
+#[test]
 fn a_salvage_costs_a_fork_only_what_it_inherited_of_the_loss() {
     let it = forked();
     let before = anchor(it.path(), |_| {}).unwrap();

@@ -9,6 +9,11 @@ use super::{chat, fork, labels, open};
 use crate::audit::{SECRET, begin, flush};
 use crate::support::*;
 
+fn hits(it: &Fixture, key: &str, text: &str) -> usize {
+    let scope = Search::default().session(open(it, key).key().clone()).private(true);
+    search(&it.store.reader(), text, &scope).unwrap().count()
+}
+
 fn counts(row: &Row) -> [u64; 6] {
     let Row { messages, projected_tokens, reported_tokens, active_bytes, compactions, .. } = *row;
     [messages, projected_tokens, reported_tokens, active_bytes, compactions, row.cycle.0]
@@ -101,10 +106,7 @@ fn the_flushes_and_titles_of_its_source_stay_there() {
         let all = (view.row().unwrap(), view.context().unwrap(), view.flushes().unwrap(), events);
         assert!(!format!("{all:?}").contains(SECRET), "at {revision}");
     }
-    let hits = |key: &str, text| {
-        let scope = Search::default().session(open(&it, key).key().clone()).private(true);
-        search(&it.store.reader(), text, &scope).unwrap().count()
-    };
+    let hits = |key, text| hits(&it, key, text);
     assert_eq!((hits("fork", SECRET), hits("fork", "At noon")), (0, hits("s", "At noon")));
     assert!(hits("s", SECRET) >= 3 && hits("s", "At noon") >= 1);
     assert_eq!(source.row().unwrap().open_flush, Some(open_one));
@@ -158,4 +160,24 @@ fn a_refused_fork_writes_nothing() {
     assert_eq!(code(source.expecting(Revision(2)).fork("new", None)), ErrorCode::RevisionConflict);
     assert_eq!(code(source.keyed("k").fork("taken", Some(Revision(2)))), ErrorCode::KeyConflict);
     assert_eq!(it.store.reader().sessions().unwrap(), before);
+}
+
+#[test]
+fn it_is_not_told_the_reason_for_an_erasure_from_before_it() {
+    let it = Fixture::new();
+    let source = chat(&it, "s", "one");
+    source.erase(&[Revision(2)], SECRET).unwrap();
+    fork(&it, &source, "fork", None);
+    assert_eq!([hits(&it, "s", SECRET), hits(&it, "fork", SECRET)], [1, 0]);
+}
+
+#[test]
+fn its_row_at_an_inherited_revision_has_its_own_creation_time() {
+    let it = Fixture::new();
+    let source = chat(&it, "s", "one");
+    it.wait(60);
+    let fork = fork(&it, &source, "fork", None);
+    let (created, answered) = (fork.row().unwrap().created, source.row().unwrap().last_active);
+    let times = |at| fork.at(Revision(at)).row().map(|it| (it.created, it.last_active)).unwrap();
+    assert_eq!([times(1), times(3)], [(created, created), (created, answered)]);
 }

@@ -1,8 +1,8 @@
 //! The branches that "edit and regenerate" leaves, and switching among them.
 
-use turnstore::{Describe, Revision, SessionView};
+use turnstore::{Cut, Describe, Revision, SessionView};
 
-use super::{chat, fork};
+use super::{chat, fork, open};
 use crate::audit::flush;
 use crate::support::*;
 
@@ -68,4 +68,33 @@ fn a_fork_has_the_branches_from_before_it_and_can_switch_to_one() {
     fork.rewind(Revision(3)).unwrap();
     assert_eq!(texts(fork.context()), ["When is high tide?", "At noon."]);
     assert_eq!(branches(&fork), [[2, 5, 5]]);
+}
+
+#[test]
+fn it_names_only_messages_that_the_transcripts_have() {
+    for (steps, expected) in [
+        ("q a pop 1", &[][..]),
+        ("q a pop a 2", &[[1, 4, 4]]),
+        ("q a q pop pop a 1", &[[1, 6, 6]]),
+        ("q a q a pop pop a 4", &[[2, 7, 7]]),
+        ("q a compact q a 3 q", &[[2, 4, 5]]),
+        ("q a reset q a 3 q", &[[0, 4, 5]]),
+        ("q a q a reset 2", &[]),
+        ("q a q a compact 2", &[[2, 3, 5]]),
+        ("q a 1 a 2 reset q 4", &[[1, 2, 2], [0, 7, 7]]),
+    ] {
+        let it = Fixture::new();
+        let session = open(&it, "s");
+        for step in steps.split(' ') {
+            match step {
+                "q" => drop(session.append(&[user(&"Why? ".repeat(50))]).unwrap()),
+                "a" => drop(session.append(&[reply("Because.")]).unwrap()),
+                "pop" => drop(session.pop().unwrap()),
+                "reset" => drop(session.reset(None).unwrap()),
+                "compact" => drop(session.cut(&Cut::new("Asked.", Revision(2))).unwrap()),
+                to => drop(session.rewind(Revision(to.parse().unwrap())).unwrap()),
+            }
+        }
+        assert_eq!(branches(&session), expected, "{steps}");
+    }
 }

@@ -172,3 +172,20 @@ fn a_fork_that_races_a_prune_or_an_erasure_is_whole_or_refused() {
     }
     assert_sound(&it);
 }
+
+#[test]
+fn a_key_that_is_used_again_does_not_adopt_the_sub_agents_of_the_pruned_session() {
+    let it = Fixture::new();
+    let under = |parent: &str| Describe::default().parent(parent);
+    let sub_agents = || listed(&it.store.reader(), &List::default().parent("p"));
+    chat(&it, "p", "one");
+    chat(&it, "old", "one").describe(&under("p")).unwrap();
+    pruned(&it, &named(&["p"])).unwrap();
+    assert_eq!(sub_agents(), "old");
+
+    chat(&it, "p", "two");
+    chat(&it, "new", "two").describe(&under("p")).unwrap();
+    assert_eq!(sub_agents(), "new");
+    open(&it, "p").describe(&under("old")).unwrap();
+    assert_eq!(open(&it, "old").describe(&under("new")).unwrap_err().code(), ErrorCode::BadRequest);
+}

@@ -310,6 +310,10 @@ impl Index {
     fn save_rows(&mut self) -> Result<()> {
         for (id, Held { row, saved }) in &self.rows {
             self.waiting.insert(key(ROW, *id, &[]), Some(to_bytes(&**row)?));
+            // A new session may have its key, and so its places. Its entries go with its events.
+            if self.store.intents.to_prune.contains(id) {
+                continue;
+            }
             let old = saved.as_ref().map(|it| lists::keys_of(&it.state)).unwrap_or_default();
             let (new, id) = (lists::keys_of(&row.state), to_bytes(id)?);
             let left = old.iter().filter(|key| !new.contains(key)).map(|key| (key.clone(), None));
