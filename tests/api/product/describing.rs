@@ -69,7 +69,8 @@ fn each_limit_is_taken_whole_and_refused_one_past_it_by_name() {
     let it = Fixture::new();
     let text = |bytes: usize| "x".repeat(bytes);
     let many = |count: usize| BTreeMap::from_iter((0..count).map(|it| (it.to_string(), "".into())));
-    let cases: [(&str, usize, &dyn Fn(usize) -> Describe); 5] = [
+    type OfSize<'a> = &'a dyn Fn(usize) -> Describe;
+    let cases: [(&str, usize, OfSize<'_>); 5] = [
         ("title: ", 4096, &|bytes| describe().title(text(bytes))),
         ("owner: ", 256, &|bytes| describe().owner(text(bytes))),
         ("labels: a name", 256, &|bytes| describe().labels(labels(&[(&text(bytes), "")]))),

@@ -93,7 +93,8 @@ fn step() -> impl Strategy<Value = (usize, Step)> {
 fn assert_lists(reader: &Reader, last_step: &BTreeMap<String, usize>) {
     let rows = reader.sessions().unwrap();
     let (all, x) = (List::default, Some("x"));
-    let cases: [(List, &dyn Fn(&Row) -> bool); 5] = [
+    type Admits<'a> = &'a dyn Fn(&Row) -> bool;
+    let cases: [(List, Admits<'_>); 5] = [
         (all(), &|_| true),
         (all().owner("x"), &|row| row.owner.as_deref() == x),
         (all().parent("root"), &|row| row.parent.is_some()),

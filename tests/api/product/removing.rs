@@ -15,7 +15,7 @@ fn pruned(it: &Fixture, which: &Prune) -> turnstore::Result<String> {
 }
 
 fn named(keys: &[&str]) -> Prune {
-    Prune::default().sessions(keys.iter().map(|key| SessionKey::new(*key).unwrap()).collect())
+    Prune::default().sessions(keys.iter().map(|key| SessionKey::new(key).unwrap()).collect())
 }
 
 fn assert_sound(it: &Fixture) {
