@@ -65,7 +65,7 @@ fn sessions_filters_and_says_how_to_get_the_next_page() {
 fn branches_and_usage_are_read_beside_a_writer() {
     let cli = regenerated();
     let mut writer = cli.writer();
-    writer.ask(&json!({"op": "row", "session": "a"}));
+    writer.ask(json!({"op": "row", "session": "a"}));
     let branches = cli.ok(&["branches", "a"]);
     assert!(last_row(&branches).starts_with(&["3", "2"]), "{branches}");
     assert!(branches.ends_with("At noon.\n"), "{branches}");
