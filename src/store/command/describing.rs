@@ -12,7 +12,11 @@ impl Commands {
     /// Returns the revision of its event.
     pub(crate) fn describe(&self, target: &Target, it: &Describe) -> Result<Revision> {
         let facts = it.facts()?;
-        let committed = self.write(
+        let committed = self.write_under(
+            || {
+                let adopting = facts.parent.as_ref().map(|_| self.adopting.lock());
+                (adopting, self.sessions.lock(&target.key))
+            },
             target,
             || shapes::describe(it),
             |decision, _| {

@@ -40,6 +40,8 @@ pub(crate) struct Commands {
     /// Each fork shares it. An erase or a prune has it alone until its intent is committed, so that
     /// no fork appears that it has not taken into account.
     forking: RwLock<()>,
+    /// Held while a parent is set, since two such requests could together close a circle.
+    adopting: Mutex<()>,
     notes: Notes,
 }
 
@@ -103,9 +105,10 @@ struct Closing(Arc<Commands>);
 
 impl Shared {
     pub(crate) fn new(storage: Box<dyn Storage>, folder: &Path, options: Options) -> Self {
-        let (sessions, removing, forking, notes) = Default::default();
+        let (sessions, removing, forking, adopting, notes) = Default::default();
         let folder = folder.to_owned();
-        let commands = Commands { storage, options, folder, sessions, removing, forking, notes };
+        let commands =
+            Commands { storage, options, folder, sessions, removing, forking, adopting, notes };
         Self(Closing(commands.into()).into())
     }
 }

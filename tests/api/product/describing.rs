@@ -1,9 +1,13 @@
 //! Titles, owners, labels and parents, and the times on rows and entries.
 
 use std::collections::BTreeMap;
+use std::sync::Barrier;
+use std::thread;
 
 use serde_json::json;
-use turnstore::{Append, Check, Compact, Cut, Describe, Dialect, ErrorCode, Reader, Revision};
+use turnstore::{
+    Append, Check, Compact, Cut, Describe, Dialect, ErrorCode, Reader, Revision, Session,
+};
 
 use super::{chat, labels, open};
 use crate::audit::{SECRET, begin, log_holds};
@@ -100,6 +104,26 @@ fn a_parent_must_exist_and_may_not_be_a_descendant() {
         assert!(error.to_string().starts_with("parent: "), "{error}");
     }
     assert_eq!(open(&it, "a").row().unwrap().revision, Revision(3));
+}
+
+#[test]
+fn of_two_sessions_that_name_each_other_as_parent_at_once_one_is_refused() {
+    let it = Fixture::new();
+    let start = Barrier::new(2);
+    for round in 0..200 {
+        let [a, b] = ["a", "b"].map(|name| open(&it, &format!("{name}{round}")));
+        for session in [&a, &b] {
+            session.describe(&describe()).unwrap();
+        }
+        let adopt = |session: &Session, parent: &Session| {
+            start.wait();
+            session.describe(&describe().parent(parent.key().as_str())).is_ok()
+        };
+        thread::scope(|scope| {
+            let other = scope.spawn(|| adopt(&a, &b));
+            assert_ne!(adopt(&b, &a), other.join().unwrap(), "in round {round}");
+        });
+    }
 }
 
 #[test]
