@@ -1,5 +1,6 @@
 //! The seam between the housekeeper and a language model.
 
+use std::collections::HashMap;
 use std::future::Future;
 use std::pin::Pin;
 
@@ -39,6 +40,9 @@ pub struct ModelRequest {
     pub tools: Vec<Tool>,
     /// The most tokens that the reply may have.
     pub max_tokens: Option<u64>,
+    /// For an index into `messages`, the `openai-chat` JSON of the assistant's message that it was
+    /// made from. Some providers want its reasoning and signatures back.
+    pub(crate) originals: HashMap<usize, String>,
 }
 
 impl ModelRequest {
@@ -84,11 +88,16 @@ pub struct ModelReply {
     /// The JSON of the provider's usage object. It takes the place of `usage_tokens`, and lets
     /// the totals tell input, output and cached tokens apart.
     pub usage: Option<String>,
+    /// Whether the reply ran into its limit on tokens, so that its end is missing.
+    pub cut_off: bool,
+    /// The message as `openai-chat` JSON, if it has more than text and calls, such as reasoning or
+    /// signatures. Its calls have the ids of `calls`.
+    pub(crate) original: Option<String>,
 }
 
 impl ModelReply {
     /// A reply with no report of usage.
     pub fn new(text: impl Into<String>, calls: Vec<ToolCall>) -> Self {
-        Self { text: text.into(), calls, usage_tokens: 0, usage: None }
+        Self { text: text.into(), calls, ..Self::default() }
     }
 }

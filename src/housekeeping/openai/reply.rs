@@ -177,6 +177,7 @@ impl Draft {
             }
             _ => {}
         }
+        reply.cut_off = finish_reason.as_deref() == Some("length");
         let mut ids = HashSet::new();
         for call in &mut reply.calls {
             if call.name.is_empty() {

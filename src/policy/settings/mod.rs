@@ -81,6 +81,9 @@ pub(crate) struct TrimSettings {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct SummarySettings {
     pub model: Option<String>,
+    /// OpenClaw's `compaction.model`. It may name a model that only OpenClaw can call, so it is
+    /// used only where `model` is unset and it can be reached.
+    pub host_model: Option<String>,
     /// Of the compaction threshold.
     pub target_percent: u64,
     /// Of the projected tokens.
@@ -139,6 +142,7 @@ impl Default for Settings {
             },
             summary: SummarySettings {
                 model: None,
+                host_model: None,
                 target_percent: 50,
                 min_progress_percent: 10,
                 counts_turns: false,

@@ -62,6 +62,9 @@ impl Settings {
 
         read_flush(&compaction.section("memoryFlush")?, &mut it.flush)?;
         read_summary(&compaction.section("summary")?, &mut it.summary)?;
+        // Whatever OpenClaw has there is no reason to refuse the file.
+        let host_model = compaction.get("model")?.value.and_then(Value::as_str).map(str::trim);
+        it.summary.host_model = host_model.filter(|name| !name.is_empty()).map(str::to_owned);
         let protections =
             |it: &Self| (it.trim.keep_newest, it.summary.keep_always, it.summary.counts_turns);
         it.summary.has_own_protections = protections(&it) != protections(&Self::default());

@@ -37,7 +37,7 @@ async fn text_interleaved_calls_and_usage_survive_any_chunk_size() {
     for _ in sizes {
         let (pieces, reply) = stream(&model).await;
         assert_eq!(pieces, ["日本", " 🦀"]);
-        let ModelReply { text, calls: made, usage_tokens, usage } = reply.unwrap();
+        let ModelReply { text, calls: made, usage_tokens, usage, .. } = reply.unwrap();
         assert_eq!((&*text, &made[..], usage_tokens), ("日本 🦀", &calls[..], 15));
         assert!(usage.unwrap().contains("prompt_tokens"));
     }
