@@ -118,14 +118,14 @@ fields! {
 
 impl Reading {
     pub(super) fn view(&self, call: &Call<'_>) -> Result<SessionView> {
-        let view = call.store.reader().session(&self.session)?;
+        let view = call.reader.session(&self.session)?;
         self.at.map_or(Ok(view.clone()), |at| at.view(&view))
     }
 }
 
 impl Writing {
     pub(super) fn session(&self, call: &Call<'_>) -> Result<Session> {
-        let mut session = call.store.session(&self.session)?;
+        let mut session = call.store()?.session(&self.session)?;
         if let Some(revision) = self.expected_revision {
             session = session.expecting(revision);
         }

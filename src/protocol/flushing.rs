@@ -59,7 +59,11 @@ pub(super) fn check(
     at: Circumstances,
     provider: Provider,
 ) -> Result<Verdict> {
-    of.session(call)?.check(&at.check(provider.plan)?)
+    let check = at.check(provider.plan)?;
+    match call.store {
+        Some(_) => of.session(call)?.check(&check),
+        None => call.reader.session(&of.session)?.explain(&check),
+    }
 }
 
 pub(super) fn begin_flush(

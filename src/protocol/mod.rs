@@ -60,7 +60,7 @@ use self::writing::{Broken, Messages, unwritable};
 use crate::error::{Error, ErrorCode, Result};
 use crate::ids::FlushId;
 use crate::lines::{self, Lines};
-use crate::store::Store;
+use crate::store::{Reader, Store};
 use crate::view::Verbatim;
 
 /// What the sender of a request may do.
@@ -86,7 +86,9 @@ pub struct Reply {
 
 /// One request being answered.
 struct Call<'a> {
-    store: &'a Store,
+    reader: Reader,
+    /// `None` if the store is only open for reading.
+    store: Option<&'a Store>,
     access: Access,
     id: Option<&'a str>,
     broken: Broken,
@@ -142,6 +144,11 @@ impl Call<'_> {
         }
     }
 
+    fn store(&self) -> Result<&Store> {
+        let cause = "the store is open for reading only, and this request may write";
+        self.store.ok_or_else(|| Error::new(ErrorCode::Forbidden, cause))
+    }
+
     fn needs_full_access(&self, to: &str) -> Result<()> {
         match self.access {
             Access::Full => Ok(()),
@@ -176,13 +183,25 @@ impl Reply {
 
 /// Answers one request. What a reply says of a write is durable by then.
 pub fn respond(store: &Store, request: &[u8], access: Access) -> Reply {
+    answer(store.reader(), Some(store), request, access)
+}
+
+/// Answers one request that only reads, beside a writer that may be in another process. The reply
+/// takes in all that has been committed so far. Any other request is
+/// [`Forbidden`](ErrorCode::Forbidden).
+pub fn respond_read_only(reader: &Reader, request: &[u8], access: Access) -> Reply {
+    answer(reader.clone(), None, request, access)
+}
+
+fn answer(reader: Reader, store: Option<&Store>, request: &[u8], access: Access) -> Reply {
     let mut fields = match Fields::parse(request) {
         Ok(fields) => fields,
         Err(error) => return Reply::refusing(&error.at("the request")),
     };
     let (broken, messages) = Default::default();
-    let call = Call { store, access, id: fields.raw("id"), broken, messages };
-    match operations::dispatch(&call, fields) {
+    let call = Call { reader, store, access, id: fields.raw("id"), broken, messages };
+    let current = if store.is_none() { call.reader.refresh() } else { Ok(()) };
+    match current.and_then(|()| operations::dispatch(&call, fields)) {
         Ok(json) => Reply { json, error: None },
         Err(error) => Reply::failure(call.id, &error),
     }

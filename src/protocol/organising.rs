@@ -90,7 +90,7 @@ pub(super) fn sessions(call: &Call<'_>, it: Filter) -> Result<Sessions> {
     let (labels, prefix) = (labels.unwrap_or_default(), prefix.unwrap_or_default());
     let order = order.unwrap_or_default();
     let list = List { owner, labels, parent, prefix, order, limit, after, ..List::default() };
-    let Listed { sessions, next } = call.store.reader().list(&list)?;
+    let Listed { sessions, next } = call.reader.list(&list)?;
     Ok(Sessions { sessions, next: limit.map(|_| next) })
 }
 
@@ -107,7 +107,7 @@ pub(super) fn branches(call: &Call<'_>, of: Reading) -> Result<Branches> {
 pub(super) fn usage(call: &Call<'_>, it: Spender) -> Result<Totals> {
     let totals = match (it.session, it.owner, it.at) {
         (Some(session), None, at) => Reading { session, at }.view(call)?.usage(),
-        (None, Some(owner), None) => call.store.reader().usage(&owner),
+        (None, Some(owner), None) => call.reader.usage(&owner),
         (None, Some(_), Some(_)) => Err(Error::bad_request("at: it goes with `session`")),
         _ => Err(Error::bad_request("`usage` takes either `session` or `owner`")),
     };

@@ -185,7 +185,7 @@ pub(super) fn compactions(call: &Call<'_>, of: Reading) -> Result<Compactions> {
 
 pub(super) fn events(call: &Call<'_>, it: Stretch) -> Result<EventPage> {
     let (reader, from, private) =
-        (call.store.reader(), it.from.unwrap_or(1), it.private.unwrap_or_default());
+        (&call.reader, it.from.unwrap_or(1), it.private.unwrap_or_default());
     if private {
         call.needs_full_access("read private events")?;
     }

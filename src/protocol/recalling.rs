@@ -88,7 +88,7 @@ replies! {
 
 impl Asker {
     fn view(&self, call: &Call<'_>) -> Result<SessionView> {
-        call.store.reader().session(&self.session)
+        call.reader.session(&self.session)
     }
 }
 

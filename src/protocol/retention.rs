@@ -85,8 +85,8 @@ pub(super) fn prune(call: &Call<'_>, it: Choice) -> Result<PrunedSessions> {
         key: it.key,
     };
     let pruned = match it.dry_run.unwrap_or_default() {
-        true => call.store.reader().prunable(&which),
-        false => call.store.prune(&which),
+        true => call.reader.prunable(&which),
+        false => call.store()?.prune(&which),
     };
     Ok(PrunedSessions { pruned: pruned? })
 }
