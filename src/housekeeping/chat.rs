@@ -1,14 +1,29 @@
 //! From a view's entries, in any dialect, to the messages that a [`Model`](super::Model) takes.
 
-use super::model::ChatMessage;
-use crate::message::Role;
+use std::collections::HashMap;
+
+use super::model::{ChatMessage, ModelRequest};
+use crate::ids::Revision;
+use crate::message::{Dialect, Role};
 use crate::view::entry::Entry;
 
 /// The messages of a repaired context, after one system message that holds `system_prompt` and
 /// the context's own system messages. Images and thinking are left out.
 pub fn chat_messages(system_prompt: &str, entries: &[Entry]) -> Vec<ChatMessage> {
+    chat_request(system_prompt, entries, Revision(u64::MAX)).messages
+}
+
+/// A request with those messages. The model wrote the replies from `own_from` on, and may want
+/// their reasoning and signatures back.
+pub(super) fn chat_request(
+    system_prompt: &str,
+    entries: &[Entry],
+    own_from: Revision,
+) -> ModelRequest {
     let (mut system, mut messages) = (vec![system_prompt], Vec::new());
-    for message in entries.iter().map(Entry::parsed) {
+    let mut originals = HashMap::new();
+    for entry in entries {
+        let message = entry.parsed();
         match (message.role, messages.last_mut()) {
             // Many chat templates take a system message only in first place.
             (Role::System, _) => system.push(&message.text),
@@ -45,12 +60,18 @@ pub fn chat_messages(system_prompt: &str, entries: &[Entry]) -> Vec<ChatMessage>
                 add_input(&mut messages, text);
             }
         }
+        let is_own = entry.dialect() == Dialect::OpenaiChat && entry.revision() >= own_from;
+        if is_own && message.role == Role::Assistant && !message.calls.is_empty() {
+            originals.insert(messages.len() - 1, entry.message().to_owned());
+        }
     }
     system.retain(|text| !text.is_empty());
+    let shift = usize::from(!system.is_empty());
     if !system.is_empty() {
         messages.insert(0, ChatMessage::System(system.join("\n\n")));
     }
-    messages
+    let originals = originals.into_iter().map(|(index, json)| (index + shift, json)).collect();
+    ModelRequest { originals, ..ModelRequest::new(messages) }
 }
 
 /// For a model that has no tools, whose template may refuse calls and results: they become text.

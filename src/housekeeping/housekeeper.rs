@@ -1,4 +1,4 @@
-//! The two calls that a runtime makes, and the order of flush and compaction behind them.
+//! The housekeeper for tokio: what it works with, and the calls that a runtime makes.
 
 use std::fmt;
 use std::sync::Arc;
@@ -6,26 +6,17 @@ use std::sync::Arc;
 use super::memory::{FileMemory, MemoryProvider};
 use super::model::{BoxFuture, Model};
 use super::models::Models;
-use super::silent_turn::{Claim, Prefix, SilentTurn};
-use super::summarizer::{EXTRACTIVE, ModelSummarizer, Summarizer};
-use crate::error::{Error, ErrorCode, Result};
-use crate::event::flush::FlushPhase;
-use crate::ids::FlushId;
-use crate::message::Spent;
+use super::step::{Done, Flushed, When};
+use super::summarizer::Summarizer;
+use crate::error::{Error, Result};
 use crate::policy::Tool;
-use crate::policy::check::{Check, FlushPlan, Persists};
-use crate::policy::compaction::Compact;
+use crate::policy::check::Check;
 use crate::policy::compaction::plan::CompactionPlan;
-use crate::policy::flush::begin::{Begin, DEFAULT_WORKSPACE};
-use crate::policy::thresholds::{HostValues, Thresholds};
+use crate::policy::flush::begin::DEFAULT_WORKSPACE;
 use crate::policy::verdict::Verdict;
-use crate::projection::events;
-use crate::store::{AsyncSession, Session};
+use crate::store::AsyncSession;
 use crate::view::entry::Entry;
-use crate::view::records::{self, Compaction, Flush, FlushNotes};
-
-/// How often a plan that another writer overtook is made again.
-const PLANS: usize = 3;
+use crate::view::records::Compaction;
 
 type Hook = dyn for<'a> Fn(&'a AsyncSession, &'a CompactionPlan) -> BoxFuture<'a, ()> + Send + Sync;
 
@@ -53,22 +44,18 @@ type Hook = dyn for<'a> Fn(&'a AsyncSession, &'a CompactionPlan) -> BoxFuture<'a
 /// ```
 #[derive(Clone)]
 pub struct Housekeeper {
-    models: Models,
-    memory: Arc<dyn MemoryProvider>,
-    summarizer: Option<Arc<dyn Summarizer>>,
-    hook: Option<Arc<Hook>>,
-    workspace: String,
-    shared: Option<Arc<Prefix>>,
+    pub(super) models: Models,
+    pub(super) memory: Arc<dyn MemoryProvider>,
+    pub(super) summarizer: Option<Arc<dyn Summarizer>>,
+    pub(super) hook: Option<Arc<Hook>>,
+    pub(super) workspace: String,
+    pub(super) shared: Option<Arc<Prefix>>,
 }
 
-/// A flush that the housekeeper ran. It is private: show none of it to the user.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Flushed {
-    /// Its facts, with its outcome.
-    pub flush: Flush,
-    /// What it saved, and why it failed if it did.
-    pub saved: FlushNotes,
+/// What the runtime's own model calls start with.
+pub(super) struct Prefix {
+    pub system_prompt: String,
+    pub tools: Vec<Tool>,
 }
 
 /// The context for a model call, and what was done to make it fit.
@@ -161,13 +148,13 @@ impl Housekeeper {
     /// only when a compaction is due: then it flushes if the cycle is unmarked, and compacts.
     ///
     /// A failed flush is no error. A failed summary is, and so is a context that cannot be made to
-    /// fit ([`ContextOverflow`](ErrorCode::ContextOverflow)).
+    /// fit ([`ContextOverflow`](crate::ErrorCode::ContextOverflow)).
     pub async fn before_model_call(
         &self,
         session: &AsyncSession,
         check: &Check,
     ) -> Result<Prepared> {
-        self.prepare(session, check, Compact::Automatic).await
+        self.prepare(session, check, When::BeforeCall).await
     }
 
     /// Call this after a turn's final reply, once the user has it. It runs a flush if one is due,
@@ -177,8 +164,7 @@ impl Housekeeper {
         session: &AsyncSession,
         check: &Check,
     ) -> Result<Option<Flushed>> {
-        self.flush(session, &self.planned(session, check), Begin::new(FlushPhase::PostReply), false)
-            .await
+        Ok(self.drive(session, check, When::AfterReply).await?.1.flushed)
     }
 
     /// Runs this cycle's flush now unless it has had one, as ahead of a reset.
@@ -187,18 +173,12 @@ impl Housekeeper {
         session: &AsyncSession,
         check: &Check,
     ) -> Result<Option<Flushed>> {
-        self.flush(
-            session,
-            &self.planned(session, check),
-            Begin::new(FlushPhase::PostReply).force(true),
-            false,
-        )
-        .await
+        Ok(self.drive(session, check, When::BeforeReset).await?.1.flushed)
     }
 
     /// Flushes unless the cycle has had its flush, and compacts, whether or not either is due.
     pub async fn compact_now(&self, session: &AsyncSession, check: &Check) -> Result<Prepared> {
-        self.prepare(session, check, Compact::Manual).await
+        self.prepare(session, check, When::Manual).await
     }
 
     /// Call this when the provider has refused the context as too long, and send the context that
@@ -207,143 +187,14 @@ impl Housekeeper {
     /// [`Check::refused_tokens`].
     ///
     /// If the context is refused again, call it again. It fails with
-    /// [`ContextOverflow`](ErrorCode::ContextOverflow) once there is nothing left to free.
+    /// [`ContextOverflow`](crate::ErrorCode::ContextOverflow) once there is nothing left to free.
     pub async fn after_overflow(&self, session: &AsyncSession, check: &Check) -> Result<Prepared> {
-        self.prepare(session, check, Compact::Overflow).await
+        self.prepare(session, check, When::Overflow).await
     }
 
-    /// The check with the provider's plan, unless the caller has brought one.
-    fn planned(&self, session: &AsyncSession, check: &Check) -> Check {
-        let (settings, check) = (session.0.settings(), Check { flush: None, ..check.clone() });
-        if !settings.flush.enabled || check.plan != FlushPlan::default() {
-            return check;
-        }
-        let plan = self.memory.plan(&HostValues::resolve(settings, check.window));
-        check.plan(plan.unwrap_or_else(|| FlushPlan::default().persists(Persists::None)))
+    async fn prepare(&self, session: &AsyncSession, check: &Check, when: When) -> Result<Prepared> {
+        let (verdict, Done { context, flushed, compaction, no_progress }) =
+            self.drive(session, check, when).await?;
+        Ok(Prepared { context, verdict, flushed, compaction, no_progress })
     }
-
-    async fn prepare(
-        &self,
-        session: &AsyncSession,
-        check: &Check,
-        mode: Compact,
-    ) -> Result<Prepared> {
-        let (check, is_forced) = (self.planned(session, check), mode != Compact::Automatic);
-        let asked = check.clone();
-        // The usual case takes one trip to the blocking pool.
-        let look = move |session: &Session| {
-            let verdict = session.check(&asked)?;
-            Ok(((!is_forced && !verdict.compact).then(|| session.context()).transpose()?, verdict))
-        };
-        let (context, verdict) = session.run(look).await?;
-        let mut prepared = Prepared {
-            context: Vec::new(),
-            verdict,
-            flushed: None,
-            compaction: None,
-            no_progress: None,
-        };
-        if let Some(context) = context {
-            return Ok(Prepared { context, ..prepared });
-        }
-        let how = Begin::new(FlushPhase::Preflight).force(is_forced);
-        prepared.flushed = self.flush(session, &check, how, mode == Compact::Overflow).await?;
-        let mut spent = Vec::new();
-        for attempt in 1..=PLANS {
-            match self.compact(session, &check, mode, &mut spent).await {
-                Ok(compaction) => prepared.compaction = Some(compaction),
-                Err(error) if error.code() == ErrorCode::StalePlan && attempt < PLANS => continue,
-                Err(error) if error.code() == ErrorCode::NoProgress => {
-                    prepared.no_progress = Some(error)
-                }
-                Err(error) => return Err(error),
-            }
-            break;
-        }
-        Ok(Prepared { context: session.context().await?, ..prepared })
-    }
-
-    async fn flush(
-        &self,
-        session: &AsyncSession,
-        check: &Check,
-        how: Begin,
-        was_refused: bool,
-    ) -> Result<Option<Flushed>> {
-        let session = &AsyncSession(session.0.unguarded());
-        let own = self.models.of_session();
-        let runner = Some(own.as_ref().map_or(EXTRACTIVE, |model| model.name()).to_owned());
-        let how = self.formed(Begin { runner, ..how.workspace(&self.workspace) }, session, check);
-        let shared = self.shared.as_deref().filter(|_| how.share_cache);
-        let Some(claim) = Claim::begin(session, check.clone(), how).await? else { return Ok(None) };
-        let flush = claim.begun.flush;
-        let exact =
-            claim.begun.model.as_ref().map(|name| self.models.named(name, session.0.settings()));
-        let model = exact.map_or(Ok(own), |model| model.map(Some));
-        let refusal = was_refused.then(|| check.clone().flush(flush));
-        SilentTurn { session, memory: &*self.memory, model, shared, window: check.window, refusal }
-            .run(claim)
-            .await?;
-        session.run(move |session| flushed(session, flush)).await
-    }
-
-    /// The flush in the best form that its model and its provider allow.
-    fn formed(&self, how: Begin, session: &AsyncSession, check: &Check) -> Begin {
-        let settings = session.0.settings();
-        let exact = Thresholds::resolve(settings, check).values.model;
-        let (window, calls_tools) = self.models.abilities(exact.as_deref(), settings);
-        let plain = Begin { window, ..how };
-        let has_own_model = exact.is_none() && !self.models.session.is_empty();
-        let shared = self.shared.as_deref().filter(|_| has_own_model);
-        let names = shared.map(|it| it.tools.iter().map(|tool| tool.name.clone()).collect());
-        let tools = if calls_tools { names } else { Some(Vec::new()) };
-        let best = Begin { share_cache: shared.is_some(), tools, ..plain.clone() };
-        if best.form(check).is_some() { best } else { plain }
-    }
-
-    /// `spent` carries the cost of summaries that came too late over to the next attempt.
-    async fn compact(
-        &self,
-        session: &AsyncSession,
-        check: &Check,
-        mode: Compact,
-        spent: &mut Vec<Spent>,
-    ) -> Result<Compaction> {
-        let session = &AsyncSession(session.0.unguarded());
-        let asked = check.clone();
-        let mut plan = session.run(move |session| session.plan_compaction(&asked, mode)).await?;
-        plan.spent = std::mem::take(spent);
-        if let Some(hook) = &self.hook {
-            hook(session, &plan).await;
-        }
-        let settings = session.0.settings();
-        let model = || match &settings.summary.model {
-            Some(name) => self.models.named(name, settings).map(Some),
-            None => Ok(self.models.of_session()),
-        };
-        let summarizer: Arc<dyn Summarizer> = match &self.summarizer {
-            Some(given) => given.clone(),
-            None => match model()? {
-                Some(model) => Arc::new(ModelSummarizer::new(model, check.window)),
-                None => Arc::new(super::ExtractiveSummarizer),
-            },
-        };
-        let mut summaries = Vec::new();
-        for segment in plan.segments() {
-            summaries.push(summarizer.summarize(segment).await?);
-        }
-        *spent = plan.all_spent();
-        session
-            .run(move |session| session.commit_compaction(&plan, &summaries, summarizer.name()))
-            .await
-    }
-}
-
-fn flushed(session: &Session, id: FlushId) -> Result<Option<Flushed>> {
-    session.read(|stored, revision| {
-        let flush = records::flushes(events(stored, id.revision(), revision))?.into_iter().next();
-        flush
-            .map(|flush| Ok(Flushed { flush, saved: records::notes(stored, id, revision)? }))
-            .transpose()
-    })
 }

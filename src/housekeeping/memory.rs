@@ -1,11 +1,10 @@
 //! Memory providers: where a flush puts what it saves.
 
-use serde::Deserialize;
-
 use super::model::BoxFuture;
+use super::step::remember;
 use crate::error::{Error, Result};
 use crate::ids::FlushId;
-use crate::message::{ToolCall, edit};
+use crate::message::ToolCall;
 use crate::policy::check::FlushPlan;
 use crate::policy::prompts::REMEMBER;
 use crate::policy::thresholds::HostValues;
@@ -55,23 +54,14 @@ impl MemoryProvider for FileMemory {
         call: &'a ToolCall,
         context: &'a ToolContext,
     ) -> BoxFuture<'a, Result<String>> {
-        #[derive(Deserialize)]
-        struct Arguments {
-            text: String,
-        }
         Box::pin(async move {
             if call.name != REMEMBER {
                 return Err(Error::bad_request(format!(
                     "the only tool in this turn is `{REMEMBER}`"
                 )));
             }
-            let Arguments { text } = serde_json::from_str(&edit::well_formed(&call.arguments))
-                .map_err(|cause| {
-                    Error::bad_request(format!("the arguments must be {{\"text\": ...}}: {cause}"))
-                })?;
-            let ToolContext { session, flush, key } = context.clone();
-            let path = session.run(move |session| session.remember(flush, &key, &text)).await?;
-            Ok(format!("Saved to {path}."))
+            let (ToolContext { session, flush, key }, call) = (context.clone(), call.clone());
+            session.run(move |session| remember(session, flush, &key, &call.arguments)).await
         })
     }
 }

@@ -8,6 +8,7 @@ pub(crate) mod form;
 pub(crate) mod json;
 mod pi_shape;
 mod read;
+mod response;
 #[cfg(test)]
 mod tests;
 mod tokens;
@@ -19,6 +20,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use dense::extra_tokens;
 pub(crate) use read::{parse, parse_call, parse_new};
+pub(crate) use response::{Response, without_thinking};
 pub(crate) use tokens::{clip, estimate, fair_share};
 pub(crate) use usage::{Spent, Tokens, Usage};
 

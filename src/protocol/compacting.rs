@@ -11,6 +11,7 @@ use crate::ids::Revision;
 use crate::message::Spent;
 use crate::policy::check::{Check, FlushPlan};
 use crate::policy::compaction::Compact;
+use crate::policy::compaction::commit::RUNTIME;
 use crate::policy::compaction::cut::Cut;
 use crate::store::command::compacting::{Returned, Ticket};
 use crate::view::records::Compaction;
@@ -176,7 +177,7 @@ pub(super) fn compact(
             };
             let summaries: Vec<&str> =
                 summaries.iter().flatten().map(|text| text.0.as_str()).collect();
-            session.redeem(&returned, &summaries, it.summarised_by.as_deref().unwrap_or("runtime"))
+            session.redeem(&returned, &summaries, it.summarised_by.as_deref().unwrap_or(RUNTIME))
         }
         (None, None, Some(summary), Some(keep_from)) => {
             session.cut(&Cut { summary: summary.0, keep_from, mode, flush: at.flush, usage, model })

@@ -37,6 +37,7 @@ mod compacting;
 mod conversation;
 mod fields;
 mod flushing;
+mod housekeeping;
 mod operations;
 mod organising;
 mod reading;

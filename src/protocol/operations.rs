@@ -2,7 +2,10 @@
 
 use super::common::{Circumstances, Provider, Reading, Writing};
 use super::fields::{Fields, excerpt};
-use super::{Call, compacting, conversation, flushing, organising, reading, recalling, retention};
+use super::{
+    Call, compacting, conversation, flushing, housekeeping, organising, reading, recalling,
+    retention,
+};
 use crate::error::{Error, Result};
 
 fields! {
@@ -55,6 +58,8 @@ operations! {
     conversation::reset(to: Writing, tail: conversation::Tail) => conversation::Written;
     conversation::rewind(to: Writing, destination: conversation::Destination) => conversation::Written;
     conversation::pop(to: Writing) => conversation::Withdrawn;
+    housekeeping::housekeep(occasion: housekeeping::Occasion, at: Circumstances, provider: Provider, means: housekeeping::Means, sequel: housekeeping::Sequel<'_>) => housekeeping::NextStep;
+    housekeeping::read_error(error: housekeeping::ProviderError) ignoring AnySession => housekeeping::ErrorRead;
     flushing::check(to: Writing, at: Circumstances, provider: Provider) => crate::Verdict;
     flushing::begin_flush(to: Writing, at: Circumstances, provider: Provider, beginning: flushing::Beginning) => crate::Begun;
     flushing::remember(to: Writing, note: flushing::Note) => flushing::Remembered;

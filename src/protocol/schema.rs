@@ -7,7 +7,8 @@ use serde_json::{Map, Value, json};
 use super::{Failure, operations};
 
 /// Fields that an operation needs, though the group that it shares with others leaves them optional.
-const ALSO_REQUIRED: [(&str, &str); 4] = [
+const ALSO_REQUIRED: [(&str, &str); 5] = [
+    ("housekeep", "window"),
     ("check", "window"),
     ("begin_flush", "window"),
     ("plan_compaction", "window"),

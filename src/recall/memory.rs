@@ -120,16 +120,10 @@ pub(crate) fn in_reply(reply: &str, is_saved: impl Fn(&str) -> bool) -> Option<S
         let words = line.trim_matches(|it: char| !it.is_alphanumeric());
         [NO_REPLY, "no reply", "nothing to save"].iter().any(|it| it.eq_ignore_ascii_case(words))
     };
-    let reply = without_thinking(reply).trim_end().trim_end_matches(NO_REPLY);
+    let reply = crate::message::without_thinking(reply).trim_end().trim_end_matches(NO_REPLY);
     let lines = reply.lines().filter(is_new).filter(|line| !is_silence(line));
     let note = lines.collect::<Vec<_>>().join("\n");
     let note = note.trim();
     let says_something = |line: &str| !line.trim().is_empty() && !line.trim_end().ends_with(':');
     note.lines().any(says_something).then(|| note.to_owned())
-}
-
-/// Some local models think aloud first. Their server may write the opening tag into the prompt.
-fn without_thinking(reply: &str) -> &str {
-    let said = reply.split_once("</think>").map_or(reply, |(_, after)| after);
-    said.split_once("<think>").map_or(said, |(before, _)| before)
 }

@@ -25,6 +25,8 @@ use crate::view::{Content, heading};
 
 /// The name on record for whatever was chosen by rule.
 pub(crate) const EXTRACTIVE: &str = "extractive";
+/// The name on record for summaries whose writer has none.
+pub(crate) const RUNTIME: &str = "runtime";
 
 /// The size of a view before its compaction, as a check or the provider counts it.
 pub(super) fn tokens_before(

@@ -40,6 +40,8 @@ pub struct Begin {
     pub(crate) runner: Option<String>,
     /// That of the model which will run it, if that is known.
     pub(crate) window: Option<u64>,
+    /// No model will run it, not even one that is set for the flush.
+    pub(crate) by_rule: bool,
     pub(crate) share_cache: bool,
     pub(crate) tools: Option<Vec<String>>,
 }
@@ -54,6 +56,7 @@ impl Begin {
             timeout: None,
             runner: None,
             window: None,
+            by_rule: false,
             share_cache: false,
             tools: None,
         }
@@ -187,7 +190,7 @@ pub(crate) fn decide(
         owner: state.description.owner.clone(),
     });
     let parts = instructions(settings, check, memory.as_ref(), form);
-    let model = Thresholds::resolve(settings, check).values.model;
+    let model = Thresholds::resolve(settings, check).values.model.filter(|_| !how.by_rule);
     let listed = || settings.providers.endpoint(model.as_ref()?).ok()?.window;
     let window = how.window.or_else(listed).map_or(check.window, |it| it.min(check.window));
     let taken =

@@ -20,7 +20,7 @@ use crate::policy::verdict::Verdict;
 use crate::projection::History;
 use crate::projection::context::MessageRef;
 use crate::store::Erased;
-use crate::store::command::compacting::Returned;
+use crate::store::command::compacting::{Returned, Ticket};
 use crate::store::command::shapes::{self, Identity};
 use crate::store::command::{Committed, Target};
 use crate::store::storage::StoredSession;
@@ -255,6 +255,26 @@ impl Session {
         author: &str,
     ) -> Result<Compaction> {
         self.commands.redeem(&self.target, returned, summaries, author)
+    }
+
+    /// Makes the plan that a ticket names.
+    pub(crate) fn plan_again(
+        &self,
+        ticket: Ticket,
+        check: &Check,
+        mode: Compact,
+    ) -> Result<CompactionPlan> {
+        self.commands.plan_again(&self.target, ticket, check, mode)
+    }
+
+    /// Fails if the context has been reshaped since that plan.
+    pub(crate) fn still_planned(&self, ticket: Ticket) -> Result<()> {
+        self.commands.still_planned(&self.target, ticket)
+    }
+
+    /// The compaction that was committed under this handle's key.
+    pub(crate) fn compaction_under_key(&self) -> Result<Option<Compaction>> {
+        self.commands.compaction_under_key(&self.target)
     }
 
     /// Compacts with your own summary and cut.

@@ -16,7 +16,7 @@ use crate::view::records::Compaction;
 
 /// Names a plan for a caller who cannot keep it. With the same check and mode it can be made again,
 /// so the store keeps nothing meanwhile, and takes nothing in this on trust.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Ticket {
     session: SessionId,
     revision: Revision,
@@ -80,6 +80,44 @@ impl Commands {
         self.commit_summaries(target, identity, plan.as_ref(), &summaries, commit::EXTRACTIVE)
     }
 
+    pub(crate) fn plan_again(
+        &self,
+        target: &Target,
+        ticket: Ticket,
+        check: &Check,
+        mode: Compact,
+    ) -> Result<CompactionPlan> {
+        let again = self.read(&target.key).and_then(|stored| {
+            let mut then = stored.state.clone();
+            then.revision = ticket.revision.min(then.revision);
+            plan::plan(&then, &stored, &self.options.rules(), check, mode, None)
+        });
+        match again {
+            Ok(plan) if Ticket::of(&plan) == ticket => Ok(plan),
+            Err(error)
+                if !matches!(error.code(), ErrorCode::NoProgress | ErrorCode::ContextOverflow) =>
+            {
+                Err(error)
+            }
+            _ => Err(commit::stale(ticket.revision)),
+        }
+    }
+
+    /// Fails if a plan of the public context can no longer be committed.
+    pub(crate) fn still_planned(&self, target: &Target, ticket: Ticket) -> Result<()> {
+        match self.read(&target.key)?.state.reshaped > ticket.revision {
+            true => Err(commit::stale(ticket.revision)),
+            false => Ok(()),
+        }
+    }
+
+    /// The compaction that was committed under the target's idempotency key, whatever its plan.
+    pub(crate) fn compaction_under_key(&self, target: &Target) -> Result<Option<Compaction>> {
+        let Some(key) = &target.request else { return Ok(None) };
+        let (session, mark) = (self.read(&target.key)?.state.id, shapes::unkeyed().mark(key));
+        Ok(self.storage.request(session, &mark.key)?.as_ref().and_then(Compaction::of))
+    }
+
     /// Makes a ticket's plan again, and commits it.
     pub(crate) fn redeem(
         &self,
@@ -89,23 +127,10 @@ impl Commands {
         author: &str,
     ) -> Result<Compaction> {
         let Returned { ticket, ref check, mode, automatic, ref spent } = *returned;
-        let again = self.read(&target.key).and_then(|stored| {
-            let mut then = stored.state.clone();
-            then.revision = ticket.revision.min(then.revision);
-            plan::plan(&then, &stored, &self.options.rules(), check, mode, None)
+        let plan = self.plan_again(target, ticket, check, mode).map(|mut plan| {
+            plan.spent.clone_from(spent);
+            if automatic { plan.into_automatic() } else { plan }
         });
-        let plan = match again {
-            Ok(mut plan) if Ticket::of(&plan) == ticket => {
-                plan.spent.clone_from(spent);
-                Ok(if automatic { plan.into_automatic() } else { plan })
-            }
-            Err(error)
-                if !matches!(error.code(), ErrorCode::NoProgress | ErrorCode::ContextOverflow) =>
-            {
-                Err(error)
-            }
-            _ => Err(commit::stale(ticket.revision)),
-        };
         let identity = shapes::redeem(ticket.revision, check, automatic, summaries);
         self.commit_summaries(target, identity, plan.as_ref(), summaries, author)
     }

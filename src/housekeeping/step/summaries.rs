@@ -1,0 +1,254 @@
+//! The steps of a compaction: its plan, a model call for each piece to summarise, and its commit.
+
+use serde::{Deserialize, Serialize};
+
+use super::call::Input;
+use super::{Answer, Done, Housekeep, ModelCall, Move, Stage, Step, When};
+use crate::error::{ErrorCode, Result};
+use crate::extractive;
+use crate::housekeeping::reduction::{LEAST_WINDOW, Question, Reduced, Reduction};
+use crate::ids::FlushId;
+use crate::message::{Dialect, Spent};
+use crate::policy::compaction::Compact;
+use crate::policy::compaction::commit::{EXTRACTIVE, RUNTIME};
+use crate::policy::compaction::plan::CompactionPlan;
+use crate::projection::context::Context;
+use crate::projection::usage::Purpose;
+use crate::store::Session;
+use crate::store::command::compacting;
+use crate::view::records::Compaction;
+
+/// How often a plan that another writer overtook is made.
+const PLANS: u32 = 3;
+
+/// What outlasts a plan.
+#[derive(Debug, Serialize, Deserialize)]
+struct Attempt {
+    flush: Option<FlushId>,
+    number: u32,
+    /// Summaries that came too late were paid for all the same.
+    spent: Vec<Spent>,
+}
+
+/// A plan that waits for its summaries.
+pub(in crate::housekeeping) struct Planned {
+    pub plan: Box<CompactionPlan>,
+    attempt: Attempt,
+}
+
+/// What writes the summaries of a plan.
+pub(in crate::housekeeping) enum Writer {
+    Rule,
+    Model { name: Option<String>, window: Option<u64> },
+    Given { author: String, summaries: Vec<String> },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Summarising {
+    attempt: Attempt,
+    planned: compacting::Ticket,
+    /// A ticket that has travelled as text has lost it, and it is made again.
+    #[serde(skip)]
+    plan: Option<Box<CompactionPlan>>,
+    dialect: Dialect,
+    model: Option<String>,
+    window: u64,
+    summaries: Vec<String>,
+    /// That of the next segment.
+    reduction: Reduction,
+    /// The most that is kept of the answer.
+    tokens: u64,
+}
+
+impl Summarising {
+    fn name(&self) -> &str {
+        self.model.as_deref().unwrap_or("the model")
+    }
+}
+
+impl Housekeep {
+    fn mode(&self) -> Compact {
+        match self.when {
+            When::Overflow => Compact::Overflow,
+            When::Manual => Compact::Manual,
+            _ => Compact::Automatic,
+        }
+    }
+
+    /// The model that the settings name for summaries.
+    fn named<'a>(&self, session: &'a Session) -> Option<&'a String> {
+        let summary = &session.settings().summary;
+        summary.model.as_ref().or(summary.host_model.as_ref())
+    }
+
+    pub(super) fn writer(&self, session: &Session) -> Writer {
+        let listed = || session.settings().providers.endpoint(self.named(session)?).ok()?.window;
+        // The driver may lack the named model, and call its own.
+        let window = self.summary_window.or_else(|| Some(listed()?.min(self.check.window)));
+        if self.by_rule { Writer::Rule } else { Writer::Model { name: self.model.clone(), window } }
+    }
+
+    pub(super) fn begin_compaction(
+        &self,
+        session: &Session,
+        flush: Option<FlushId>,
+    ) -> Result<Move> {
+        self.plan(session, Attempt { flush, number: 1, spent: Vec::new() })
+    }
+
+    fn plan(&self, session: &Session, attempt: Attempt) -> Result<Move> {
+        if let Some(earlier) = self.writing(session, "commit").compaction_under_key()? {
+            return self.conclude(session, attempt, Ok(earlier));
+        }
+        match session.plan_compaction(&self.check, self.mode()) {
+            Ok(plan) => Ok(Move::Planned(Planned { plan: plan.into(), attempt })),
+            Err(error) => self.conclude(session, attempt, Err(error)),
+        }
+    }
+
+    pub(in crate::housekeeping) fn write(
+        &self,
+        session: &Session,
+        Planned { plan, attempt }: Planned,
+        writer: Writer,
+    ) -> Result<Move> {
+        match writer {
+            Writer::Given { author, summaries } => {
+                self.commit(session, plan, attempt, &summaries, &author)
+            }
+            Writer::Rule => {
+                let summaries: Vec<_> =
+                    plan.segments().iter().map(extractive::of_segment).collect();
+                self.commit(session, plan, attempt, &summaries, EXTRACTIVE)
+            }
+            Writer::Model { name, window } => {
+                let it = Summarising {
+                    attempt,
+                    planned: compacting::Ticket::of(&plan),
+                    plan: None,
+                    dialect: session
+                        .read(|stored, now| Ok(self.spoken(&Context::at(stored, now)?)))?,
+                    model: name,
+                    window: window.unwrap_or(self.check.window.max(LEAST_WINDOW)),
+                    summaries: Vec::new(),
+                    reduction: Reduction::default(),
+                    tokens: 0,
+                };
+                self.ask(session, it, plan)
+            }
+        }
+    }
+
+    pub(super) fn resume_summaries(
+        &self,
+        session: &Session,
+        mut it: Summarising,
+        answer: Answer,
+    ) -> Result<Move> {
+        if !self.has_traits {
+            // The driver has said which model it called.
+            it.model.clone_from(&self.model);
+        }
+        let reply = answer.into_reply(it.dialect)??;
+        reply.must_be_whole(it.name())?;
+        it.attempt.spent.extend(reply.spent(it.model.as_deref())?);
+        let name = it.name().to_owned();
+        it.reduction.add(&reply.text(), it.tokens, &name)?;
+        let plan = session.still_planned(it.planned).and_then(|()| match it.plan.take() {
+            Some(plan) => Ok(plan),
+            None => session.plan_again(it.planned, &self.check, self.mode()).map(Box::new),
+        });
+        match plan {
+            Ok(plan) => self.ask(session, it, plan),
+            Err(error) => self.conclude(session, it.attempt, Err(error)),
+        }
+    }
+
+    /// Asks for the next piece's summary, or commits if there is none left.
+    fn ask(
+        &self,
+        session: &Session,
+        mut it: Summarising,
+        plan: Box<CompactionPlan>,
+    ) -> Result<Move> {
+        let name = it.name().to_owned();
+        while let Some(segment) = plan.segments().get(it.summaries.len()) {
+            match it.reduction.next(segment, &name, it.window)? {
+                Reduced::Summary(summary) => it.summaries.push(summary),
+                Reduced::Ask(question) => {
+                    it.tokens = question.tokens;
+                    let call = self.summary_call(session, it.dialect, question);
+                    let stage = Stage::Summaries(Summarising { plan: Some(plan), ..it });
+                    return Ok(Move::Step(Step::CallModel(self.ticket(session, stage)?, call)));
+                }
+            }
+        }
+        self.commit(
+            session,
+            plan,
+            it.attempt,
+            &it.summaries,
+            it.model.as_deref().unwrap_or(RUNTIME),
+        )
+    }
+
+    fn summary_call(&self, session: &Session, dialect: Dialect, question: Question) -> ModelCall {
+        let Question { instructions, text, max_tokens, .. } = question;
+        let (system, text) = match self.has_system_message(dialect) {
+            true => (instructions, text),
+            false => (String::new(), format!("{instructions}\n\n<record>\n{text}\n</record>")),
+        };
+        ModelCall {
+            purpose: Purpose::Summary,
+            dialect,
+            tools: Vec::new(),
+            max_tokens: Some(max_tokens),
+            model: self.named(session).cloned(),
+            flush: None,
+            deadline: None,
+            share_cache: false,
+            system,
+            input: Input::Text(text),
+        }
+    }
+
+    fn commit(
+        &self,
+        session: &Session,
+        mut plan: Box<CompactionPlan>,
+        mut attempt: Attempt,
+        summaries: &[String],
+        author: &str,
+    ) -> Result<Move> {
+        for it in &mut attempt.spent {
+            it.model = it.model.as_deref().map(Spent::clipped);
+        }
+        plan.spent = attempt.spent;
+        attempt.spent = plan.all_spent();
+        let committed = self.writing(session, "commit").commit_compaction(&plan, summaries, author);
+        self.conclude(session, attempt, committed)
+    }
+
+    fn conclude(
+        &self,
+        session: &Session,
+        attempt: Attempt,
+        outcome: Result<Compaction>,
+    ) -> Result<Move> {
+        let done = match outcome {
+            Ok(compaction) => Done { compaction: Some(compaction), ..Done::default() },
+            Err(error) if error.code() == ErrorCode::NoProgress => {
+                Done { no_progress: Some(error), ..Done::default() }
+            }
+            Err(error) if error.code() == ErrorCode::StalePlan && attempt.number < PLANS => {
+                return self.plan(session, Attempt { number: attempt.number + 1, ..attempt });
+            }
+            // The last attempt is stale too if its step is repeated after it has committed.
+            Err(error) => match self.writing(session, "commit").compaction_under_key()? {
+                Some(compaction) => Done { compaction: Some(compaction), ..Done::default() },
+                None => return Err(error),
+            },
+        };
+        self.done(session, attempt.flush, done)
+    }
+}

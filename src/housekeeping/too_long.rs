@@ -1,0 +1,95 @@
+//! Telling a provider's refusal for length from its other errors.
+
+/// How providers and model servers say it, in lower case.
+const REFUSALS: &[&str] = &[
+    "context_length_exceeded",
+    "context length exceeded",
+    "maximum context length",
+    "exceeds the context window",
+    "context window exceeds limit",
+    "context_window_exceeded",
+    "contextwindowexceeded",
+    "prompt is too long",
+    "prompt too long",
+    "input is too long",
+    "exceed context limit",
+    "request_too_large",
+    "exceeds the maximum number of tokens allowed",
+    "maximum prompt length",
+    "maximum allowed input length",
+    "reduce the length of the messages",
+    "exceeds the available context size",
+    "exceed_context_size_error",
+    "than the context length",
+    "exceeds the context length",
+    "than the model's context length",
+    "than the maximum model length",
+    "exceeded model token limit",
+    "input tokens exceed the configured limit",
+    "prompt token count of",
+];
+
+/// A limit on tokens over time can sound alike, and no compaction cures it.
+const THROTTLING: &[&str] = &["rate limit", "rate_limit", "tokens per min", "quota"];
+
+/// The words before and after the size of the refused input. The first pair that fits counts.
+const COUNTS: &[(&str, &str)] = &[
+    ("", " in the messages"),
+    ("", " input tokens"),
+    ("too long: ", " tokens"),
+    ("context limit: ", " +"),
+    ("resulted in ", " tokens"),
+    ("input token count (", ")"),
+    ("prompt token count of ", ""),
+    ("contains ", " tokens"),
+    ("request (", " tokens"),
+    ("input (", " tokens"),
+    ("requested about ", " tokens"),
+    ("requested ", " tokens"),
+    ("(requested: ", ")"),
+];
+
+/// A provider has refused a request because its context was too long.
+///
+/// ```
+/// use turnstore::housekeeping::TooLong;
+///
+/// let refusal = TooLong::read("400: prompt is too long: 213462 tokens > 200000 maximum");
+/// assert_eq!(refusal.unwrap().tokens, Some(213_462));
+/// assert_eq!(TooLong::read("429: rate limit reached"), None);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TooLong {
+    /// The tokens that the provider counted, for [`Check::refused_tokens`](crate::Check::refused_tokens).
+    pub tokens: Option<u64>,
+}
+
+impl TooLong {
+    /// Reads the text of a provider's error. `None` if it is about anything else.
+    pub fn read(error: &str) -> Option<Self> {
+        let error = error.to_ascii_lowercase();
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| error.contains(phrase));
+        let count = |(before, after): &(&str, &str)| {
+            numbers(&error).find_map(|(start, digits)| {
+                let fits = error[..start].ends_with(before)
+                    && error[start + digits.len()..].starts_with(after);
+                digits.replace(',', "").parse().ok().filter(|tokens| fits && *tokens > 0)
+            })
+        };
+        (says(REFUSALS) && !says(THROTTLING))
+            .then(|| Self { tokens: COUNTS.iter().find_map(count) })
+    }
+}
+
+/// Each run of digits and commas, with its offset.
+fn numbers(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let mut from = 0;
+    std::iter::from_fn(move || {
+        let start = from + text[from..].find(|it: char| it.is_ascii_digit())?;
+        let rest = &text[start..];
+        from =
+            start + rest.find(|it: char| !it.is_ascii_digit() && it != ',').unwrap_or(rest.len());
+        Some((start, &text[start..from]))
+    })
+}
