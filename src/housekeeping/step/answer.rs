@@ -69,16 +69,17 @@ impl Answer {
     pub(in crate::housekeeping) fn into_reply(self, dialect: Dialect) -> Result<Result<Reply>> {
         let Self { body, mut usage, mut cut_off } = self;
         let (mut usage_tokens, is_built) = (0, matches!(body, Body::Reply(_)));
+        let mut calls = Vec::new();
         let (dialect, messages) = match body {
             Body::Failed(error) => return Ok(Err(error)),
             Body::Text(text) | Body::Mistake(text) => {
                 (dialect, build::assistant(dialect, &text, &[]))
             }
             Body::Reply(reply) => {
-                usage_tokens = reply.usage_tokens;
+                (usage_tokens, calls) = (reply.usage_tokens, reply.calls);
                 match reply.original {
                     Some(original) => (Dialect::OpenaiChat, vec![original]),
-                    None => (dialect, build::assistant(dialect, &reply.text, &reply.calls)),
+                    None => (dialect, build::assistant(dialect, &reply.text, &calls)),
                 }
             }
             Body::Json(json) => {
@@ -88,7 +89,11 @@ impl Answer {
             }
         };
         let reply = Spent::of_calls(usage.as_slice(), None).and_then(|_| {
-            let parsed = parse(&messages, dialect, &[Role::User, Role::System])?;
+            let mut parsed = parse(&messages, dialect, &[Role::User, Role::System])?;
+            // A tool gets its arguments as the model wrote them, which some dialects cannot hold.
+            for (read, given) in parsed.iter_mut().flat_map(|it| &mut it.calls).zip(calls) {
+                *read = given;
+            }
             Ok(Reply { dialect, messages, parsed, usage, usage_tokens, cut_off })
         });
         if is_built { Ok(reply) } else { reply.map(Ok) }
