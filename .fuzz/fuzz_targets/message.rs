@@ -8,7 +8,7 @@ use turnstore::{Append, Check, Compact, Dialect, ErrorCode, Select};
 
 libfuzzer_sys::fuzz_target!(|lines: &str| {
     let (store, number) = shared::store();
-    for dialect in [Dialect::Pi, Dialect::OpenaiChat, Dialect::OpenaiResponses, Dialect::Anthropic]
+    for dialect in [Dialect::Pi, Dialect::OpenaiChat, Dialect::OpenaiResponses, Dialect::Anthropic, Dialect::AiSdk, Dialect::Langchain]
     {
         let session = store.session(format!("{number} {dialect:?}")).unwrap();
         let is_taken = |line: &&str| {

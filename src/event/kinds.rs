@@ -21,9 +21,11 @@ use super::snapshot::{Heading, Item, Snapshot, Summary};
 use crate::error::{Error, ErrorCode, Result};
 use crate::ids::{FlushId, Revision};
 use crate::log::frame::Envelope;
-use crate::message::Spent;
+use crate::message::{Dialect, Spent};
 
 pub(super) const ERASED: u8 = 8;
+/// Added to the version of an event whose facts name a dialect that the first release lacks.
+const LATER_DIALECT: u8 = 16;
 
 /// A kind, its version, and the facts in that version.
 type Encoded = Result<(u8, u8, Vec<u8>)>;
@@ -186,6 +188,23 @@ fn costed_compaction(
     Compacted { spent, ..*grown(facts) }.into()
 }
 
+fn has_later_dialect(fact: &Fact) -> bool {
+    let is_later = |dialect| match dialect {
+        Dialect::Pi | Dialect::OpenaiChat | Dialect::OpenaiResponses | Dialect::Anthropic => false,
+        Dialect::AiSdk | Dialect::Langchain => true,
+    };
+    let snapshot = match fact {
+        Fact::Public(PublicFact::Message(it)) | Fact::Private(_, PrivateFact::Message(it)) => {
+            return is_later(it.dialect);
+        }
+        Fact::Private(_, PrivateFact::Compacted(it)) => Some(&it.snapshot),
+        _ => fact.snapshot(),
+    };
+    snapshot.is_some_and(|it| {
+        is_later(it.standing.dialect) || it.summaries().any(|summary| is_later(summary.dialect))
+    })
+}
+
 pub(super) fn encode(common: &Common, fact: &Fact) -> Result<(Envelope, Vec<u8>)> {
     let (kind, version, facts) = match fact {
         Fact::Public(fact) => match fact {
@@ -220,6 +239,7 @@ pub(super) fn encode(common: &Common, fact: &Fact) -> Result<(Envelope, Vec<u8>)
             StoreFact::ClockSetBack { from_ms } => first(69, (common, from_ms)),
         },
     }?;
+    let version = if has_later_dialect(fact) { version + LATER_DIALECT } else { version };
     Ok((Envelope { kind, version, private: matches!(fact, Fact::Private(..)) }, facts))
 }
 
@@ -238,7 +258,11 @@ fn store<T: DeserializeOwned>(bytes: &[u8], wrap: fn(T) -> StoreFact) -> Decoded
 
 /// What reads the facts in such an envelope. It refuses an unknown kind or version by name.
 pub(super) fn decoder(envelope: Envelope) -> Result<impl Fn(&[u8]) -> Result<(Common, Fact)>> {
-    let decode: fn(&[u8]) -> Decoded = match (envelope.kind, envelope.version) {
+    let version = match (envelope.kind, envelope.version) {
+        (1..=5 | ERASED | 10 | 33 | 34, version @ LATER_DIALECT..) => version - LATER_DIALECT,
+        (_, version) => version,
+    };
+    let decode: fn(&[u8]) -> Decoded = match (envelope.kind, version) {
         (1, 1) => |bytes| public(bytes, PublicFact::Message),
         (1, 2) => |bytes| public(bytes, |it| PublicFact::Message(grown(it))),
         (1, 3) => |bytes| public(bytes, |it| PublicFact::Message(costed_message(it))),
@@ -281,7 +305,8 @@ pub(super) fn decoder(envelope: Envelope) -> Result<impl Fn(&[u8]) -> Result<(Co
         (67, 2) => |bytes| store(bytes, |it| StoreFact::Pruned(grown(it))),
         (68, 1) => |bytes| store(bytes, |()| StoreFact::Rewritten),
         (69, 1) => |bytes| store(bytes, |from_ms| StoreFact::ClockSetBack { from_ms }),
-        (kind, version) => {
+        _ => {
+            let Envelope { kind, version, .. } = envelope;
             let message =
                 format!("its kind {kind}, version {version}, is unknown; upgrade turnstore");
             return Err(Error::new(ErrorCode::UnsupportedFormat, message));

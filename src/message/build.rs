@@ -5,9 +5,10 @@ use super::exchange::Exchange;
 use super::json::{Document, quote};
 use super::{Dialect, Role, ToolCall, pi_shape};
 
-const SUMMARY_HEADING: &str = "A summary of the earlier conversation:\n\n";
+pub(super) const SUMMARY_HEADING: &str = "A summary of the earlier conversation:\n\n";
 /// The name of a call whose own name is gone.
 const ERASED_TOOL: &str = "erased";
+pub(super) const UNKNOWN_TOOL: &str = "unknown";
 
 pub(crate) fn user(dialect: Dialect, text: &str) -> String {
     input(dialect, "user", text)
@@ -15,6 +16,11 @@ pub(crate) fn user(dialect: Dialect, text: &str) -> String {
 
 pub(crate) fn system(dialect: Dialect, text: &str) -> String {
     input(dialect, "system", text)
+}
+
+/// A system message as a user's, for where it may not stand.
+pub(crate) fn system_as_user(dialect: Dialect, text: &str) -> String {
+    user(dialect, &format!("[system]\n{text}"))
 }
 
 /// One model response: a single message, or several items where the dialect splits them.
@@ -45,6 +51,20 @@ pub(crate) fn assistant(dialect: Dialect, text: &str, calls: &[ToolCall]) -> Vec
             let content = pi_shape::list(text.into_iter().chain(calls));
             vec![format!(r#"{{"role":"assistant","content":{content}}}"#)]
         }
+        Dialect::AiSdk => {
+            let text = (!text.trim().is_empty()).then(|| pi_shape::text_block(text));
+            let calls = calls.iter().map(|call| {
+                let (names, input) = (ai_sdk_names(call), pi_shape::as_object(&call.arguments));
+                format!(r#"{{"type":"tool-call",{names},"input":{input}}}"#)
+            });
+            let content = pi_shape::list(text.into_iter().chain(calls));
+            vec![format!(r#"{{"role":"assistant","content":{content}}}"#)]
+        }
+        Dialect::Langchain => {
+            let calls = calls.iter().map(|call| pi_shape::call_block("tool_call", "args", call));
+            let (text, calls) = (quote(text), pi_shape::list(calls));
+            vec![langchain("ai", &format!(r#""content":{text},"tool_calls":{calls}"#))]
+        }
     }
 }
 
@@ -73,8 +93,37 @@ pub(crate) fn result(
             let exchange = asked_in().and_then(|asked| Exchange::asked_by(asked.root()));
             exchange.unwrap_or(Exchange::Function).answer(&call.id, text, is_error)
         }
-        Dialect::Anthropic => anthropic_results(std::slice::from_ref(&call.id), text, is_error),
+        Dialect::Anthropic | Dialect::AiSdk => {
+            results(dialect, std::slice::from_ref(call), &quote(not_blank(text)), is_error)
+        }
+        Dialect::Langchain => {
+            let is_by_name = |asked: Document| {
+                let calls = super::langchain::calls(asked.root().get("data"));
+                calls.iter().any(|it| it.written.id_key == "name")
+            };
+            let fields =
+                format!(r#""content":{},"name":{}"#, quote(not_blank(text)), quote(&call.name));
+            if call.id == call.name && asked_in().is_some_and(is_by_name) {
+                return langchain("function", &fields);
+            }
+            let (id, status) = (quote(&call.id), if is_error { "error" } else { "success" });
+            langchain("tool", &format!(r#"{fields},"tool_call_id":{id},"status":"{status}""#))
+        }
     }
+}
+
+/// The answer to a function's `call` whose `content` is a list of blocks, in Responses, Anthropic's
+/// dialect or the AI SDK's.
+pub(super) fn result_with(
+    dialect: Dialect,
+    call: &ToolCall,
+    content: &str,
+    is_error: bool,
+) -> String {
+    if dialect != Dialect::OpenaiResponses {
+        return results(dialect, std::slice::from_ref(call), content, is_error);
+    }
+    format!(r#"{{"type":"function_call_output","call_id":{},"output":{content}}}"#, quote(&call.id))
 }
 
 /// pi's `compactionSummary`; elsewhere a user message that says it is a summary. `time_ms` is that
@@ -94,8 +143,8 @@ pub(crate) fn placeholder(dialect: Dialect, role: Role, ids: &[String], text: &s
     match (role, calls.first()) {
         // Where a response is split, the stand-in for a call is that call and not the text.
         (Role::Assistant, _) => assistant(dialect, text, &calls).pop().unwrap_or_default(),
-        (Role::ToolResult, Some(_)) if dialect == Dialect::Anthropic => {
-            anthropic_results(ids, text, false)
+        (Role::ToolResult, Some(_)) if matches!(dialect, Dialect::Anthropic | Dialect::AiSdk) => {
+            results(dialect, &calls, &quote(not_blank(text)), false)
         }
         (Role::ToolResult, Some(call)) => result(dialect, call, None, text, false),
         (Role::System, _) => system(dialect, text),
@@ -105,12 +154,50 @@ pub(crate) fn placeholder(dialect: Dialect, role: Role, ids: &[String], text: &s
 }
 
 fn input(dialect: Dialect, role: &str, text: &str) -> String {
+    let content = match dialect {
+        Dialect::Pi if role != "system" => pi_shape::text_content(text),
+        Dialect::Pi | Dialect::OpenaiChat | Dialect::OpenaiResponses => quote(text),
+        Dialect::Anthropic | Dialect::AiSdk | Dialect::Langchain => quote(not_blank(text)),
+    };
+    input_with(dialect, role, &content, 0)
+}
+
+/// A user's or a system message, whose `content` is JSON.
+pub(super) fn input_with(dialect: Dialect, role: &str, content: &str, time_ms: i64) -> String {
     match dialect {
-        Dialect::Pi if role == "system" => pi_shape::input(role, &quote(text), 0),
-        Dialect::Pi => pi_shape::input(role, &pi_shape::text_content(text), 0),
-        Dialect::Anthropic => plain(role, not_blank(text)),
-        Dialect::OpenaiChat | Dialect::OpenaiResponses => plain(role, text),
+        Dialect::Pi => pi_shape::input(role, content, time_ms),
+        Dialect::Langchain => langchain(
+            if role == "user" { "human" } else { role },
+            &format!(r#""content":{content}"#),
+        ),
+        _ => format!(r#"{{"role":"{role}","content":{content}}}"#),
     }
+}
+
+/// A block of text in a user's message or in a result.
+pub(super) fn text_block(dialect: Dialect, text: &str) -> String {
+    match dialect {
+        Dialect::OpenaiResponses => format!(r#"{{"type":"input_text","text":{}}}"#, quote(text)),
+        _ => pi_shape::text_block(text),
+    }
+}
+
+fn langchain(kind: &str, fields: &str) -> String {
+    format!(r#"{{"type":"{kind}","data":{{{fields}}}}}"#)
+}
+
+fn ai_sdk_names(call: &ToolCall) -> String {
+    format!(r#""toolCallId":{},"toolName":{}"#, quote(&call.id), quote(&call.name))
+}
+
+/// The `output` of the AI SDK's result, for `content` that is a JSON string or a list of parts.
+pub(super) fn ai_sdk_output(content: &str, is_error: bool) -> String {
+    let kind = match (content.starts_with('['), is_error) {
+        (true, _) => "content",
+        (false, true) => "error-text",
+        (false, false) => "text",
+    };
+    format!(r#"{{"type":"{kind}","value":{content}}}"#)
 }
 
 fn plain(role: &str, text: &str) -> String {
@@ -122,15 +209,20 @@ fn function_fields(call: &ToolCall) -> String {
     format!(r#""name":{},"arguments":{}"#, quote(&call.name), quote(arguments))
 }
 
-fn anthropic_results(ids: &[String], text: &str, is_error: bool) -> String {
-    let text = quote(not_blank(text));
-    let blocks = pi_shape::list(ids.iter().map(|id| {
-        let id = quote(id);
-        format!(
-            r#"{{"type":"tool_result","tool_use_id":{id},"content":{text},"is_error":{is_error}}}"#
-        )
-    }));
-    format!(r#"{{"role":"user","content":{blocks}}}"#)
+/// One message that gives each call the same `content`, in Anthropic's dialect or the AI SDK's.
+fn results(dialect: Dialect, calls: &[ToolCall], content: &str, is_error: bool) -> String {
+    let block = |call: &ToolCall| match dialect {
+        Dialect::AiSdk => {
+            let (names, output) = (ai_sdk_names(call), ai_sdk_output(content, is_error));
+            format!(r#"{{"type":"tool-result",{names},"output":{output}}}"#)
+        }
+        _ => {
+            let fields = format!(r#""tool_use_id":{},"content":{content}"#, quote(&call.id));
+            format!(r#"{{"type":"tool_result",{fields},"is_error":{is_error}}}"#)
+        }
+    };
+    let role = if dialect == Dialect::AiSdk { "tool" } else { "user" };
+    input_with(dialect, role, &pi_shape::list(calls.iter().map(block)), 0)
 }
 
 /// Anthropic refuses blank text.

@@ -6,6 +6,8 @@ pub(crate) mod edit;
 mod exchange;
 pub(crate) mod form;
 pub(crate) mod json;
+mod langchain;
+pub(crate) mod neutral;
 mod pi_shape;
 mod read;
 mod response;
@@ -39,6 +41,10 @@ pub enum Dialect {
     OpenaiResponses,
     /// Anthropic's Messages.
     Anthropic,
+    /// The `ModelMessage` of Vercel's AI SDK.
+    AiSdk,
+    /// LangChain's messages, as `messages_to_dict` writes them.
+    Langchain,
 }
 
 impl Dialect {
@@ -49,7 +55,14 @@ impl Dialect {
             Self::OpenaiChat => "openai-chat",
             Self::OpenaiResponses => "openai-responses",
             Self::Anthropic => "anthropic",
+            Self::AiSdk => "ai-sdk",
+            Self::Langchain => "langchain",
         }
+    }
+
+    /// The object that holds a message's content.
+    fn body(self, message: json::Node<'_>) -> json::Node<'_> {
+        if self == Self::Langchain { message.get("data") } else { message }
     }
 
     /// Whether one model response arrives as several consecutive assistant items.

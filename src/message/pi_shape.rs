@@ -57,7 +57,7 @@ pub(super) fn image_block(mime_type: &str, base64: &str) -> String {
     format!(r#"{{"type":"image","data":{},"mimeType":{}}}"#, quote(base64), quote(mime_type))
 }
 
-/// Anthropic's differs only in these two words.
+/// Anthropic's and LangChain's differ only in these two words.
 pub(super) fn call_block(kind: &str, arguments_key: &str, call: &ToolCall) -> String {
     let (id, name, arguments) = (quote(&call.id), quote(&call.name), as_object(&call.arguments));
     format!(r#"{{"type":"{kind}","id":{id},"name":{name},"{arguments_key}":{arguments}}}"#)
@@ -68,7 +68,7 @@ pub(super) fn list(items: impl IntoIterator<Item = String>) -> String {
 }
 
 /// Arguments must be an object, and models do write other things. Those are kept under `input`.
-fn as_object(arguments: &str) -> String {
+pub(super) fn as_object(arguments: &str) -> String {
     let document = Document::parse(arguments).ok();
     let fitting = document.as_ref().filter(|document| document.depth() <= MAX_ARGUMENTS_DEPTH);
     match fitting.map(Document::root) {

@@ -40,7 +40,12 @@ impl Tool {
         let mut plain = json!({"name": name, "description": description, "parameters": parameters});
         match dialect {
             Dialect::Pi => plain,
-            Dialect::OpenaiChat => json!({"type": "function", "function": plain}),
+            Dialect::OpenaiChat | Dialect::Langchain => {
+                json!({"type": "function", "function": plain})
+            }
+            Dialect::AiSdk => {
+                json!({"name": name, "description": description, "inputSchema": parameters})
+            }
             Dialect::OpenaiResponses => {
                 // A strict schema could have no optional argument.
                 (plain["type"], plain["strict"]) = ("function".into(), false.into());

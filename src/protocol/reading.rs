@@ -11,6 +11,7 @@ use super::writing::{Messages, Stream};
 use crate::error::Result;
 use crate::ids::{FlushId, Revision, Sequence};
 use crate::limits::MAX_REQUEST_BYTES;
+use crate::message::Dialect;
 use crate::store::SessionView;
 use crate::view::entries::Select;
 use crate::view::entry::Entry;
@@ -37,6 +38,8 @@ fields! {
         raw: Option<bool>,
         /// This flush's private view, in place of the context.
         flush: Option<FlushId>,
+        /// Every message in this dialect. Those that are in it already stay as they are.
+        r#as: Option<Dialect>,
     }
 
     struct Brevity {
@@ -163,7 +166,8 @@ pub(super) fn context(
 ) -> Result<Entries> {
     let view = of.view(call)?;
     scope.flush.map_or(Ok(()), |flush| may_read(call, &view, flush))?;
-    let select = Select { flush: scope.flush, ..page.select().raw(scope.raw.unwrap_or_default()) };
+    let (flush, dialect) = (scope.flush, scope.r#as);
+    let select = Select { flush, dialect, ..page.select().raw(scope.raw.unwrap_or_default()) };
     let entries = view.context_with(&select)?;
     let bytes = entries.iter().map(|entry| entry.message().len() + 1).sum();
     Ok(brevity.list(call, bytes, |take| entries.into_iter().try_for_each(take)))

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
+use super::convert::{self, Origin};
 use super::entry::{Entry, EntryKind};
 use super::{Content, ERASED, Parts, Text, heading};
 use crate::error::Result;
@@ -21,6 +22,7 @@ pub struct Select {
     pub(crate) silent: bool,
     pub(crate) raw: bool,
     pub(crate) flush: Option<FlushId>,
+    pub(crate) dialect: Option<Dialect>,
 }
 
 impl Select {
@@ -36,6 +38,9 @@ impl Select {
         raw: bool,
         /// In place of the context, this flush's private view.
         flush: FlushId,
+        /// In a context, every message in this dialect. Those that are in it already stay as they
+        /// are. Of the others, what only their own provider can read is left out.
+        dialect: Dialect,
     }
 }
 
@@ -51,8 +56,17 @@ pub(crate) fn stored(content: &dyn Content, slots: &[Slot]) -> Result<Vec<Entry>
 
 /// The entries of a context, unrepaired.
 pub(crate) fn raw(content: &dyn Content, slots: &[Slot], select: &Select) -> Result<Vec<Entry>> {
-    let page = page(&slots.iter().collect::<Vec<_>>(), select, |end| vec![true; end]);
-    Ok(stored(content, &slots[page])?.into_iter().map(Entry::well_formed).collect())
+    let paged = |slots: Vec<&Slot>| page(&slots, select, |end| vec![true; end]);
+    let read = |slots| -> Result<Vec<_>> {
+        Ok(stored(content, slots)?.into_iter().map(Entry::well_formed).collect())
+    };
+    let Some(to) = select.dialect.filter(|to| slots.iter().any(|it| it.dialect() != *to)) else {
+        return read(&slots[paged(slots.iter().collect())]);
+    };
+    let mut converted = convert::context(content, slots, &read(slots)?, to)?;
+    converted.retain(|it| it.origin != Origin::Gone);
+    let page = paged(converted.iter().map(|it| &it.slot).collect());
+    Ok(converted.drain(page).map(|it| it.entry).collect())
 }
 
 /// The page that `select` asks for, among entries that are made from `slots`. Given its end,

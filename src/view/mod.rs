@@ -2,6 +2,7 @@
 
 pub(crate) mod branch;
 pub(crate) mod calls;
+mod convert;
 pub(crate) mod entries;
 pub(crate) mod entry;
 pub(crate) mod event;

@@ -5,8 +5,8 @@ use std::time::Duration;
 use clap::{Args, Subcommand};
 use turnstore::protocol::At;
 use turnstore::{
-    Backend, Check, Entry, EntryKind, EventRecord, Events, FlushId, Revision, Select, Sequence,
-    SessionView, WorkspaceAccess,
+    Backend, Check, Dialect, Entry, EntryKind, EventRecord, Events, FlushId, Revision, Select,
+    Sequence, SessionView, WorkspaceAccess,
 };
 
 use crate::failure::Outcome;
@@ -38,6 +38,9 @@ pub enum Command {
         /// Skip the pairing repair
         #[arg(long)]
         raw: bool,
+        /// Convert the messages: pi, openai-chat, openai-responses, anthropic, ai-sdk or langchain
+        #[arg(long = "as", value_name = "DIALECT", value_parser = by_json_name::<Dialect>)]
+        dialect: Option<Dialect>,
     },
     /// List a session's flushes
     Flushes(Target),
@@ -121,8 +124,9 @@ impl Command {
                 let select = all.silent(silent).limit(limit.unwrap_or(usize::MAX));
                 entries(out, &target.view(global)?.transcript_with(&select)?)
             }
-            Self::Context { target, raw } => {
-                entries(out, &target.view(global)?.context_with(&all.raw(raw))?)
+            Self::Context { target, raw, dialect } => {
+                let select = dialect.map_or(all, |dialect| all.dialect(dialect)).raw(raw);
+                entries(out, &target.view(global)?.context_with(&select)?)
             }
             Self::Flushes(target) => tables::flushes(out, &target.view(global)?.flushes()?),
             Self::FlushView { target, flush } => flush_view(out, &target.view(global)?, flush),

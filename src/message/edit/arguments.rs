@@ -3,7 +3,7 @@
 use crate::error::Result;
 use crate::message::exchange::Exchange;
 use crate::message::json::{Document, Node, Patch, quote};
-use crate::message::{Dialect, clip, estimate, fair_share};
+use crate::message::{Dialect, clip, estimate, fair_share, langchain};
 
 /// A value of this size stays whole, so that paths, ids and addresses do.
 const SHORT_TOKENS: u64 = 40;
@@ -20,13 +20,25 @@ pub(crate) fn shrink_arguments(
 ) -> Result<String> {
     let document = Document::parse(json)?;
     let mut patch = Patch::default();
-    for ((holder, key), budget) in calls(document.root(), dialect).into_iter().zip(budgets) {
+    let mut places: Vec<_> = calls(document.root(), dialect).into_iter().zip(budgets).collect();
+    if dialect == Dialect::Langchain && budgets.iter().any(Option::is_some) {
+        // It has the arguments of one call in up to four places.
+        let data = document.root().get("data");
+        langchain::drop_raw_calls(&mut patch, data);
+        for (call, budget) in langchain::calls(data).into_iter().zip(budgets) {
+            let Some(copy) = call.copy.filter(|_| budget.is_some()) else { continue };
+            patch.drop_fields(copy.object, |key, _| key == "partial_json");
+            places.push(((copy.function, copy.arguments_key), budget));
+        }
+    }
+    for ((holder, key), budget) in places {
         let value = holder.get(key);
         let Some(budget) = budget.filter(|it| value.is_set() && size(value) > *it) else {
             continue;
         };
         // OpenAI's functions have their JSON inside a string.
-        let encoded = Some(value.text()).filter(|_| key == "arguments" && value.is_string());
+        let is_encoded = matches!(key, "arguments" | "args") && value.is_string();
+        let encoded = Some(value.text()).filter(|_| is_encoded);
         let shrunk = match encoded.as_deref().map(Document::parse) {
             Some(Ok(inner)) => quote(&shrink(inner.root(), budget, mark)),
             _ => shrink(value, budget, mark),
@@ -40,11 +52,18 @@ pub(crate) fn shrink_arguments(
 fn calls(message: Node<'_>, dialect: Dialect) -> Vec<(Node<'_>, &'static str)> {
     let blocks = |kind, key| {
         let calls = message.get("content").items().filter(|block| block.kind() == kind);
-        calls.map(|block| (block, key)).collect()
+        let is_hosted =
+            |it: &Node| dialect == Dialect::AiSdk && it.get("providerExecuted").is_true();
+        calls.filter(|block| !is_hosted(block)).map(|block| (block, key)).collect()
     };
     match dialect {
         Dialect::Pi => blocks("toolCall", "arguments"),
         Dialect::Anthropic => blocks("tool_use", "input"),
+        Dialect::AiSdk => blocks("tool-call", "input"),
+        Dialect::Langchain => {
+            let calls = langchain::calls(message.get("data")).into_iter();
+            calls.map(|call| (call.written.function, call.written.arguments_key)).collect()
+        }
         Dialect::OpenaiChat => {
             let calls = message.get("tool_calls").items().map(|call| match call.get("custom") {
                 custom if custom.is_object() => (custom, "input"),

@@ -6,6 +6,7 @@ mod to_pi;
 mod told;
 
 pub(crate) use arguments::shrink_arguments;
+pub(super) use results::results;
 pub(crate) use results::{input_of, replace_input, replace_results};
 pub(crate) use to_pi::to_pi;
 pub(crate) use told::with_attachments;

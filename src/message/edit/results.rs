@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 
 use crate::error::Result;
-use crate::message::build::not_blank;
+use crate::message::build::{ai_sdk_output, not_blank};
 use crate::message::exchange::Exchange;
 use crate::message::json::{Document, Node, Patch, quote};
-use crate::message::{Dialect, pi_shape};
+use crate::message::{Dialect, Role, langchain, pi_shape};
 
 /// Replaces the content of each result (or the shell output) by the text at its index in
 /// `texts`, if there is one, and drops bulk that the model does not read, such as pi's `details`.
@@ -28,6 +28,15 @@ pub(crate) fn replace_results(
             Dialect::OpenaiChat => patch.set(result, "content", quote(text)),
             Dialect::OpenaiResponses => replace_answer(&mut patch, result, text),
             Dialect::Anthropic => patch.set(result, "content", quote(not_blank(text))),
+            Dialect::AiSdk => {
+                let kind = result.get("output").kind();
+                let is_error = kind.starts_with("error-") || kind == "execution-denied";
+                patch.set(result, "output", ai_sdk_output(&quote(not_blank(text)), is_error));
+            }
+            Dialect::Langchain => {
+                patch.set(result, "content", quote(not_blank(text)));
+                patch.drop_fields(result, |key, _| key == "artifact");
+            }
         }
     }
     let is_shell = dialect == Dialect::Pi && message.get("role").text() == "bashExecution";
@@ -41,6 +50,10 @@ pub(crate) fn replace_results(
 pub(crate) fn input_of(json: &str, dialect: Dialect) -> Result<Option<Cow<'_, str>>> {
     let document = Document::parse(json)?;
     let message = document.root();
+    // Its message can hold approvals and no result.
+    if dialect == Dialect::AiSdk && message.get("role").text() == "tool" {
+        return Ok(None);
+    }
     if results(message, dialect).is_empty() {
         return Ok(Some(json.into()));
     }
@@ -52,15 +65,15 @@ pub(crate) fn input_of(json: &str, dialect: Dialect) -> Result<Option<Cow<'_, st
 /// Replaces all the input in a message, or all of a reply, by `text`. `None` if it has no field for text.
 pub(crate) fn replace_input(json: &str, dialect: Dialect, text: &str) -> Result<Option<String>> {
     let document = Document::parse(json)?;
-    let message = document.root();
+    let (results, message) = (results(document.root(), dialect), dialect.body(document.root()));
     let Some(key) = ["content", "summary"].into_iter().find(|key| message.get(key).is_set()) else {
         return Ok(None);
     };
-    let results = results(message, dialect);
     let is_output =
         dialect == Dialect::OpenaiResponses && message.get("role").text() == "assistant";
     let is_list = !results.is_empty()
-        || ((dialect == Dialect::Pi || is_output) && message.get(key).is_array());
+        || ((matches!(dialect, Dialect::Pi | Dialect::Langchain) || is_output)
+            && message.get(key).is_array());
     let block = match is_output {
         true => format!(r#"{{"type":"output_text","text":{},"annotations":[]}}"#, quote(text)),
         false => pi_shape::text_block(text),
@@ -73,12 +86,18 @@ pub(crate) fn replace_input(json: &str, dialect: Dialect, text: &str) -> Result<
 }
 
 /// The object of each result in [`Parsed::results`](crate::message::Parsed::results).
-pub(super) fn results(message: Node<'_>, dialect: Dialect) -> Vec<Node<'_>> {
+pub(in crate::message) fn results(message: Node<'_>, dialect: Dialect) -> Vec<Node<'_>> {
     match (dialect, &*message.get("role").text()) {
         (Dialect::Pi, "toolResult") | (Dialect::OpenaiChat, "tool" | "function") => vec![message],
         (Dialect::OpenaiResponses, _) if Exchange::answered_by(message).is_some() => vec![message],
         (Dialect::Anthropic, "user") => {
             message.get("content").items().filter(|block| block.kind() == "tool_result").collect()
+        }
+        (Dialect::AiSdk, "tool") => {
+            message.get("content").items().filter(|part| part.kind() == "tool-result").collect()
+        }
+        (Dialect::Langchain, _) if langchain::role(message) == Some(Role::ToolResult) => {
+            vec![message.get("data")]
         }
         _ => Vec::new(),
     }

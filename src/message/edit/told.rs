@@ -1,7 +1,8 @@
 //! A tool result as a user's message, for when it has no call to stand with.
 
 use super::results::results;
-use crate::message::json::{Document, Node, quote};
+use crate::message::json::{Document, Node};
+use crate::message::neutral::{self, Piece};
 use crate::message::{Dialect, build, pi_shape};
 
 /// A user's message that says `text`, and holds the attachments of the result at `position`. One
@@ -14,10 +15,7 @@ pub(crate) fn with_attachments(
 ) -> String {
     const HELD: [&str; 7] =
         ["image", "document", "search_result", "input_image", "input_file", "image_url", "file"];
-    let text_block = |text: &str| match dialect {
-        Dialect::OpenaiResponses => format!(r#"{{"type":"input_text","text":{}}}"#, quote(text)),
-        _ => pi_shape::text_block(text),
-    };
+    let text_block = |text: &str| build::text_block(dialect, text);
     let held = |block: Node| match &*block.kind() {
         "" | "text" | "input_text" | "output_text" => None,
         "computer_screenshot" if block.get("image_url").is_string() => Some(format!(
@@ -32,17 +30,21 @@ pub(crate) fn with_attachments(
         }
         kind => Some(text_block(&format!("[{kind}]"))),
     };
-    let attachments = Document::parse(json).map_or(Vec::new(), |document| {
-        let result = results(document.root(), dialect).get(position).copied();
-        let content = result.map(|it| it.get("content").or(it.get("output")));
-        content.into_iter().flat_map(|it| it.items().chain([it])).filter_map(held).collect()
-    });
+    let document = Document::parse(json).ok();
+    let result =
+        document.as_ref().and_then(|it| results(it.root(), dialect).get(position).copied());
+    // The AI SDK's results have parts that its user messages do not.
+    if let (Dialect::AiSdk, Some(result)) = (dialect, result) {
+        let mut pieces = neutral::attachments(result, dialect);
+        pieces.insert(0, Piece::Text(text.to_owned()));
+        return neutral::user(dialect, &pieces, 0);
+    }
+    let content = result.map(|it| it.get("content").or(it.get("output")));
+    let attachments: Vec<_> =
+        content.into_iter().flat_map(|it| it.items().chain([it])).filter_map(held).collect();
     if attachments.is_empty() {
         return build::user(dialect, text);
     }
     let content = pi_shape::list([text_block(text)].into_iter().chain(attachments));
-    match dialect {
-        Dialect::Pi => pi_shape::input("user", &content, 0),
-        _ => format!(r#"{{"role":"user","content":{content}}}"#),
-    }
+    build::input_with(dialect, "user", &content, 0)
 }

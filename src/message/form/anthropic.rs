@@ -1,11 +1,10 @@
 //! Anthropic's Messages API. Each block is one part.
 
-use super::{Call, CallIds, Grammar, Kind, Mend, Outcome, Part, Source};
-use crate::message::build::not_blank;
-use crate::message::json::{Document, Node, Patch, quote};
-use crate::message::pi_shape;
+use super::{Call, CallIds, Grammar, Kind, Mend, Outcome, Part, Source, Systems};
+use super::{keep_blocks, tidy_input};
+use crate::message::json::{Node, Patch, quote};
 
-const DOCUMENT: &str = "document";
+pub(super) const DOCUMENT: &str = "document";
 const SEARCH_RESULT: &str = "search_result";
 const WEB_RESULT: &str = "web_search_result";
 
@@ -14,11 +13,12 @@ pub(super) fn grammar() -> Grammar {
         joins_replies: true,
         results_lead: true,
         opens_with_user: true,
-        system_ends_input: true,
+        systems: Systems::AfterInput,
         binds_thinking: true,
         input_ends_hosted_calls: true,
         may_want_alternation: false,
         call_ids: Some(CallIds { are_unique: true, are_plain: true, most_characters: usize::MAX }),
+        foreign_call_ids: None,
     }
 }
 
@@ -36,7 +36,7 @@ pub(super) fn tidy(patch: &mut Patch, message: Node) {
         !matches!(key, "role" | "content") && (role == "assistant" || !value.is_set())
     });
     if role == "user" && content.is_blank() && content.items().all(is_blank) {
-        return patch.set(message, "content", quote(not_blank("")));
+        return tidy_input(patch, message, is_blank);
     }
     // To take blank text from before a thinking block would move that block, which is refused.
     let thinking_ends = content.items().filter(|it| is_thinking(*it)).last().map(Node::range);
@@ -69,14 +69,14 @@ pub(super) fn tidy(patch: &mut Patch, message: Node) {
 pub(super) fn parts(message: Node) -> Vec<Part> {
     let (role, content) = (message.get("role").text(), message.get("content"));
     if content.is_array() {
-        return content.items().map(|block| part(block, &role)).collect();
+        return content.items().map(|block| described(block, kind(block, &role))).collect();
     }
     (!content.is_blank()).then(Part::default).into_iter().collect()
 }
 
-fn part(block: Node, role: &str) -> Part {
+pub(super) fn kind(block: Node, role: &str) -> Kind {
     let text = |key| block.get(key).text().into_owned();
-    let kind = match (&*block.kind(), role) {
+    match (&*block.kind(), role) {
         ("tool_result", "user") => Kind::Result(Outcome {
             call_id: text("tool_use_id"),
             label: text("toolset_name"),
@@ -94,7 +94,11 @@ fn part(block: Node, role: &str) -> Part {
         // One that failed has no content, and stands for nothing.
         ("compaction", _) if block.get("content").is_set() => Kind::Recap { stands_first: false },
         _ => Kind::Content,
-    };
+    }
+}
+
+/// The part of this kind, with what the block cites, offers for citing, and marks for the cache.
+pub(super) fn described(block: Node, kind: Kind) -> Part {
     let host = block.get("caller").get("tool_id");
     let mut part = Part {
         host: host.is_string().then(|| host.text().into_owned()),
@@ -117,14 +121,14 @@ fn each_block<'a>(block: Node<'a>, visit: &mut impl FnMut(Node<'a>)) {
     }
 }
 
-fn source(block: Node) -> Option<Source> {
+pub(super) fn source(block: Node) -> Option<Source> {
     let kind = block.kind();
     let keys = [(DOCUMENT, "title"), (SEARCH_RESULT, "source"), (WEB_RESULT, "url")];
     let (kind, key) = keys.into_iter().find(|(known, _)| *known == kind)?;
     Some((kind, block.get(key).text().into_owned()))
 }
 
-fn citation(citation: Node) -> (Source, Option<usize>) {
+pub(super) fn citation(citation: Node) -> (Source, Option<usize>) {
     let (kind, key, number) = match &*citation.kind() {
         "web_search_result_location" => (WEB_RESULT, "url", ""),
         "search_result_location" => (SEARCH_RESULT, "source", "search_result_index"),
@@ -139,16 +143,7 @@ pub(super) fn write(json: &str, message: Node, mends: &[Mend], kept: &[usize]) -
     for (block, mend) in message.get("content").items().zip(mends) {
         mend_block(&mut patch, block, mend);
     }
-    let mended = patch.apply(json);
-    if kept.iter().copied().eq(0..mends.len()) {
-        return Some(mended.into_owned());
-    }
-    let document = Document::parse(&mended).ok()?;
-    let blocks: Vec<_> = document.root().get("content").items().collect();
-    let kept = kept.iter().filter_map(|index| Some(blocks.get(*index)?.raw().to_owned()));
-    let mut patch = Patch::default();
-    patch.set(document.root(), "content", pi_shape::list(kept));
-    Some(patch.apply(&mended).into_owned())
+    keep_blocks(patch.apply(json), |message| message, mends.len(), kept)
 }
 
 fn mend_block(patch: &mut Patch, block: Node, mend: &Mend) {
@@ -158,11 +153,20 @@ fn mend_block(patch: &mut Patch, block: Node, mend: &Mend) {
     if let Some(label) = mend.label.as_ref().filter(|label| !label.is_empty()) {
         patch.set(block, "toolset_name", quote(label));
     }
+    drop_lost(patch, block, mend);
+}
+
+/// Drops the citations that are lost. Says whether those were all.
+pub(super) fn drop_citations(patch: &mut Patch, block: Node, mend: &Mend) -> bool {
     let (citations, mut index) = (block.get("citations"), 0..);
     let is_lost =
         |_: Node| index.next().is_some_and(|it| mend.lost_citations.binary_search(&it).is_ok());
-    let cites_nothing =
-        patch.drop_items(citations, is_lost) == 0 && !mend.lost_citations.is_empty();
+    patch.drop_items(citations, is_lost) == 0 && !mend.lost_citations.is_empty()
+}
+
+/// Drops all the fields that the block loses.
+pub(super) fn drop_lost(patch: &mut Patch, block: Node, mend: &Mend) {
+    let cites_nothing = drop_citations(patch, block, mend);
     each_block(block, &mut |inner| {
         let is_outer = inner.range() == block.range();
         patch.drop_fields(inner, |key, _| match key {

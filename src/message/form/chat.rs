@@ -3,12 +3,11 @@
 use super::{Call, CallIds, Grammar, Kind, Mend, Outcome, Part, tidy_arguments};
 use crate::message::json::{Node, Patch, quote};
 
+pub(super) const CALL_IDS: CallIds =
+    CallIds { are_unique: false, are_plain: false, most_characters: 40 };
+
 pub(super) fn grammar() -> Grammar {
-    Grammar {
-        may_want_alternation: true,
-        call_ids: Some(CallIds { are_unique: false, are_plain: false, most_characters: 40 }),
-        ..Grammar::default()
-    }
+    Grammar { may_want_alternation: true, call_ids: Some(CALL_IDS), ..Grammar::default() }
 }
 
 pub(super) fn tidy(patch: &mut Patch, message: Node) {

@@ -4,16 +4,19 @@
 //! A dialect says it in three ways. Its [`Grammar`] has the rules for the list. [`read`] gives the
 //! [`Part`]s of one message. [`write`] makes the copy of a message that a repair has decided on.
 
+mod ai_sdk;
 mod anthropic;
 mod chat;
+mod langchain;
 mod pi;
 mod responses;
 
 use std::borrow::Cow;
 
 pub(crate) use self::pi::parts as pi_parts;
-use super::Dialect;
-use super::json::{Document, Node, Patch};
+use super::build::not_blank;
+use super::json::{Document, Node, Patch, quote};
+use super::{Dialect, pi_shape};
 
 /// A dialect's rules for a list of messages. In all of them, a call is answered straight after the
 /// response that makes it, and a result needs its call.
@@ -25,8 +28,7 @@ pub(crate) struct Grammar {
     pub results_lead: bool,
     /// The list starts with a user's message.
     pub opens_with_user: bool,
-    /// A system message follows a user's input, and only a response follows it.
-    pub system_ends_input: bool,
+    pub systems: Systems,
     /// Signed thinking holds only behind the messages that it was made behind.
     pub binds_thinking: bool,
     /// While a tool that the provider runs has no result, the user may send only results.
@@ -34,6 +36,43 @@ pub(crate) struct Grammar {
     /// Some servers want the user and the assistant to take turns.
     pub may_want_alternation: bool,
     pub call_ids: Option<CallIds>,
+    /// Where the dialect's own ids are left alone, what is asked of those from another dialect.
+    pub foreign_call_ids: Option<CallIds>,
+}
+
+/// Where a system message may stand.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Systems {
+    #[default]
+    Anywhere,
+    /// It follows a user's input, and only a response follows it.
+    AfterInput,
+    /// Before all other messages. A later one becomes a user's.
+    First,
+    /// Each becomes a user's message.
+    Nowhere,
+}
+
+impl Grammar {
+    pub(crate) fn system_ends_input(self) -> bool {
+        self.systems == Systems::AfterInput
+    }
+}
+
+/// A framework can front any provider, so it has the rules of both Anthropic and OpenAI's chat.
+fn framework_grammar(systems: Systems) -> Grammar {
+    Grammar {
+        joins_replies: false,
+        systems,
+        may_want_alternation: true,
+        call_ids: Some(CallIds { are_unique: true, are_plain: true, ..chat::CALL_IDS }),
+        ..anthropic::grammar()
+    }
+}
+
+/// Whether it may be in any provider's id of a call, or name of a tool.
+pub(crate) fn is_plain(character: char) -> bool {
+    character.is_ascii_alphanumeric() || matches!(character, '_' | '-')
 }
 
 /// What is asked of the ids of calls. They are never empty, nor repeated within a message.
@@ -53,6 +92,8 @@ impl Dialect {
             Self::OpenaiChat => chat::grammar(),
             Self::OpenaiResponses => responses::grammar(),
             Self::Anthropic => anthropic::grammar(),
+            Self::AiSdk => ai_sdk::grammar(),
+            Self::Langchain => langchain::grammar(),
         }
     }
 }
@@ -91,6 +132,13 @@ pub(crate) enum Kind {
     /// A call that the provider runs itself, with its id.
     HostedCall(String),
     HostedResult(String),
+    /// Asks the user to approve a call of the same message.
+    Request {
+        id: String,
+        call_id: String,
+    },
+    /// The user's answer to the request with this id.
+    Verdict(String),
     /// The provider's own summary of what came before. The newest is the only copy of that.
     Recap {
         stands_first: bool,
@@ -136,7 +184,8 @@ impl Part {
         let (id, label) = match &self.kind {
             Kind::Call(Call { id, label, .. }) => (Some(id), Some(label)),
             Kind::Result(Outcome { call_id, label, .. }) => (Some(call_id), Some(label)),
-            Kind::HostedCall(id) | Kind::HostedResult(id) => (Some(id), None),
+            Kind::Request { id, call_id } => (Some(id), Some(call_id)),
+            Kind::HostedCall(id) | Kind::HostedResult(id) | Kind::Verdict(id) => (Some(id), None),
             _ => (None, None),
         };
         let own = [id, label, self.name.as_ref(), self.host.as_ref()].into_iter().flatten();
@@ -155,7 +204,7 @@ impl Part {
 
     /// Whether it must stand before the other parts of its message.
     pub(crate) fn leads(&self) -> bool {
-        self.is_result() || self.is_first_of_all()
+        self.is_result() || self.is_first_of_all() || matches!(self.kind, Kind::Verdict(_))
     }
 
     pub(crate) fn is_result(&self) -> bool {
@@ -195,6 +244,8 @@ pub(crate) fn read(json: &str, dialect: Dialect) -> (Cow<'_, str>, Vec<Part>) {
         Dialect::OpenaiChat => (chat::tidy, chat::parts),
         Dialect::OpenaiResponses => (responses::tidy, responses::parts),
         Dialect::Anthropic => (anthropic::tidy, anthropic::parts),
+        Dialect::AiSdk => (ai_sdk::tidy, ai_sdk::parts),
+        Dialect::Langchain => (langchain::tidy, langchain::parts),
     };
     // The writer accepted this JSON, so only a forged log could fail here.
     let Ok(document) = Document::stored(json) else { return (json.into(), Vec::new()) };
@@ -231,15 +282,49 @@ pub(crate) fn write(
         Dialect::OpenaiChat => chat::write,
         Dialect::OpenaiResponses => responses::write,
         Dialect::Anthropic => anthropic::write,
+        Dialect::AiSdk => ai_sdk::write,
+        Dialect::Langchain => langchain::write,
     };
     write(json, document.root(), mends, kept)
 }
 
+/// `json`, with only the `kept` of the `count` blocks in the content that `body` finds.
+fn keep_blocks(
+    json: Cow<'_, str>,
+    body: fn(Node) -> Node,
+    count: usize,
+    kept: &[usize],
+) -> Option<String> {
+    if kept.iter().copied().eq(0..count) {
+        return Some(json.into_owned());
+    }
+    let document = Document::parse(&json).ok()?;
+    let body = body(document.root());
+    let blocks: Vec<_> = body.get("content").items().collect();
+    let kept = kept.iter().filter_map(|index| Some(blocks.get(*index)?.raw().to_owned()));
+    let mut patch = Patch::default();
+    patch.set(body, "content", pi_shape::list(kept));
+    Some(patch.apply(&json).into_owned())
+}
+
+/// Anthropic refuses blank text from the user, and a message with no content.
+fn tidy_input(patch: &mut Patch, body: Node, is_blank: fn(Node) -> bool) {
+    let content = body.get("content");
+    if content.is_blank() && content.items().all(is_blank) {
+        patch.set(body, "content", quote(not_blank("")));
+    } else {
+        patch.drop_items(content, is_blank);
+    }
+}
+
+fn is_broken_json(arguments: Node) -> bool {
+    arguments.is_string()
+        && serde_json::from_str::<serde::de::IgnoredAny>(&arguments.text()).is_err()
+}
+
 /// Arguments that were cut off, or are not JSON for another reason, are refused when sent back.
 fn tidy_arguments(patch: &mut Patch, function: Node) {
-    let arguments = function.get("arguments");
-    let is_json = || serde_json::from_str::<serde::de::IgnoredAny>(&arguments.text()).is_ok();
-    if arguments.is_string() && !is_json() {
+    if is_broken_json(function.get("arguments")) {
         patch.set(function, "arguments", "\"{}\"".to_owned());
     }
 }

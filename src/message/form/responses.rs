@@ -1,6 +1,6 @@
 //! OpenAI's Responses API. Each item is one part.
 
-use super::{Call, Grammar, Kind, Mend, Outcome, Part, tidy_arguments};
+use super::{Call, CallIds, Grammar, Kind, Mend, Outcome, Part, tidy_arguments};
 use crate::message::exchange::Exchange;
 use crate::message::json::{Node, Patch, quote};
 use crate::message::{Dialect, read};
@@ -9,7 +9,9 @@ use crate::message::{Dialect, read};
 const NO_ID: &str = "__fake_id__";
 
 pub(super) fn grammar() -> Grammar {
-    Grammar { joins_replies: true, ..Grammar::default() }
+    // The Agents SDK also keeps other providers' calls as items, with signatures inside their ids.
+    let foreign_call_ids = Some(CallIds { are_unique: true, are_plain: true, most_characters: 64 });
+    Grammar { joins_replies: true, foreign_call_ids, ..Grammar::default() }
 }
 
 /// The Agents SDK's own fields stay: it needs them, and removes them itself.
@@ -76,9 +78,13 @@ pub(super) fn write(json: &str, item: Node, mends: &[Mend], _: &[usize]) -> Opti
     // Each kind of call has its own kind of answer, so the answer is made again.
     if let Some(exchange) = mend.label.as_deref().and_then(Exchange::named) {
         let result = read::read(item, Dialect::OpenaiResponses).ok()?.results.pop()?;
-        return Some(exchange.answer(&result.call_id, &result.text, result.is_error));
+        let id = mend.call_id.as_ref().unwrap_or(&result.call_id);
+        return Some(exchange.answer(id, &result.text, result.is_error));
     }
     let mut patch = Patch::default();
+    if let Some(id) = &mend.call_id {
+        patch.set(item, "call_id", quote(id));
+    }
     patch.drop_fields(item, |key, _| match key {
         "id" => mend.loses_name,
         "caller" => mend.loses_host,

@@ -17,7 +17,10 @@ pub(super) fn refuse(message: Node, named: Dialect) -> Result<()> {
 fn sign_of_another(message: Node, named: Dialect) -> Option<(Dialect, String)> {
     let other = |owner: Option<Dialect>| owner.filter(|&owner| owner != named);
     let role = message.get("role").text();
-    if let Some(owner) = other(owner_of_role(&role)) {
+    // The AI SDK has the role `tool` too, but the id of the call is in a part.
+    let is_shared =
+        named == Dialect::AiSdk && role == "tool" && !message.get("tool_call_id").is_set();
+    if let Some(owner) = other(owner_of_role(&role)).filter(|_| !is_shared) {
         return Some((owner, format!("the role `{role}`")));
     }
     if named != Dialect::OpenaiChat && message.get("tool_calls").items().next().is_some() {

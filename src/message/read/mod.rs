@@ -1,8 +1,10 @@
 //! From a message's JSON to [`Parsed`], with one reader for each dialect.
 
+mod ai_sdk;
 mod anthropic;
 mod chat;
 mod foreign;
+mod langchain;
 mod pi;
 mod responses;
 mod unseen;
@@ -30,14 +32,15 @@ pub(crate) fn parse_new(
 ) -> Result<(Parsed, Option<&'static str>)> {
     let document = within_limit(json)?;
     let message = document.root();
-    blocks.map_or(Ok(()), |blocks| count_blocks(message, blocks))?;
-    let mut parsed = read(message, dialect).map_err(|error| match unseen::framework(message) {
-        // Any advice on another dialect would only lead to a misreading.
-        Some(shape) => Error::bad_request(format!("it looks like {shape}, which no dialect reads")),
-        None => error,
-    })?;
+    blocks.map_or(Ok(()), |blocks| count_blocks(dialect.body(message), blocks))?;
+    let mut parsed = read(message, dialect)
+        .map_err(|error| unseen::refusal(message, dialect).unwrap_or(error))?;
     if parsed.role == Role::Assistant {
-        (parsed.spent, parsed.model) = (Spent::of(message.get("usage")), model_of(message));
+        parsed.spent = Spent::of(usage_of(message, dialect));
+        parsed.model = match dialect {
+            Dialect::Langchain => langchain::model(message),
+            _ => model_of(message),
+        };
     }
     let looks_like = unseen::looks_like(message, &parsed, dialect);
     Ok((parsed, looks_like))
@@ -46,13 +49,22 @@ pub(crate) fn parse_new(
 /// Reads one call by itself. Each dialect has its own `type` for it.
 pub(crate) fn parse_call(json: &str) -> Result<(Dialect, ToolCall)> {
     let reply = |list: &str| format!(r#"{{"role":"assistant","{list}":[{json}]}}"#);
-    let (dialect, message) = match &*within_limit(json)?.root().kind() {
+    let document = within_limit(json)?;
+    let (dialect, message) = match &*document.root().kind() {
         "toolCall" => (Dialect::Pi, reply("content")),
         "tool_use" => (Dialect::Anthropic, reply("content")),
         "function" => (Dialect::OpenaiChat, reply("tool_calls")),
         "function_call" => (Dialect::OpenaiResponses, json.to_owned()),
+        "tool-call" => (Dialect::AiSdk, reply("content")),
+        // LangChain's own types leave it optional.
+        kind if kind == "tool_call"
+            || (kind.is_empty() && document.root().get("args").is_set()) =>
+        {
+            let data = format!(r#"{{"content":"","tool_calls":[{json}]}}"#);
+            (Dialect::Langchain, format!(r#"{{"type":"ai","data":{data}}}"#))
+        }
         _ => {
-            let known = "tool_use, function, function_call or toolCall";
+            let known = "tool_use, function, function_call, toolCall, tool-call or tool_call";
             return Err(Error::bad_request(format!(
                 "it must be one call, whose `type` is {known}"
             )));
@@ -64,7 +76,8 @@ pub(crate) fn parse_call(json: &str) -> Result<(Dialect, ToolCall)> {
 
 /// A block of three bytes takes hundreds of them in every later read of the context.
 fn count_blocks(message: Node, blocks: &mut usize) -> Result<()> {
-    *blocks += message.get("content").items().chain(message.get("tool_calls").items()).count();
+    let lists = ["content", "tool_calls", "invalid_tool_calls"];
+    *blocks += lists.into_iter().flat_map(|key| message.get(key).items()).count();
     if *blocks <= MAX_REQUEST_BLOCKS {
         return Ok(());
     }
@@ -94,12 +107,21 @@ pub(super) fn read(message: Node, dialect: Dialect) -> Result<Parsed> {
         Dialect::OpenaiChat => chat::read(message)?,
         Dialect::OpenaiResponses => responses::read(message)?,
         Dialect::Anthropic => anthropic::read(message)?,
+        Dialect::AiSdk => ai_sdk::read(message)?,
+        Dialect::Langchain => langchain::read(message)?,
     };
     if parsed.role == Role::Assistant {
-        parsed.usage = Usage::of(message.get("usage"));
+        parsed.usage = Usage::of(usage_of(message, dialect));
     }
     parsed.tokens = parsed.estimated_tokens();
     Ok(parsed)
+}
+
+fn usage_of(message: Node<'_>, dialect: Dialect) -> Node<'_> {
+    match dialect {
+        Dialect::Langchain => langchain::usage(message),
+        _ => message.get("usage"),
+    }
 }
 
 fn role_of(message: Node<'_>) -> Result<Cow<'_, str>> {
@@ -126,13 +148,17 @@ fn call(id: Node, name: &str, arguments: Node) -> ToolCall {
 /// OpenAI's function call: a `name`, and `arguments` that are JSON inside a string. When the
 /// model wrote something that is not JSON, that string stands for it.
 fn call_with_encoded_arguments(id: Node, function: Node) -> ToolCall {
-    let (name, encoded) = (function.get("name").text(), function.get("arguments"));
+    decoded_call(id, &function.get("name").text(), function.get("arguments"))
+}
+
+/// A call whose arguments are a JSON value, or JSON inside a string.
+fn decoded_call(id: Node, name: &str, encoded: Node) -> ToolCall {
     let text = encoded.text();
     if encoded.is_string() && text.trim().is_empty() {
         return ToolCall::new(id.text(), name, "{}");
     }
     let decoded = Document::parse(&text);
-    call(id, &name, decoded.as_ref().map_or(encoded, Document::root))
+    call(id, name, decoded.as_ref().map_or(encoded, Document::root))
 }
 
 /// OpenAI's custom tool call: a `name`, and an `input` that is any text.
@@ -172,6 +198,12 @@ impl Parsed {
         } else {
             self.text.push_str(&text.text());
         }
+    }
+
+    /// Adds a text block that is no string in the message.
+    fn push_str(&mut self, text: &str) {
+        self.block_starts.push(self.text.len());
+        self.text.push_str(text);
     }
 
     /// Adds the words with which a model refused, if there are any. They are text like any other.
@@ -232,7 +264,8 @@ impl Parsed {
             self.is_opaque |= !kind.contains("image") && kind != "computer_screenshot";
             return;
         }
-        self.is_opaque |= value.get("encrypted_content").is_string();
+        self.is_opaque |=
+            value.get("encrypted_content").or(value.get("encryptedContent")).is_string();
         self.other_content.push_str(&value.text());
         let fields = value.fields().filter(|(key, _)| !UNREAD.contains(&&*key.text()));
         for inner in fields.map(|(_, inner)| inner).chain(value.items()) {

@@ -54,14 +54,15 @@ impl Context {
         }
     }
 
+    pub(crate) fn without_slots(&self) -> Self {
+        Self { slots: Vec::new(), ..*self }
+    }
+
     /// The dialect of its replies, in which turnstore writes what it adds. A runtime may well
     /// append a user's message under the default, since a plain one is the same in all.
     pub(crate) fn dialect(&self) -> Dialect {
         let newest_first = || self.slots.iter().rev();
-        let of = |slot: &Slot| match slot {
-            Slot::Message(message) => message.facts.dialect,
-            Slot::Summary(summary) => summary.dialect,
-        };
+        let of = Slot::dialect;
         let reply = newest_first().find(|slot| slot.has_role(Role::Assistant)).map(of);
         let named = || newest_first().map(of).find(|dialect| *dialect != Dialect::default());
         reply.or_else(named).unwrap_or(self.standing.dialect)

@@ -5,7 +5,7 @@ use crate::event::fact::{Erasure, Fact, MessageFacts, PrivateFact, PublicFact};
 use crate::event::load::Extra;
 use crate::event::snapshot::{PartRef, Summary, Trim};
 use crate::ids::Revision;
-use crate::message::{self, Role, build};
+use crate::message::{self, Dialect, Role, build};
 
 /// Stands in for content that was erased, or lost to damage.
 pub(crate) const ERASED: &str = "[erased]";
@@ -53,7 +53,12 @@ impl MessageRef {
 
     /// Whether it was appended together with `previous`, straight after it.
     pub(crate) fn came_with(&self, previous: &Self) -> bool {
-        previous.revision.next() == self.revision && !previous.ends_commit
+        self.follows(previous) && !previous.ends_commit
+    }
+
+    /// Whether nothing was appended between them. A conversion can make several messages of one.
+    pub(crate) fn follows(&self, previous: &Self) -> bool {
+        previous.revision.next() == self.revision || previous.revision == self.revision
     }
 
     /// Its estimate and its bytes, as it stands in the context.
@@ -111,6 +116,13 @@ impl Slot {
         match self {
             Self::Message(message) => Some(message),
             Self::Summary(_) => None,
+        }
+    }
+
+    pub(crate) fn dialect(&self) -> Dialect {
+        match self {
+            Self::Message(message) => message.facts.dialect,
+            Self::Summary(summary) => summary.dialect,
         }
     }
 

@@ -2,6 +2,7 @@
 
 use super::Repair;
 use crate::message::Role;
+use crate::message::form::Systems;
 use crate::view::ties::{PartAt, Timing};
 
 const OPENING: &str = "[turnstore: the conversation before this point is not shown]";
@@ -31,6 +32,8 @@ pub(super) enum Made {
         part: usize,
         position: usize,
     },
+    /// The system message as a user's, because it may not stand where it is.
+    Instruction,
     /// Put between two messages that may not be neighbours.
     Input(&'static str),
     Reply(&'static str),
@@ -61,6 +64,7 @@ fn draft(slot: usize, made: Made) -> Draft {
 impl Repair<'_> {
     pub(super) fn arrange(&mut self) -> Vec<Draft> {
         let mut drafts = self.place();
+        self.place_systems(&mut drafts);
         for input in
             drafts.chunk_by_mut(|a, b| self.side(a) != Side::Reply && self.side(b) != Side::Reply)
         {
@@ -68,7 +72,7 @@ impl Repair<'_> {
                 let grammar = self.ties.shapes[draft.slot].grammar();
                 match self.side(draft) {
                     Side::Results if grammar.results_lead => 0,
-                    Side::System if grammar.system_ends_input => 2,
+                    Side::System if grammar.system_ends_input() => 2,
                     _ => 1,
                 }
             });
@@ -88,7 +92,7 @@ impl Repair<'_> {
         let slot = &self.slots[draft.slot];
         match draft.made {
             Made::Error { .. } => Side::Results,
-            Made::Told { .. } | Made::Input(_) => Side::Input,
+            Made::Told { .. } | Made::Instruction | Made::Input(_) => Side::Input,
             Made::Reply(_) => Side::Reply,
             Made::Stored(_) if slot.has_role(Role::Assistant) => Side::Reply,
             Made::Stored(_) if slot.has_role(Role::System) => Side::System,
@@ -120,6 +124,8 @@ impl Repair<'_> {
                 due.push((self.ties.response[answer.call.0], lead));
             } else if answers().next().is_some() {
                 in_place.push(lead);
+            } else if let Some(call) = kept().find_map(|(at, _)| self.decided.get(&at)) {
+                due.push((self.ties.response[call.0], lead));
             }
             in_place.extend(told);
             if kept().any(|(_, part)| !part.leads()) {
@@ -146,6 +152,24 @@ impl Repair<'_> {
             }
         }
         drafts
+    }
+
+    /// Where system messages stand first, they go before the summaries too. Any other is a user's.
+    fn place_systems(&self, drafts: &mut [Draft]) {
+        let rule = |draft: &Draft| match self.side(draft) {
+            Side::System => Some(self.ties.shapes[draft.slot].grammar().systems),
+            _ => None,
+        };
+        let is_summary = |draft: &Draft| self.slots[draft.slot].message().is_none();
+        let opening = drafts.iter().take_while(|it| rule(it).is_some() || is_summary(it)).count();
+        drafts[..opening].sort_by_key(|draft| rule(draft) != Some(Systems::First));
+        for (index, draft) in drafts.iter_mut().enumerate() {
+            match rule(draft) {
+                Some(Systems::First) if index < opening => {}
+                Some(Systems::First | Systems::Nowhere) => draft.made = Made::Instruction,
+                _ => {}
+            }
+        }
     }
 
     /// Drops the results of a slot that have no call to stand with. Returns those that are told.
@@ -182,7 +206,7 @@ impl Repair<'_> {
                 (None, Side::Reply) if (grammar.opens_with_user && !is_recap) || alternates => {
                     Some(Made::Input(OPENING))
                 }
-                (None | Some(Side::Reply), Side::System) if grammar.system_ends_input => {
+                (None | Some(Side::Reply), Side::System) if grammar.system_ends_input() => {
                     Some(Made::Input(NO_INPUT))
                 }
                 (Some(Side::Reply), Side::Reply) if alternates => Some(Made::Input(NO_INPUT)),
@@ -194,7 +218,7 @@ impl Repair<'_> {
             filled.extend(filler.map(|made| draft(next.slot, made)));
             filled.push(next);
             // A template that wants turns takes its system message apart from them.
-            if side != Side::System || grammar.system_ends_input {
+            if side != Side::System || grammar.system_ends_input() {
                 before = Some(side);
             }
         }

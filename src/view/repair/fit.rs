@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashMapExt};
 
 use super::Repair;
 use super::arrange::{Draft, Made};
-use crate::message::form::{CallIds, Kind, Source};
+use crate::message::form::{CallIds, Kind, Source, is_plain};
 use crate::view::ties::PartAt;
 
 /// What can be cited so far, with the slot that holds it.
@@ -134,10 +134,6 @@ impl Repair<'_> {
             }
         }
     }
-}
-
-fn is_plain(character: char) -> bool {
-    character.is_ascii_alphanumeric() || matches!(character, '_' | '-')
 }
 
 impl CallIds {

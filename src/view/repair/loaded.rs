@@ -8,6 +8,7 @@ use crate::message::{Dialect, Role};
 use crate::projection::context::{Context, Slot};
 use crate::projection::session::SessionState;
 use crate::view::Content;
+use crate::view::convert::{self, Converted, Origin};
 use crate::view::entries::Loader;
 use crate::view::entry::Entry;
 use crate::view::ties::Shape;
@@ -62,6 +63,10 @@ impl Loaded {
             } else {
                 entry.dialect
             };
+            // LangChain alone has no plain user message.
+            if (entry.dialect, read_as) == (Dialect::default(), Dialect::Langchain) {
+                entry = convert::input(&entry, read_as)?.unwrap_or(entry);
+            }
             let (shape, tidied) = Shape::of(slot, read_as, &entry.json);
             entry.json = tidied.map_or(entry.json, Into::into);
             self.bytes += bytes(slot, &entry, &shape);
@@ -69,6 +74,44 @@ impl Loaded {
             self.entries.push(entry);
         }
         Ok(())
+    }
+
+    /// The same context with every message in the dialect `to`. `None` if it is that already.
+    pub(super) fn converted(&self, content: &dyn Content, to: Dialect) -> Result<Option<Self>> {
+        let is_own = |(entry, shape): (&Entry, &Shape)| entry.dialect == to && shape.dialect == to;
+        if self.entries.iter().zip(&self.shapes).all(is_own) {
+            return Ok(None);
+        }
+        let (slots, mut entries) = (&self.context.slots, self.entries.clone());
+        let mut loader = Loader::new(content);
+        for ((slot, entry), shape) in slots.iter().zip(&mut entries).zip(&self.shapes) {
+            // It has been fitted to the provider of the replies.
+            if slot.message().is_some() && slot.dialect() != shape.dialect {
+                *entry = loader.slot(slot)?.well_formed();
+            }
+        }
+        let context = self.context.without_slots();
+        let mut new = Self { context, dialect: to, ..Self::default() };
+        for Converted { slot, mut entry, origin } in convert::context(content, slots, &entries, to)?
+        {
+            let shape = match origin {
+                Origin::Own(index) if self.shapes[index].dialect == to => {
+                    self.shapes[index].clone()
+                }
+                _ => {
+                    let (shape, tidied) = Shape::of(&slot, to, &entry.json);
+                    entry.json = tidied.map_or(entry.json, Into::into);
+                    shape
+                }
+            };
+            new.shapes.push(match origin {
+                Origin::Foreign { is_interim } => shape.converted(is_interim),
+                _ => shape,
+            });
+            new.context.slots.push(slot);
+            new.entries.push(entry);
+        }
+        Ok(Some(new))
     }
 
     /// About how much memory it takes.

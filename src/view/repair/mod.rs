@@ -8,6 +8,7 @@
 //! call before. So no pass lets a later message change what stands before an earlier response,
 //! unless the provider would refuse it otherwise.
 
+mod approvals;
 mod arrange;
 mod fit;
 mod loaded;
@@ -58,6 +59,8 @@ struct Repair<'a> {
     displaced: HashSet<usize>,
     dropped: HashSet<PartAt>,
     mends: HashMap<PartAt, Mend>,
+    /// For each verdict that stays, the call that it decides.
+    decided: HashMap<PartAt, PartAt>,
 }
 
 /// The entries of a context, fit to send. `erased` is the session's last erasure.
@@ -68,13 +71,14 @@ pub(crate) fn context(
     select: &Select,
     settings: &RepairSettings,
 ) -> Result<Vec<Entry>> {
-    let Loaded { context, entries, shapes, .. } = loaded;
+    let converted = select.dialect.map(|to| loaded.converted(content, to)).transpose()?.flatten();
+    let Loaded { context, entries, shapes, .. } = converted.as_ref().unwrap_or(loaded);
     let slots = &context.slots[..];
     let ties = &Ties::of(slots, shapes.clone());
-    let (displaced, dropped, mends) = Default::default();
+    let (displaced, dropped, mends, decided) = Default::default();
     let has_summary = slots.iter().any(|slot| slot.message().is_none());
     let mut repair =
-        Repair { slots, entries, ties, settings, has_summary, displaced, dropped, mends };
+        Repair { slots, entries, ties, settings, has_summary, displaced, dropped, mends, decided };
     // A flush has a system prompt and tools of its own. An erasure voids the reports of the context
     // that it changes, but not those of a flush that is open.
     let began = select.flush.map_or(Revision(0), |flush| flush.revision());
@@ -86,7 +90,9 @@ pub(crate) fn context(
         erased: select.flush.map_or(erased.min(context.standing.reports_after), |_| erased),
     };
     repair.sift(content, changes)?;
+    repair.sift_verdicts();
     let mut drafts = repair.arrange();
+    repair.spare_decided_calls(&mut drafts);
     repair.fit(&mut drafts);
     // Cutting after the repair lets pages add up to the whole.
     let page = repair.page(&drafts, select);
@@ -123,7 +129,7 @@ impl Repair<'_> {
     /// `None` if it is the stored entry as it is. Only copies of that are parsed, since it may be kept.
     fn changed(&self, draft: &Draft) -> Option<Entry> {
         let (slot, entry) = (draft.slot, &self.entries[draft.slot]);
-        let Shape { dialect, parts } = &self.ties.shapes[slot];
+        let Shape { dialect, parts, .. } = &self.ties.shapes[slot];
         let json = match draft.made {
             Made::Stored(portion) => {
                 let (kept, mend) =
@@ -159,6 +165,10 @@ impl Repair<'_> {
                 let (id, text) = (&result.call_id, &result.text);
                 let told = format!("[turnstore: {what} of the earlier tool call {id}]\n{text}");
                 edit::with_attachments(&entry.json, *dialect, position, &told)
+            }
+            Made::Instruction => {
+                let copy = entry.clone();
+                build::system_as_user(*dialect, &copy.parsed().text)
             }
             Made::Input(text) => build::user(*dialect, text),
             Made::Reply(text) => build::assistant(*dialect, text, &[]).pop().unwrap_or_default(),

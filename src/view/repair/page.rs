@@ -32,7 +32,7 @@ impl Repair<'_> {
                 (Side::Reply, Some(Side::Input | Side::System)) => is_final,
                 (Side::Reply, Some(Side::Reply)) => self.ties.response[draft.slot] == draft.slot,
                 (Side::Results, _) => false,
-                (Side::System, _) => !grammar.system_ends_input,
+                (Side::System, _) => !grammar.system_ends_input(),
                 _ => true,
             };
             let own = if is_free { index } else { index.saturating_sub(1) };

@@ -6,7 +6,7 @@ use super::Repair;
 use crate::error::Result;
 use crate::ids::Revision;
 use crate::message::Role;
-use crate::message::form::{Kind, Part};
+use crate::message::form::{Call, Kind, Part};
 use crate::projection::History;
 use crate::projection::context::MessageRef;
 use crate::view::ties::{PartAt, Timing};
@@ -60,6 +60,8 @@ impl Repair<'_> {
                 self.settings.drop_stale_thinking && in_progress != Some(self.ties.response[slot]);
             let parts = &self.ties.shapes[slot].parts;
             let is_signed = parts.iter().any(|part| part.kind == Kind::Thought { is_signed: true });
+            let has_requests = parts.iter().any(|it| matches!(it.kind, Kind::Request { .. }));
+            let mut calls = HashSet::default();
             for (index, part) in parts.iter().enumerate() {
                 let at = (slot, index);
                 let is_stale = may_go_stale && self.slots[slot].revision() < fresh_from;
@@ -73,12 +75,18 @@ impl Repair<'_> {
                     Kind::Call(call) => call.is_void,
                     Kind::Recap { stands_first } => *stands_first && recap != Some(at),
                     Kind::Trigger => slot != last,
-                    Kind::Content | Kind::Result(_) => false,
+                    Kind::Request { call_id, .. } => !calls.contains(call_id),
+                    Kind::Content | Kind::Result(_) | Kind::Verdict(_) => false,
                 };
                 let is_repeated = part.name.as_ref().is_some_and(|it| !names.insert(it));
                 if is_lost {
                     self.dropped.insert(at);
                     continue;
+                }
+                if let (Kind::Call(Call { id, .. }) | Kind::HostedCall(id), true) =
+                    (&part.kind, has_requests)
+                {
+                    calls.insert(id);
                 }
                 if part.is_first_of_all() {
                     continue;
@@ -182,7 +190,10 @@ impl Repair<'_> {
                         self.is_told(at)
                     }
                     // With no results before it, it gets a user's message to follow.
-                    _ if slot.has_role(Role::System) => !has_results,
+                    _ if slot.has_role(Role::System) => {
+                        !has_results || !self.ties.shapes[index].grammar().system_ends_input()
+                    }
+                    Kind::Verdict(_) => false,
                     _ => !is_reply,
                 };
                 if is_input && !open.is_empty() {

@@ -16,6 +16,8 @@ struct Asked {
     open: VecDeque<PartAt>,
     /// The first of `open` has had an interim result.
     is_running: bool,
+    /// The last result was an interim one, in a dialect that has none. The next is no repeat of it.
+    had_interim: bool,
     last: Option<PartAt>,
 }
 
@@ -66,7 +68,7 @@ impl Ties {
             let are_items = |(it, previous): (&MessageRef, &MessageRef)| {
                 previous.facts.role == Role::Assistant
                     && previous.facts.dialect == it.facts.dialect
-                    && previous.revision.next() == it.revision
+                    && it.follows(previous)
             };
             let joins = is_reply
                 && grammar.joins_replies
@@ -105,7 +107,7 @@ impl Ties {
                 let asked = self.shapes[call.0].parts[call.1].call();
                 let (may_wait, is_void) =
                     asked.map_or((false, false), |it| (it.may_wait, it.is_void));
-                if it.open.is_empty() && then.model_calls == now.model_calls {
+                if it.open.is_empty() && then.model_calls == now.model_calls && !it.had_interim {
                     self.pairings[self.starts[slot] + index] = Pairing::Repeats;
                     continue;
                 }
@@ -118,7 +120,8 @@ impl Ties {
                 } else {
                     Timing::Late
                 };
-                it.is_running = outcome.is_interim && timing != Timing::Late;
+                it.had_interim = outcome.is_interim && shape.is_converted;
+                it.is_running = outcome.is_interim && !shape.is_converted && timing != Timing::Late;
                 if !it.is_running {
                     it.open.pop_front();
                 }

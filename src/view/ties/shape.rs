@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use crate::message::Dialect;
-use crate::message::form::{self, Grammar, Part};
+use crate::message::form::{self, Grammar, Kind, Part};
 use crate::projection::context::Slot;
 use crate::silence::{Disposition, Shown};
 
@@ -14,17 +14,34 @@ pub(crate) struct Shape {
     pub dialect: Dialect,
     /// None, for a reply that has no content.
     pub parts: Arc<[Part]>,
+    /// The message was appended in another dialect.
+    pub is_converted: bool,
 }
 
 impl Shape {
+    fn new(dialect: Dialect, parts: Vec<Part>) -> Self {
+        Self { dialect, parts: parts.into(), is_converted: false }
+    }
+
+    /// The same, for a message that was converted.
+    pub(crate) fn converted(self, is_interim: bool) -> Self {
+        let mut parts = self.parts;
+        for part in Arc::make_mut(&mut parts) {
+            if let Kind::Result(outcome) = &mut part.kind {
+                outcome.is_interim = is_interim;
+            }
+        }
+        Self { dialect: self.dialect, parts, is_converted: true }
+    }
+
     /// Of a slot whose JSON is `json`. With it comes the JSON as a request takes it, if that differs.
     pub(crate) fn of(slot: &Slot, dialect: Dialect, json: &str) -> (Self, Option<String>) {
         if let Some(shape) = Self::of_facts(slot, dialect) {
             return (shape, None);
         }
         match form::read(json, dialect) {
-            (Cow::Owned(tidied), parts) => (Self { dialect, parts: parts.into() }, Some(tidied)),
-            (Cow::Borrowed(_), parts) => (Self { dialect, parts: parts.into() }, None),
+            (Cow::Owned(tidied), parts) => (Self::new(dialect, parts), Some(tidied)),
+            (Cow::Borrowed(_), parts) => (Self::new(dialect, parts), None),
         }
     }
 
@@ -40,10 +57,12 @@ impl Shape {
             }
             Some(_) => return None,
         };
-        Some(Self { dialect, parts: parts.into() })
+        Some(Self::new(dialect, parts))
     }
 
     pub(crate) fn grammar(&self) -> Grammar {
-        self.dialect.grammar()
+        let grammar = self.dialect.grammar();
+        let foreign = grammar.foreign_call_ids.filter(|_| self.is_converted);
+        Grammar { call_ids: grammar.call_ids.or(foreign), ..grammar }
     }
 }

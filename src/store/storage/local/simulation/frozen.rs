@@ -168,6 +168,31 @@ fn brief_a_flush(script: &mut Script) {
     script.write("end_flush", "briefed", json!({"flush": flush, "outcome": "completed"}));
 }
 
+/// Each kind of event that can name a dialect, with one that the first release lacks.
+fn speak_later_dialects(script: &mut Script) {
+    let human = json!({"type": "human", "data": {"content": "When is high tide?"}});
+    let asked = json!({"dialect": "langchain", "messages": [human]});
+    script.write("append", "later", asked.clone());
+    let reply = json!([{"role": "assistant", "content": "At noon."}]);
+    let mut replied = json!({"dialect": "ai-sdk", "messages": reply, "usage": {"inputTokens": 9}});
+    let last = script.write("append", "later", replied.clone())["revision"].clone();
+    let how = json!({"window": 32768, "phase": "post_reply", "force": true});
+    let flush = script.write("begin_flush", "later", how)["flush"].clone();
+    replied["flush"] = flush.clone();
+    let private = script.write("append", "later", replied)["revision"].clone();
+    let within = json!({"summary": "Tides.", "keep_from": private, "flush": flush});
+    script.write("compact", "later", within);
+    script.write("end_flush", "later", json!({"flush": flush, "outcome": "completed"}));
+    script.write("compact", "later", json!({"summary": "Tides.", "keep_from": last}));
+    script.write("append", "later", asked);
+    script.write("pop", "later", json!({}));
+    script.write("rewind", "later", json!({"to": last}));
+    script.write("erase", "later", json!({"revisions": [1], "reason": "a secret"}));
+    script.write("fork", "later", json!({"to": "later-fork"}));
+    script.write("reset", "later", json!({"keep_from": last}));
+    script.ask(json!({"op": "context", "session": "later-fork", "as": "anthropic"}));
+}
+
 /// The kinds that only an import or a salvage writes.
 fn add_rare_kinds(store: &Store) {
     let key = SessionKey::new("other").unwrap();
@@ -209,10 +234,11 @@ fn build(folder: &Path) -> Vec<Value> {
     let mut script = Script(Store::open_with(folder, timeless()).unwrap(), Vec::new());
     converse(&mut script);
     run_a_product(&mut script);
+    speak_later_dialects(&mut script);
     add_rare_kinds(&script.0);
     script.write("prune", "old", json!({}));
     script.ask(json!({"op": "sessions"}));
-    for session in ["chat", "file", "drafts", "other", "titled", "fork"] {
+    for session in ["chat", "file", "drafts", "other", "titled", "fork", "later"] {
         for op in ["transcript", "context", "flushes", "compactions"] {
             script.ask(json!({"op": op, "session": session}));
         }
@@ -256,7 +282,10 @@ fn the_frozen_stores_hold_every_kind_in_every_version() {
     second.extend([(9, 1), (10, 1), (67, 2), (69, 1)]);
     assert_eq!(kinds(&migrations.join("format-1/store/log")), first);
     for log in [folder.path().join("log"), log] {
-        assert_eq!(&kinds(&log) - &first, second);
+        let (usual, later): (BTreeSet<_>, _) = kinds(&log).iter().partition(|it| it.1 < 16);
+        assert_eq!(&usual - &first, second);
+        let later: BTreeSet<_> = later.into_iter().map(|(kind, _): (u8, u8)| kind).collect();
+        assert_eq!(later, BTreeSet::from([1, 2, 3, 4, 5, 8, 10, 33, 34]));
     }
 }
 
