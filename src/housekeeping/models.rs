@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::model::{BoxFuture, Model, ModelReply, ModelRequest};
 use crate::error::{Error, ErrorCode, Result};
 use crate::policy::settings::Settings;
+use crate::policy::settings::providers::split;
 
 #[derive(Clone, Default)]
 pub(super) struct Models {
@@ -19,7 +20,17 @@ impl Models {
     }
 
     pub(super) fn named(&self, name: &str, settings: &Settings) -> Result<Arc<dyn Model>> {
+        let name = &self.with_provider(name);
         self.given(name).map_or_else(|| from_settings(name, settings), |model| Ok(model.clone()))
+    }
+
+    /// A bare name is a model of the session's provider.
+    fn with_provider(&self, name: &str) -> String {
+        let is_bare = !name.contains('/') && self.given(name).is_none();
+        match self.session.first().and_then(|model| split(model.name())) {
+            Some((provider, _)) if is_bare => format!("{provider}/{name}"),
+            _ => name.to_owned(),
+        }
     }
 
     fn given(&self, name: &str) -> Option<&Arc<dyn Model>> {
@@ -32,6 +43,8 @@ impl Models {
         exact: Option<&str>,
         settings: &Settings,
     ) -> (Option<u64>, bool) {
+        let exact = exact.map(|name| self.with_provider(name));
+        let exact = exact.as_deref();
         let model = exact.map_or_else(|| self.of_session(), |name| self.given(name).cloned());
         let listed =
             || settings.providers.endpoint(exact?).ok().map(|it| (it.window, it.calls_tools));
@@ -50,38 +63,6 @@ fn from_settings(name: &str, _: &Settings) -> Result<Arc<dyn Model>> {
         "the housekeeper was given no model named {name:?}, and the `openai` feature is off"
     );
     Err(Error::new(ErrorCode::BadSettings, message))
-}
-
-#[cfg(feature = "openai")]
-impl super::openai::OpenAiModel {
-    /// The model `provider/model`, with the URL, key and window that `models.providers` gives it.
-    pub fn from_settings(name: &str, settings: &Settings) -> Result<Self> {
-        use crate::policy::settings::providers::Key;
-
-        let endpoint = settings.providers.endpoint(name)?;
-        let mut model = Self::new(name, &endpoint.base_url)?;
-        if let Some(window) = endpoint.window {
-            model = model.with_window(window);
-        }
-        if !endpoint.calls_tools {
-            model = model.without_tools();
-        }
-        let key = match endpoint.key {
-            None => return Ok(model),
-            Some(Key::Literal(key)) => key,
-            // People paste the key itself into that setting, so only a plain name is repeated.
-            Some(Key::Variable(variable)) => std::env::var(&variable).map_err(|_| {
-                let is_name =
-                    variable.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'));
-                let variable = if is_name { &variable } else { "that the settings name" };
-                Error::new(
-                    ErrorCode::BadSettings,
-                    format!("{name} needs its key in the variable {variable}"),
-                )
-            })?,
-        };
-        Ok(model.with_api_key(&key))
-    }
 }
 
 /// Tries each model until one answers. It goes by the first one's name.

@@ -57,7 +57,10 @@ impl Verdict {
             projected_tokens: gauge.tokens,
             overhead: gauge.overhead,
             flush_at: thresholds.flush_at,
-            compact_at: thresholds.compact_at,
+            compact_at: match settings.compacts_early || thresholds.compact_at <= 0 {
+                true => thresholds.compact_at,
+                false => thresholds.overflow_at as i64,
+            },
             overflow_at: thresholds.overflow_at,
             active_bytes: load.bytes,
             byte_guard: thresholds.values.force_flush_transcript_bytes,
@@ -76,6 +79,7 @@ impl Verdict {
         let mut verdict = Self::nothing_due(state.standing.load, settings, check);
         let wait = percent_wait(state, settings, now_ms).filter(|_| !verdict.overflowing);
         let compaction = (verdict.judge_bytes(settings))
+            .or_else(|| verdict.judge_switch(settings))
             .unwrap_or_else(|| verdict.judge_compaction(wait.as_deref(), check.heartbeat));
         verdict.flush_skipped = flush_skip(state, settings, check);
         let flush = verdict.judge_flush(wait.as_deref());
@@ -113,6 +117,13 @@ impl Verdict {
         settings.is_past_byte_limit(bytes).then(|| {
             self.compact = true;
             format!("A compaction is due: {bytes} active bytes have reached the limit of {limit}.")
+        })
+    }
+
+    fn judge_switch(&self, settings: &Settings) -> Option<String> {
+        (!settings.compacts_early && !self.overflowing).then(|| {
+            let reach = self.against(self.compact_at, "overflow");
+            format!("No compaction is due: compaction.enabled is false, and {reach}.")
         })
     }
 

@@ -168,8 +168,20 @@ impl fmt::Debug for Options {
 impl Settings {
     /// Reads a JSON5 file, such as `~/.openclaw/openclaw.json`.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let text = std::fs::read_to_string(path).or_cannot("read", path)?;
-        Self::parse(&text).map_err(|error| error.at(path.display()))
+        Self::load_all([path])
+    }
+
+    /// Reads several files, and lays each over those before it. Objects are merged key by key, and
+    /// any other value takes the place of the earlier one. With no file, it gives the defaults.
+    ///
+    /// OpenClaw refuses keys that it does not know, so turnstore's own can go in a second file.
+    pub fn load_all(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self> {
+        let mut files = Vec::new();
+        for path in paths {
+            let path = path.as_ref();
+            let text = std::fs::read_to_string(path).or_cannot("read", path)?;
+            files.push((path.display().to_string(), text));
+        }
+        Self::parse_all(files.iter().map(|(file, text)| (Some(file.as_str()), text.as_str())))
     }
 }

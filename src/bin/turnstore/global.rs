@@ -7,6 +7,7 @@ use turnstore::{Options, Reader, Settings, Store};
 
 use crate::failure::{Failure, Outcome};
 
+pub const CONFIG: &str = "config";
 pub const WORKSPACE: &str = "workspace";
 pub const DEFAULT_STORE: &str = "./.turnstore";
 const HEADING: &str = "Options for every command";
@@ -26,9 +27,8 @@ pub struct Global {
         hide_env_values = true
     )]
     pub server: Option<String>,
-    /// A JSON5 settings file, such as openclaw.json
-    #[arg(long, global = true, value_name = "FILE")]
-    pub config: Option<PathBuf>,
+    #[arg(skip)]
+    pub config: Vec<PathBuf>,
     /// The most memory for the messages of sessions that were read lately [default: 32 MiB]
     #[arg(long, global = true, value_name = "BYTES")]
     pub cache_bytes: Option<usize>,
@@ -48,7 +48,22 @@ pub struct Workspace {
     pub folder: PathBuf,
 }
 
-pub fn workspace_flag() -> Arg {
+/// The flags that may be given more than once.
+pub fn repeated_flags() -> [Arg; 2] {
+    [config_flag(), workspace_flag()]
+}
+
+fn config_flag() -> Arg {
+    Arg::new(CONFIG)
+        .long(CONFIG)
+        .value_name("FILE")
+        .action(ArgAction::Append)
+        .value_parser(clap::value_parser!(PathBuf))
+        .help("A JSON5 settings file, such as openclaw.json; repeat it to lay one over another")
+        .help_heading(HEADING)
+}
+
+fn workspace_flag() -> Arg {
     let parse = |text: &str| {
         // A name has no slash, so a folder with `=` in its name can be written as `./a=b`.
         let named = text.split_once('=').filter(|(name, _)| !name.contains('/'));
@@ -70,7 +85,7 @@ pub fn workspace_flag() -> Arg {
 
 impl Global {
     pub fn settings(&self) -> Outcome<Settings> {
-        Ok(self.config.as_ref().map(Settings::load).transpose()?.unwrap_or_default())
+        Ok(Settings::load_all(&self.config)?)
     }
 
     pub fn options(&self) -> Outcome<Options> {

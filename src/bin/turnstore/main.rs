@@ -60,12 +60,12 @@ enum Command {
     Serve(serve::Command),
 }
 
-/// clap keeps a repeated global flag from one side of the command only, so `--workspace` is
+/// clap keeps a repeated global flag from one side of the command only, so such flags are
 /// declared on both sides, and gathered from both.
 fn parse() -> Outcome<Cli> {
     let command = Cli::command()
-        .arg(global::workspace_flag())
-        .mut_subcommands(|it| it.arg(global::workspace_flag()));
+        .args(global::repeated_flags())
+        .mut_subcommands(|it| it.args(global::repeated_flags()));
     let matches = command.try_get_matches().map_err(|error| {
         // clap repeats an argument as it is.
         let text = error.render().to_string();
@@ -79,6 +79,8 @@ fn parse() -> Outcome<Cli> {
     let sides = [Some(&matches), matches.subcommand().map(|(_, matches)| matches)];
     let given = sides.into_iter().flatten().filter_map(|side| side.get_many(global::WORKSPACE));
     cli.global.workspaces = given.flatten().cloned().collect();
+    let given = sides.into_iter().flatten().filter_map(|side| side.get_many(global::CONFIG));
+    cli.global.config = given.flatten().cloned().collect();
     Ok(cli)
 }
 

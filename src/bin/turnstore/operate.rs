@@ -99,7 +99,7 @@ enum Writer<'a> {
 impl<'a> Writer<'a> {
     fn new(global: &'a Global) -> Outcome<Self> {
         let Some(server) = &global.server else { return Ok(Self::Here(global)) };
-        if global.config.is_some() || !global.workspaces.is_empty() {
+        if !global.config.is_empty() || !global.workspaces.is_empty() {
             warn("the server's own --config and --workspace apply, not these");
         }
         Ok(Self::Server(Remote::new(server)?.into()))

@@ -4,7 +4,10 @@ use std::fmt;
 use std::net::IpAddr;
 use std::time::Duration;
 
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
+use reqwest::header::{
+    ACCEPT_ENCODING, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderName,
+    HeaderValue, TRANSFER_ENCODING,
+};
 use reqwest::{Client, Response, Url, redirect};
 
 use super::failure::{Failure, causes};
@@ -17,6 +20,7 @@ pub(super) struct Endpoint {
     client: Client,
     url: Url,
     key: String,
+    headers: HeaderMap,
     secrets: Secrets,
 }
 
@@ -51,12 +55,29 @@ impl Endpoint {
         if let Some(Ok(header)) = sample.headers().get(AUTHORIZATION).map(HeaderValue::to_str) {
             secrets.add(header.trim_start_matches("Basic "));
         }
-        Ok(Self { client, url, key: String::new(), secrets })
+        Ok(Self { client, url, key: String::new(), headers: HeaderMap::new(), secrets })
     }
 
     pub(super) fn set_key(&mut self, key: &str) {
-        self.key = key.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}').into();
+        self.key = trim(key).into();
         self.secrets.add(&self.key);
+    }
+
+    /// Sends a header in place of any of ours of that name. The error does not repeat the value.
+    pub(super) fn set_header(&mut self, name: &str, value: &str) -> Result<(), &'static str> {
+        let name = HeaderName::try_from(name).map_err(|_| "is not the name of a header")?;
+        let value = trim(value);
+        let mut header = HeaderValue::try_from(value).map_err(|_| "holds a control character")?;
+        if [ACCEPT_ENCODING, CONTENT_LENGTH, TRANSFER_ENCODING].contains(&name) {
+            tracing::warn!("the header {name} is left out, because the HTTP client decides it");
+            return Ok(());
+        }
+        header.set_sensitive(true);
+        self.headers.insert(name, header);
+        self.secrets.add(value);
+        // A server echoes a token without the scheme before it.
+        value.split_once(' ').into_iter().for_each(|(_, token)| self.secrets.add(token));
+        Ok(())
     }
 
     pub(super) fn secrets(&self) -> &Secrets {
@@ -72,6 +93,7 @@ impl Endpoint {
             bearer.set_sensitive(true);
             request.headers_mut().insert(AUTHORIZATION, bearer);
         }
+        request.headers_mut().extend(self.headers.clone());
         Ok(self.client.execute(request).await?)
     }
 }
@@ -80,6 +102,11 @@ impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{}", self.url.origin().ascii_serialization(), self.url.path())
     }
+}
+
+/// A secret that was read from a file often keeps that file's mark and line end.
+fn trim(secret: &str) -> &str {
+    secret.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}')
 }
 
 /// `0.0.0.0` counts, because servers print it as their address and people paste it.

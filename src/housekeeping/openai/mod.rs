@@ -3,9 +3,11 @@
 //! It calls the one URL that it is given. It follows no redirect and has no fallback model, so
 //! neither the key nor the conversation can end up anywhere else.
 
+mod configured;
 mod endpoint;
 mod events;
 mod failure;
+mod reasoning;
 mod reply;
 mod request;
 mod response;
@@ -31,8 +33,8 @@ const DEFAULT_RETRIES: u32 = 2;
 /// A [`Model`] behind an OpenAI-compatible `/chat/completions` endpoint.
 ///
 /// A failed call is an [`ErrorCode::ModelFailed`] that names the model, the status and what the
-/// server said. Neither errors nor `Debug` show the key, or the URL's credentials or query.
-/// Calls need a tokio runtime with I/O and time enabled.
+/// server said. Neither errors nor `Debug` show the key, a header's value, or the URL's credentials
+/// or query. Calls need a tokio runtime with I/O and time enabled.
 ///
 /// ```
 /// use turnstore::housekeeping::{Model, openai::OpenAiModel};
@@ -51,6 +53,8 @@ pub struct OpenAiModel {
     retries: u32,
     /// Set once the server has refused `max_tokens`, so that only one call pays for finding out.
     limit_renamed: AtomicBool,
+    /// What its settings left open. An error repeats it, since it is a likely cause.
+    doubts: Vec<String>,
 }
 
 impl OpenAiModel {
@@ -76,6 +80,7 @@ impl OpenAiModel {
             timeout: DEFAULT_TIMEOUT,
             retries: DEFAULT_RETRIES,
             limit_renamed: AtomicBool::new(false),
+            doubts: Vec::new(),
         })
     }
 
@@ -106,9 +111,10 @@ impl OpenAiModel {
         Self { timeout, ..self }
     }
 
-    /// Sets how often a call is tried again after a 429, a 5xx or a failed connection. The default
-    /// is 2. The wait is the server's `Retry-After`, or else doubles from half a second. It is at
-    /// most 30 seconds: if the server asks for more, the call fails at once.
+    /// Sets how often a call is tried again after a 408, a 429, a 5xx or a failed connection, but
+    /// never when the quota or the balance is used up. The default is 2. The wait is the server's
+    /// `retry-after-ms` or `Retry-After`, or else doubles from half a second. It is at most 30
+    /// seconds: if the server asks for more, the call fails at once.
     #[must_use]
     pub fn with_retries(self, retries: u32) -> Self {
         Self { retries, ..self }
@@ -132,17 +138,23 @@ impl OpenAiModel {
         stream: bool,
         on_text: OnText<'_>,
     ) -> Result<ModelReply> {
-        let mut retried = 0;
+        let (mut retried, mut options) = (0, Options { stream, ..Options::default() });
         loop {
-            let limit_renamed = self.limit_renamed.load(Ordering::Relaxed);
-            let body = request::body(&self.id, request, Options { stream, limit_renamed });
-            let failure = match self.attempt(body, on_text).await {
+            options.limit_renamed = self.limit_renamed.load(Ordering::Relaxed);
+            let body = request::body(&self.id, request, &options);
+            let failure = match self.attempt(body.clone(), on_text).await {
                 Ok(reply) => return Ok(reply),
                 Err(failure) => failure,
             };
             match failure.remedy {
-                Remedy::RenameLimit if !limit_renamed => {
+                Remedy::RenameLimit if !options.limit_renamed => {
                     self.limit_renamed.store(true, Ordering::Relaxed);
+                }
+                Remedy::MendReasoning => {
+                    options.heed(&failure.quote);
+                    if request::body(&self.id, request, &options) == body {
+                        return Err(self.error(&failure, retried));
+                    }
                 }
                 Remedy::Retry(asked) if retried < self.retries => {
                     tokio::time::sleep(asked.unwrap_or_else(|| failure::backoff(retried))).await;
@@ -171,6 +183,7 @@ impl OpenAiModel {
         if !quote.is_empty() {
             message += &format!(": {quote}");
         }
+        message.extend(self.doubts.iter().map(|doubt| format!(" ({doubt})")));
         Error::new(ErrorCode::ModelFailed, message)
     }
 }

@@ -8,6 +8,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::failure::{Failure, complaint};
+use super::reasoning::{self, Fields};
+use super::request;
 use crate::housekeeping::ModelReply;
 use crate::message::{self, ToolCall};
 
@@ -58,6 +60,9 @@ struct Function {
 #[derive(Default)]
 pub(super) struct Draft {
     reply: ModelReply,
+    /// The reasoning and signatures of the message, and of each of its calls.
+    reasoning: Fields,
+    signatures: Vec<Fields>,
     refusal: String,
     finish_reason: Option<String>,
     has_message: bool,
@@ -88,7 +93,7 @@ impl Draft {
         // A report that cannot be read is no reason to lose the reply: the estimate stands in.
         if let Some(json) = completion.usage
             && let Ok(usage) = message::Usage::parse(json.get())
-            // The reply is kept without its reasoning, so that takes no room in the next call.
+            // Providers count little or none of the reasoning in the next call.
             && let reported = usage.total.saturating_sub(usage.reasoning)
             && reported >= self.reply.usage_tokens.max(1)
         {
@@ -99,7 +104,10 @@ impl Draft {
         if let Some(choice) = completion.choices.into_iter().flatten().next() {
             let is_delta = choice.delta.is_some();
             if let Some(part) = choice.delta.or(choice.message) {
-                self.add_part(part, is_delta);
+                // Read apart, so that an odd field of reasoning cannot cost the reply.
+                let all: Value = serde_json::from_str(json).unwrap_or_default();
+                let as_sent = &all["choices"][0][if is_delta { "delta" } else { "message" }];
+                self.add_part(part, as_sent, is_delta);
             }
             if let Some(reason) = choice.finish_reason.filter(|reason| !reason.is_empty()) {
                 self.finish_reason = Some(reason);
@@ -108,7 +116,8 @@ impl Draft {
         Ok(&self.reply.text[start..])
     }
 
-    fn add_part(&mut self, part: Part, is_delta: bool) {
+    fn add_part(&mut self, part: Part, as_sent: &Value, is_delta: bool) {
+        reasoning::gather(&mut self.reasoning, as_sent, is_delta);
         self.has_message = true;
         match part.content {
             Some(Content::Text(text)) => self.reply.text += &text,
@@ -119,12 +128,15 @@ impl Draft {
             None => {}
         }
         self.refusal.extend(part.refusal);
-        for call in part.tool_calls.into_iter().flatten() {
-            self.add_call(call, is_delta);
+        for (index, call) in part.tool_calls.into_iter().flatten().enumerate() {
+            let at = self.add_call(call, is_delta);
+            self.signatures.resize_with(self.reply.calls.len(), Fields::new);
+            reasoning::gather(&mut self.signatures[at], &as_sent["tool_calls"][index], is_delta);
         }
     }
 
-    fn add_call(&mut self, part: CallPart, is_delta: bool) {
+    /// Returns the position of the call that `part` belongs to.
+    fn add_call(&mut self, part: CallPart, is_delta: bool) -> usize {
         let function = part.function.unwrap_or_default();
         let (id, name) = (part.id.unwrap_or_default(), function.name.unwrap_or_default());
         let calls = &mut self.reply.calls;
@@ -155,6 +167,7 @@ impl Draft {
             call.arguments +=
                 serde_json::from_str::<String>(raw.get()).as_deref().unwrap_or(raw.get());
         }
+        at
     }
 
     /// Whether the server has said why the model stopped.
@@ -163,21 +176,28 @@ impl Draft {
     }
 
     pub(super) fn finish(self) -> Result<ModelReply, Failure> {
-        let Self { mut reply, refusal, finish_reason, has_message, .. } = self;
+        let Self { mut reply, reasoning, signatures, refusal, finish_reason, has_message, .. } =
+            self;
+        // Mistral says `model_length`, and some gateways pass on Anthropic's or Gemini's word.
+        reply.cut_off = matches!(
+            finish_reason.as_deref(),
+            Some("length" | "model_length" | "max_tokens" | "MAX_TOKENS")
+        );
         let is_empty = reply.text.trim().is_empty() && reply.calls.is_empty();
         // Passed on as replies, these would count as a finished flush or become a summary.
         match finish_reason.as_deref() {
             _ if !has_message => return Err(Failure::new("the stream holds no message")),
             _ if !refusal.is_empty() => return Err(Failure::quoting("the model refused", refusal)),
-            Some(reason @ ("content_filter" | "error" | "abort")) => {
+            Some(
+                reason @ ("content_filter" | "error" | "abort" | "insufficient_system_resource"),
+            ) => {
                 return Err(Failure::quoting("the server stopped the reply", reason));
             }
-            Some("length") if is_empty => {
+            _ if reply.cut_off && is_empty => {
                 return Err(Failure::new("the model ran out of tokens before it answered"));
             }
             _ => {}
         }
-        reply.cut_off = finish_reason.as_deref() == Some("length");
         let mut ids = HashSet::new();
         for call in &mut reply.calls {
             if call.name.is_empty() {
@@ -191,6 +211,24 @@ impl Draft {
                 call.arguments = "{}".into();
             }
         }
+        reply.original = original(&reply, reasoning, signatures);
         Ok(reply)
     }
+}
+
+/// The reply as a message with its reasoning and signatures, if it has any.
+fn original(reply: &ModelReply, mut reasoning: Fields, signatures: Vec<Fields>) -> Option<String> {
+    // Beside calls, even an empty text must go back.
+    reasoning.retain(|_, value| value != "" || !reply.calls.is_empty());
+    if reasoning.is_empty() && signatures.iter().all(Fields::is_empty) {
+        return None;
+    }
+    let mut message = request::assistant(&reply.text, &reply.calls);
+    for (at, (call, signature)) in reply.calls.iter().zip(signatures).enumerate() {
+        let sent = &mut message["tool_calls"][at];
+        sent["function"]["arguments"] = call.arguments.as_str().into();
+        sent.as_object_mut()?.extend(signature);
+    }
+    message.as_object_mut()?.extend(reasoning);
+    Some(message.to_string())
 }

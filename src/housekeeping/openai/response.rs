@@ -1,7 +1,7 @@
 //! Reads an HTTP response, whole or streamed, within a bound on its size.
 
 use reqwest::Response;
-use reqwest::header::{CONTENT_TYPE, HeaderName, RETRY_AFTER};
+use reqwest::header::{CONTENT_TYPE, HeaderName};
 
 use super::events::Events;
 use super::failure::{Failure, Remedy};
@@ -44,7 +44,7 @@ async fn read_error(mut response: Response) -> Failure {
         }
     }
     let body = String::from_utf8_lossy(&bytes);
-    Failure::of_status(response.status(), header(&response, RETRY_AFTER), &body)
+    Failure::of_status(response.status(), response.headers(), &body)
 }
 
 async fn read_whole(mut body: Body, on_text: OnText<'_>) -> Result<ModelReply, Failure> {

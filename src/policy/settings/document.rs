@@ -6,10 +6,40 @@ use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
+use super::variables::Variables;
 use crate::error::{Error, ErrorCode, Result};
 use crate::limits::MAX_JSON_DEPTH;
 
-pub(super) fn parse(json5: &str) -> Result<Value> {
+/// Documents that lie over each other, the last on top.
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Layers {
+    pub layers: Vec<Layer>,
+    pub variables: Variables,
+}
+
+#[derive(Clone)]
+pub(super) struct Layer {
+    pub file: Option<String>,
+    pub document: Value,
+}
+
+/// Settings are the same wherever they were read from.
+impl PartialEq for Layer {
+    fn eq(&self, other: &Self) -> bool {
+        self.document == other.document
+    }
+}
+
+impl Layers {
+    pub(super) fn add(&mut self, file: Option<&str>, json5: &str) -> Result<()> {
+        let document = parse(json5).map_err(|error| file.into_iter().fold(error, Error::at))?;
+        self.variables.define(&document);
+        self.layers.push(Layer { file: file.map(str::to_owned), document });
+        Ok(())
+    }
+}
+
+fn parse(json5: &str) -> Result<Value> {
     let invalid = |cause| Error::new(ErrorCode::BadSettings, format!("not valid JSON5: {cause}"));
     json5::from_str(json5).map(|Document(value)| value).map_err(invalid)
 }

@@ -1,10 +1,13 @@
 //! The settings and their defaults. `docs/settings.md` lists the keys.
 
 mod byte_size;
+mod credentials;
 mod document;
+mod model_names;
 mod node;
 mod parse;
 pub(crate) mod providers;
+mod variables;
 
 use std::time::Duration;
 
@@ -24,6 +27,8 @@ use crate::view::repair::RepairSettings;
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
+    /// Without this, a compaction is due only when the context overflows.
+    pub(crate) compacts_early: bool,
     pub(crate) policy: Policy,
     pub(crate) reserve_tokens: u64,
     /// The active bytes from which a compaction is due. 0 is never.
@@ -109,6 +114,7 @@ pub(crate) struct SummarySettings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
+            compacts_early: true,
             policy: Policy::Reserve,
             reserve_tokens: 20_000,
             // Anthropic takes a request of 32 MB, and the next result has to fit too.

@@ -5,9 +5,11 @@ use std::time::Duration;
 use chrono_tz::TZ_VARIANTS;
 use serde_json::Value;
 
+use super::document::Layers;
+use super::model_names::ModelNames;
 use super::node::{MAX_NUMBER, Node, whole};
-use super::providers::Providers;
-use super::{FlushSettings, Policy, Settings, SummarySettings, byte_size, document};
+use super::providers::{Providers, split};
+use super::{FlushSettings, Policy, Settings, SummarySettings, byte_size};
 use crate::error::Result;
 
 const SIZE: &str = "a number of bytes or a size such as \"2mb\"";
@@ -15,13 +17,21 @@ const SIZE: &str = "a number of bytes or a size such as \"2mb\"";
 impl Settings {
     /// Reads a JSON5 document, such as a whole `openclaw.json`. A wrong value names its key.
     pub fn parse(json5: &str) -> Result<Self> {
-        let document = document::parse(json5)?;
-        let root = Node::root(&document);
+        Self::parse_all([(None, json5)])
+    }
+
+    /// Reads documents that lie over each other, each with the name of its file.
+    pub(crate) fn parse_all<'a>(
+        documents: impl IntoIterator<Item = (Option<&'a str>, &'a str)>,
+    ) -> Result<Self> {
+        let mut layers = Layers::default();
+        documents.into_iter().try_for_each(|(file, json5)| layers.add(file, json5))?;
+        let root = Node::root(&layers);
         root.warn_of_include();
         let defaults = root.section("agents")?.section("defaults")?;
         let compaction = defaults.section("compaction")?;
 
-        let mut it = Self { providers: Providers::read(&document), ..Self::default() };
+        let mut it = Self { providers: Providers::read(&layers), ..Self::default() };
         let zone = |value: &Value| match value.as_str()?.trim() {
             "" => Some(None),
             name => {
@@ -62,9 +72,14 @@ impl Settings {
 
         read_flush(&compaction.section("memoryFlush")?, &mut it.flush)?;
         read_summary(&compaction.section("summary")?, &mut it.summary)?;
-        // Whatever OpenClaw has there is no reason to refuse the file.
-        let host_model = compaction.get("model")?.value.and_then(Value::as_str).map(str::trim);
-        it.summary.host_model = host_model.filter(|name| !name.is_empty()).map(str::to_owned);
+        let names = ModelNames::read(&root);
+        it.flush.model = it.flush.model.map(|name| names.resolve_for_flush(&name));
+        // These two are OpenClaw's, and what it has there is no reason to refuse the file.
+        let host_model = compaction.find("model").word().filter(|name| !name.contains("${"));
+        it.summary.host_model = host_model.map(|name| names.resolve(&name));
+        if let Err(error) = compaction.flag("enabled", &mut it.compacts_early) {
+            tracing::warn!("{error}, so it does not apply");
+        }
         let protections =
             |it: &Self| (it.trim.keep_newest, it.summary.keep_always, it.summary.counts_turns);
         it.summary.has_own_protections = protections(&it) != protections(&Self::default());
@@ -72,24 +87,27 @@ impl Settings {
     }
 }
 
-fn read_model(node: &Node<'_>, model: &mut Option<String>) -> Result<()> {
+fn read_model(node: &Node<'_>, model: &mut Option<String>, may_be_bare: bool) -> Result<()> {
     node.set("model", model, "an exact provider/model such as \"ollama/qwen3:8b\"", |value| {
         match value.as_str()?.trim() {
             "" => Some(None),
-            name => super::providers::split(name).map(|_| Some(name.to_owned())),
+            name => {
+                let is_bare = !name.contains('/') && !name.contains("${");
+                (split(name).is_some() || (may_be_bare && is_bare)).then(|| Some(name.to_owned()))
+            }
         }
     })
 }
 
 fn read_flush(node: &Node<'_>, it: &mut FlushSettings) -> Result<()> {
     node.flag("enabled", &mut it.enabled)?;
-    read_model(node, &mut it.model)?;
+    read_model(node, &mut it.model, true)?;
     node.count("softThresholdTokens", &mut it.soft_threshold_tokens)?;
     node.set("forceFlushTranscriptBytes", &mut it.byte_guard, SIZE, byte_size::parse)?;
     node.either("file", &mut it.single_file, [("daily", false), ("MEMORY.md", true)])?;
     node.flag("runtimeReadsNotes", &mut it.runtime_reads_notes)?;
-    node.text("prompt", &mut it.prompt)?;
-    node.text("systemPrompt", &mut it.system_prompt)?;
+    node.prompt("prompt", &mut it.prompt)?;
+    node.prompt("systemPrompt", &mut it.system_prompt)?;
     let mut seconds = it.timeout.as_secs();
     node.within("timeoutSeconds", &mut seconds, 1..=86_400)?;
     it.timeout = Duration::from_secs(seconds);
@@ -97,7 +115,7 @@ fn read_flush(node: &Node<'_>, it: &mut FlushSettings) -> Result<()> {
 }
 
 fn read_summary(node: &Node<'_>, it: &mut SummarySettings) -> Result<()> {
-    read_model(node, &mut it.model)?;
+    read_model(node, &mut it.model, false)?;
     node.within("targetPercent", &mut it.target_percent, 1..=100)?;
     node.within("minProgressPercent", &mut it.min_progress_percent, 0..=100)?;
     node.either("unit", &mut it.counts_turns, [("rounds", false), ("turns", true)])?;

@@ -6,9 +6,11 @@
 
 use std::fmt;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::node::whole;
+use super::credentials::Credentials;
+use super::document::{Layer, Layers};
+use super::node::{Node, whole};
 use crate::error::{Error, ErrorCode, Result};
 
 /// Providers that need no entry: name, base URL, and the variable that holds the key.
@@ -20,88 +22,100 @@ const KNOWN: [(&str, &str, Option<&str>); 4] = [
 ];
 
 #[derive(Clone, Default, PartialEq)]
-pub(crate) struct Providers(Value);
+pub(crate) struct Providers(Layers);
 
 /// An entry can hold a key.
 impl fmt::Debug for Providers {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.0.as_object().into_iter().flat_map(|all| all.keys())).finish()
+        f.debug_list().entries(self.entries().fields().map(|(name, _)| name)).finish()
     }
 }
 
-pub(crate) struct Endpoint {
+pub(crate) struct Endpoint<'a> {
     pub base_url: String,
-    pub key: Option<Key>,
     pub window: Option<u64>,
     pub calls_tools: bool,
+    pub(super) entry: Node<'a>,
+    /// The model's item in the entry's `models`.
+    pub(super) listed: Option<Node<'a>>,
+    /// The variable that holds the key unless the entry says otherwise.
+    pub(super) usual_variable: Option<&'static str>,
 }
 
-pub(crate) enum Key {
-    Variable(String),
-    Literal(String),
+impl Endpoint<'_> {
+    /// The key and the headers for a call of the model `name`.
+    pub(crate) fn credentials(&self, name: &str) -> Result<Credentials> {
+        Credentials::read(self, name)
+    }
+
+    /// `error`, which is about the base URL, with the place of that.
+    pub(crate) fn blame_url(&self, error: Error) -> Error {
+        error.at(self.entry.find("baseUrl").place())
+    }
 }
 
 /// The provider and the model.
-pub(super) fn split(name: &str) -> Option<(&str, &str)> {
+pub(crate) fn split(name: &str) -> Option<(&str, &str)> {
     name.split_once('/').filter(|(provider, model)| !provider.is_empty() && !model.is_empty())
 }
 
 impl Providers {
-    pub(super) fn read(document: &Value) -> Self {
-        Self(document["models"]["providers"].clone())
+    /// Keeps only the providers, and the variables that they may name.
+    pub(super) fn read(layers: &Layers) -> Self {
+        let only_providers = |Layer { file, document }: &Layer| {
+            let providers = document.get("models")?.get("providers")?;
+            let document = json!({"models": {"providers": providers}});
+            Some(Layer { file: file.clone(), document })
+        };
+        let kept = layers.layers.iter().filter_map(only_providers).collect();
+        Self(Layers { layers: kept, variables: layers.variables.clone() })
     }
 
-    pub(crate) fn endpoint(&self, name: &str) -> Result<Endpoint> {
-        let wrong = |message: String| Error::new(ErrorCode::BadSettings, message);
+    fn entries(&self) -> Node<'_> {
+        Node::root(&self.0).find("models").find("providers")
+    }
+
+    pub(crate) fn endpoint(&self, name: &str) -> Result<Endpoint<'_>> {
         let (provider, model) = split(name).ok_or_else(|| {
-            wrong(format!("the model {name:?} must be written as provider/model"))
+            let message = format!("the model {name:?} must be written as provider/model");
+            Error::new(ErrorCode::BadSettings, message)
         })?;
-        let (entry, place) = (&self.0[provider], format!("models.providers.{provider}"));
+        let entry = self.entries().find(provider);
         let known = KNOWN.iter().find(|known| known.0 == provider);
 
-        let base_url = match &entry["baseUrl"] {
-            Value::Null => known.map(|known| known.1),
-            url => url.as_str(),
+        let url = entry.find("baseUrl");
+        let base_url = match url.expanded() {
+            Some(expanded) => match expanded.unset {
+                Some(variable) => return Err(url.lacks(&variable)),
+                None => Some(expanded.text),
+            },
+            None => known.filter(|_| !url.is_set()).map(|known| known.1.to_owned()),
         };
-        let base_url = base_url
-            .ok_or_else(|| wrong(format!("{place}.baseUrl must be set to a URL for {name}")))?;
-        let mut base_url = base_url.trim_end_matches('/').to_owned();
-        match entry["api"].as_str() {
+        let base_url =
+            base_url.ok_or_else(|| url.error(format_args!("must be set to a URL for {name}")))?;
+        let mut base_url = base_url.trim().trim_end_matches('/').to_owned();
+        let api = entry.find("api");
+        match api.word().as_deref() {
             // That entry names Ollama's own API, beside which it serves the compatible one.
             Some("ollama") if !base_url.ends_with("/v1") => base_url.push_str("/v1"),
             None | Some("ollama" | "openai-completions" | "openai-responses") => {}
-            Some(api) => {
-                return Err(wrong(format!(
-                    "{place}.api is {api:?}, not an OpenAI-compatible chat API"
-                )));
+            Some(_) => {
+                let written = api.value().unwrap_or(&Value::Null);
+                return Err(
+                    api.error(format_args!("is {written}, not an OpenAI-compatible chat API"))
+                );
             }
         }
 
-        let variable = |name: &str| Some(Key::Variable(name.to_owned()));
-        let key = match (&entry["apiKeyEnv"], &entry["apiKey"]) {
-            (Value::String(name), _) => variable(name),
-            // A key meant for the provider's own host is not sent to another one unasked.
-            (Value::Null, Value::Null) => {
-                known.filter(|known| known.1 == base_url).and_then(|known| variable(known.2?))
-            }
-            (Value::Null, Value::String(key)) => {
-                match key.strip_prefix("${").and_then(|k| k.strip_suffix('}')) {
-                    Some(name) => variable(name),
-                    None => Some(Key::Literal(key.clone())),
-                }
-            }
-            (Value::Null, secret) if secret["source"] == "env" => {
-                secret["id"].as_str().and_then(variable)
-            }
-            _ => {
-                return Err(wrong(format!(
-                    "{place}.apiKeyEnv must name the variable that holds the key"
-                )));
-            }
-        };
-        let listed = entry["models"].as_array().into_iter().flatten().find(|it| it["id"] == model);
-        let window = listed.and_then(|it| whole(&it["contextWindow"]));
-        let calls_tools = listed.is_none_or(|it| it["compat"]["supportsTools"] != false);
-        Ok(Endpoint { base_url, key, window, calls_tools })
+        let listed =
+            entry.find("models").items().find(|it| it.find("id").word().as_deref() == Some(model));
+        let tokens = |key| whole(listed.as_ref()?.find(key).value()?).filter(|it| *it > 0);
+        let window = ["contextWindow", "contextTokens"].into_iter().filter_map(tokens).min();
+        let supports_tools =
+            |it: &Node<'_>| it.find("compat").find("supportsTools").value()?.as_bool();
+        let calls_tools = listed.as_ref().and_then(supports_tools).unwrap_or(true);
+        // A key meant for the provider's own host is not sent to another one unasked.
+        let usual_variable = known.filter(|known| known.1 == base_url).and_then(|known| known.2);
+        Ok(Endpoint { base_url, window, calls_tools, entry, listed, usual_variable })
     }
 }

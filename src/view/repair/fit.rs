@@ -90,18 +90,8 @@ impl Repair<'_> {
                     let is_taken = |id: &str| {
                         used.get(id).is_some_and(|slot| rules.are_unique || *slot == at.0)
                     };
-                    let mut id = Cow::Borrowed(call.id.as_str());
-                    while !rules.allow(&id) || is_taken(&id) {
-                        let salt = match id {
-                            Cow::Borrowed(_) => {
-                                format!("_{}_{}", self.slots[at.0].revision(), at.1)
-                            }
-                            Cow::Owned(id) => {
-                                format!("_{}", &blake3::hash(id.as_bytes()).to_hex()[..16])
-                            }
-                        };
-                        id = rules.derive(&call.id, &salt).into();
-                    }
+                    let salt = || format!("_{}_{}", self.slots[at.0].revision(), at.1);
+                    let id = rules.fit(&call.id, salt, is_taken);
                     if id != call.id {
                         self.mend(at).call_id = Some(id.to_string());
                     }
@@ -137,6 +127,24 @@ impl Repair<'_> {
 }
 
 impl CallIds {
+    /// `wanted` if it is allowed and free, or else an id like it that ends in a salt.
+    pub(crate) fn fit(
+        self,
+        wanted: &str,
+        first_salt: impl Fn() -> String,
+        is_taken: impl Fn(&str) -> bool,
+    ) -> Cow<'_, str> {
+        let mut id = Cow::Borrowed(wanted);
+        while !self.allow(&id) || is_taken(&id) {
+            let salt = match id {
+                Cow::Borrowed(_) => first_salt(),
+                Cow::Owned(id) => format!("_{}", &blake3::hash(id.as_bytes()).to_hex()[..16]),
+            };
+            id = self.derive(wanted, &salt).into();
+        }
+        id
+    }
+
     fn allow(self, id: &str) -> bool {
         let is_short =
             id.len() <= self.most_characters || id.chars().count() <= self.most_characters;

@@ -54,3 +54,20 @@ fn a_settings_file_applies_alike_or_its_encoding_is_named() {
     let ran = cli.run(&args);
     assert!(ran.code == Some(1) && ran.err.contains("UTF-8"), "{ran:?}");
 }
+
+#[test]
+fn settings_files_on_both_sides_of_the_command_add_up() {
+    let cli = Cli::new();
+    cli.exec(&[json!({"op": "append", "session": "s", "messages": [{"role": "user"}]})]);
+    let files = [
+        ("a", "reserveTokens: 1, memoryFlush: {softThresholdTokens: 500}"),
+        ("b", "reserveTokens: 2"),
+        ("c", "reserveTokens: 9000"),
+    ];
+    for (name, inside) in files {
+        let text = format!("{{agents: {{defaults: {{compaction: {{{inside}}}}}}}}}");
+        fs::write(cli.path(name), text).unwrap();
+    }
+    let args = "--config a --config b explain s --window 100000 --config c";
+    assert_eq!(cli.json(&args.split(' ').collect::<Vec<_>>())[0]["flush_at"], 90_500);
+}

@@ -2,7 +2,9 @@
 
 #[path = "../../../../tests/api/support/chat_server.rs"]
 mod chat_server;
+mod configured;
 mod privacy;
+mod reasoning;
 mod replies;
 mod retries;
 mod streams;

@@ -81,7 +81,7 @@ async fn text_is_read_from_blocks_and_without_usage() {
         {"tool_calls": null, "refusal": null, "content": [{"type": "thinking", "text": "hm"},
         {"type": "text", "text": "a"}, {"type": "text", "text": "b"}]}}]}"#;
     let reply = reply_to(Response::raw(200, "application/json", body)).await.unwrap();
-    assert_eq!(reply, ModelReply::new("ab", vec![]));
+    assert_eq!(reply, ModelReply { cut_off: true, ..ModelReply::new("ab", vec![]) });
 }
 
 #[tokio::test]

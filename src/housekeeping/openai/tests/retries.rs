@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use super::super::failure::{asked_wait, backoff};
+use super::super::failure::{asked_wait, backoff, wait_in};
 use super::*;
 
 fn busy(status: u16, retry_after: &str) -> Response {
@@ -11,11 +11,56 @@ fn busy(status: u16, retry_after: &str) -> Response {
 async fn rate_limits_server_errors_and_broken_connections_are_retried() {
     let past = "Sun, 06 Nov 1994 08:49:37 GMT";
     let cut = Response::text("lost").cut();
-    for failure in [busy(429, "0"), busy(503, past), busy(500, "soon"), Response::hang_up(), cut] {
+    for failure in [
+        busy(408, "0"),
+        busy(429, "0"),
+        busy(503, past),
+        busy(500, "soon"),
+        Response::hang_up(),
+        cut,
+    ] {
         let (server, model) = serve([failure, Response::text("ok")]);
         assert_eq!(model.complete(&hello()).await.unwrap().text, "ok");
         let requests = server.requests();
         assert_eq!(requests[0].body, requests[1].body);
+    }
+}
+
+#[tokio::test]
+async fn an_exhausted_quota_is_not_retried_but_a_limit_for_each_minute_is() {
+    let exceeded = "You exceeded your current quota";
+    let gemini = |id: &str| {
+        let details = json!([{"violations": [{"quotaId": id}]}]);
+        json!([{"error": {"code": 429, "message": exceeded, "details": details}}])
+    };
+    let error = |field: &str, value: &str, message: &str| json!({"error": {field: value, "message": message}});
+    let cases = [
+        (error("code", "insufficient_quota", exceeded), 1),
+        (error("type", "insufficient_quota", exceeded), 1),
+        (error("code", "project_spend_limit_exceeded", "no"), 1),
+        (error("type", "exceeded_current_quota_error", "suspended"), 1),
+        (error("code", "1113", "Insufficient balance or no resource package"), 1),
+        (gemini("GenerateRequestsPerDayPerProjectPerModel-FreeTier"), 1),
+        (gemini("GenerateRequestsPerMinutePerProjectPerModel-FreeTier"), 3),
+        (error("code", "insufficient_quota", "see model-studio/error-code#token-limit"), 3),
+        (error("code", "rate_limit_exceeded", "Rate limit reached"), 3),
+    ];
+    for (body, attempts) in cases {
+        let (server, model) =
+            serve(vec![Response::json(429, &body).header("retry-after-ms", "1"); 3]);
+        let message = assert_fails(model.complete(&hello()).await, "HTTP 429");
+        assert_eq!(server.requests().len(), attempts, "{body}");
+        assert_eq!(message.contains("is used up"), attempts == 1, "{message}");
+    }
+}
+
+#[test]
+fn a_wait_in_milliseconds_comes_before_one_in_seconds() {
+    for (exact, millis) in [("250", 250), ("0", 0), ("1500.5", 1500), ("soon", 7000), ("-1", 7000)]
+    {
+        let headers = [("retry-after-ms", exact), ("retry-after", "7")];
+        let headers = headers.map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
+        assert_eq!(wait_in(&headers.into_iter().collect()).unwrap().as_millis(), millis);
     }
 }
 
@@ -34,6 +79,7 @@ async fn a_client_error_or_too_long_a_wait_fails_at_once() {
     let cases = [
         (busy(401, "0"), "HTTP 401: busy"),
         (busy(429, "31"), "HTTP 429 (retry after 31s"),
+        (busy(429, "0").header("retry-after-ms", "31000"), "HTTP 429 (retry after 31s"),
         (busy(429, &"9".repeat(400)), "retry after"),
         (busy(503, "Fri, 31 Dec 9999 23:59:59 GMT"), "retry after"),
         (Response::error(400, "'max_tokens' or 'max_completion_tokens' is too large"), "too large"),
