@@ -11,41 +11,32 @@ const window = 32768;
 const ask = (op, fields) => requests.ask(op, { session, ...fields });
 const write = (op, fields) => requests.write(op, { session, ...fields });
 
-// A stand-in. Put calls to your own model here.
-const model = {
-  answer: (context) => `Having read ${context.length} messages: ${"the tide rises. ".repeat(120)}`,
-  notes: (view) => [`The user began by asking: ${view[0].text}`],
-  summarise: ({ text, target_tokens }) => text.slice(0, Math.min(target_tokens, 200)),
-};
-
-async function runFlush(phase) {
-  const { flush, prompt } = await write("begin_flush", { window, phase });
-  await write("append", { flush, messages: [{ role: "user", content: prompt }] });
-  const view = await ask("context", { flush });
-  for (const text of model.notes(view.entries)) {
-    const { path } = await write("remember", { flush, text });
-    console.log(`Flushed a note to ${path}`);
-  }
-  await write("append", { flush, messages: [{ role: "assistant", content: "NO_REPLY" }] });
-  await write("end_flush", { flush, outcome: "completed" });
+// Stand-ins. Put calls to your own model here.
+const reply = (messages) => `Having read ${messages.length} messages: ${"the tide rises. ".repeat(120)}`;
+function callModel({ purpose, messages }) {
+  if (purpose === "summary") return "The user asked for the times of high water.";
+  if (messages.at(-1).role === "toolResult") return "NO_REPLY";
+  const note = { text: "The user follows the tides." };
+  return [{ role: "assistant", content: [{ type: "toolCall", id: "1", name: "remember", arguments: note }] }];
 }
 
-async function runCompaction() {
-  const { plan, segments } = await ask("plan_compaction", { window, automatic: true });
-  const done = await write("compact", { plan, summaries: segments.map(model.summarise) });
-  console.log(`Compacted ${done.tokens_before} tokens to ${done.tokens_after}`);
+// The whole driver: the store says what to ask the model, until it is done.
+async function housekeep(when) {
+  let step = await write("housekeep", { window, when });
+  while (step.step === "call_model") {
+    step = await ask("housekeep", { window, when, ticket: step.ticket, answer: callModel(step) });
+  }
+  if (step.flushed) console.log(`Flushed ${step.flushed.notes} note to ${step.flushed.path}`);
+  const { tokens_before, tokens_after } = step.compaction ?? {};
+  if (step.compaction) console.log(`Compacted ${tokens_before} tokens to ${tokens_after}`);
+  return step.messages;
 }
 
 async function turn(question) {
   await write("append", { messages: [{ role: "user", content: question }] });
-  const due = await ask("check", { window });
-  if (due.compact) {
-    if (due.flush) await runFlush("preflight");
-    await runCompaction();
-  }
-  const { entries } = await ask("context");
-  await write("append", { messages: [{ role: "assistant", content: model.answer(entries) }] });
-  if ((await ask("check", { window })).flush) await runFlush("post_reply");
+  const context = await housekeep("before_call");
+  await write("append", { messages: [{ role: "assistant", content: reply(context) }] });
+  await housekeep("after_reply");
 }
 
 const turns = 60;

@@ -22,6 +22,7 @@ mod recall;
 mod recovery;
 mod repair;
 mod settings;
+mod stepping;
 mod summarising;
 mod support;
 mod usage;
