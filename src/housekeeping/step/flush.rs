@@ -124,7 +124,8 @@ impl Housekeep {
         let settings = session.settings();
         let exact = Thresholds::resolve(settings, &self.check).values.model;
         let listed = || Some(settings.providers.endpoint(exact.as_ref()?).ok()?.calls_tools);
-        let share_cache = self.share_cache && exact.is_none();
+        let speaks_another = self.model_dialect.is_some_and(|it| Some(it) != self.dialect);
+        let share_cache = self.share_cache && exact.is_none() && !speaks_another;
         let tools = match self.calls_tools.or_else(listed) {
             Some(false) => Some(Vec::new()),
             // The names are those of the conversation's tools, which another model is not given.
@@ -331,7 +332,8 @@ impl Turn<'_> {
         {
             return Err(error);
         }
-        let view = Select::default().flush(*flush);
+        let dialect = (!self.how.has_traits).then_some(it.dialect);
+        let view = Select { dialect, ..Select::default().flush(*flush) };
         Ok(ModelCall {
             purpose: Purpose::Flush,
             dialect: it.dialect,

@@ -264,7 +264,8 @@ impl Housekeep {
             done.flushed = flushed(session, flush)?;
         }
         if self.has_context() {
-            done.context = session.context_with(&Select::default())?;
+            done.context =
+                session.context_with(&Select { dialect: self.dialect, ..Select::default() })?;
         }
         Ok(Move::Step(Step::Done(done)))
     }
@@ -299,7 +300,11 @@ impl Housekeep {
 
     /// Whether a call's instructions go in a message of their own, and not in the user's.
     fn has_system_message(&self, dialect: Dialect) -> bool {
-        self.has_traits || matches!(dialect, Dialect::OpenaiChat | Dialect::OpenaiResponses)
+        self.has_traits
+            || matches!(
+                dialect,
+                Dialect::OpenaiChat | Dialect::OpenaiResponses | Dialect::Langchain
+            )
     }
 }
 

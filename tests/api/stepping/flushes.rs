@@ -102,6 +102,7 @@ fn a_reply_that_was_cut_off_or_refused_fails_the_flush_and_is_no_note() {
             "cut off",
         ),
         ("openai-responses", json!({"answer": {"status": "incomplete", "output": []}}), "cut off"),
+        ("ai-sdk", json!({"answer": [message], "cut_off": true}), "cut off"),
         ("pi", json!({"failed": "The provider is down."}), "The provider is down."),
     ] {
         let runtime = Runtime::flush_due(dialect, "").with("tools", json!([]));
@@ -191,4 +192,52 @@ fn a_failed_flush_is_followed_by_the_compaction() {
     let done = runtime.finish(step, "Tides.");
     assert_eq!(error_of(&runtime, &done), "Down.");
     assert_eq!(done["compaction"]["flush_skipped"], "failed");
+}
+
+#[test]
+fn a_model_of_any_dialect_can_keep_house_for_a_conversation_in_another() {
+    let arguments = json!({"text": "Tabs."});
+    let function = json!({"name": "remember", "arguments": arguments.to_string()});
+    let saying = |block: Value| json!({"role": "assistant", "content": [block]});
+    for (dialect, answer) in [
+        (
+            "anthropic",
+            saying(json!({"type": "tool_use", "id": "c", "name": "remember", "input": arguments})),
+        ),
+        (
+            "ai-sdk",
+            saying(
+                json!({"type": "tool-call", "toolCallId": "c", "toolName": "remember", "input": arguments}),
+            ),
+        ),
+        (
+            "openai-chat",
+            json!({"role": "assistant", "tool_calls": [{"id": "c", "type": "function", "function": function}]}),
+        ),
+        (
+            "openai-responses",
+            json!({"type": "function_call", "call_id": "c", "name": "remember", "arguments": function["arguments"]}),
+        ),
+        (
+            "langchain",
+            json!({"type": "ai", "data": {"content": "", "tool_calls": [{"id": "c", "name": "remember", "args": arguments}]}}),
+        ),
+    ] {
+        let runtime =
+            Runtime::compaction_due("").with("model_dialect", dialect).with("as", "anthropic");
+        tool_rounds(&runtime.it.session(), 1, 10);
+        let is_in = |dialect: &str, step: &Value| {
+            let append = json!({"op": "append", "session": "copy", "dialect": dialect, "messages": step["messages"]});
+            assert_eq!(sound(runtime.request(append)).get("warnings"), None);
+            assert!(!said(step).contains("toolResult"), "{dialect}");
+        };
+        let (mut step, mut answer) = (runtime.start(), answer);
+        while step["step"] == "call_model" {
+            is_in(dialect, &step);
+            step = runtime.answer(&step, std::mem::replace(&mut answer, "Tides.".into()));
+        }
+        is_in("anthropic", &step);
+        assert!(said(&step).contains("tool_use") && said(&step).contains("Tides."));
+        assert_eq!(runtime.notes(), "Tabs.\n", "{dialect}");
+    }
 }

@@ -37,8 +37,8 @@ impl Runtime {
 
     /// A conversation whose compaction is due, and has several segments.
     fn compaction_due(settings: &str) -> Self {
-        let this = Self::new(settings, json!({"when": "before_call"}));
-        turns(&this.it.session(), 60, 900);
+        let this = Self::new(settings, json!({"when": "before_call", "window": 8192}));
+        turns(&this.it.session(), 24, 600);
         this
     }
 

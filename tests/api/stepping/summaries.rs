@@ -85,7 +85,7 @@ fn a_summary_that_is_missing_in_any_way_changes_nothing() {
         assert_eq!(error["code"], "model_failed");
         assert!(error["message"].as_str().unwrap().contains(cause), "{error}");
     }
-    assert_eq!(runtime.revision(), 120);
+    assert_eq!(runtime.revision(), 48);
     // The ticket is still good, so a driver may try another model.
     assert!(runtime.finish(second, "Tides.")["compaction"].is_object());
 }
@@ -120,7 +120,7 @@ fn of_two_runtimes_that_compact_at_once_one_commits_and_both_get_the_context() {
 #[test]
 fn a_refusal_for_length_frees_room_until_there_is_none() {
     let runtime = Runtime::new(NO_FLUSH, json!({"when": "overflow", "by_rule": true}));
-    turns(&runtime.it.session(), 12, 900);
+    turns(&runtime.it.session(), 4, 900);
     let done = sound(runtime.send(json!({"tokens": 40_000})));
     assert_eq!(
         (&done["compaction"]["trigger"], &done["compaction"]["tokens_before"]),
