@@ -9,11 +9,13 @@ use super::housekeeper::Housekeeper;
 use super::memory::ToolContext;
 use super::model::Model;
 use super::step::{Answer, Done, Housekeep, ModelCall, Move, Planned, Step, ToolRun, When, Writer};
+use super::summarizer::{ModelSummarizer, Summarizer};
 use super::threads::Unfinished;
 use crate::error::{Error, ErrorCode, Result};
 use crate::ids::FlushId;
 use crate::message::Spent;
 use crate::policy::check::{Check, FlushPlan, Persists};
+use crate::policy::compaction::plan::CompactionPlan;
 use crate::policy::settings::Settings;
 use crate::policy::thresholds::{HostValues, Thresholds};
 use crate::policy::verdict::Verdict;
@@ -144,23 +146,33 @@ impl Housekeeper {
         if let Some(hook) = &self.hook {
             hook(session, &planned.plan).await;
         }
+        let (plan, settings) = (&*planned.plan, session.0.settings());
         if let Some(summarizer) = &self.summarizer {
-            let mut summaries = Vec::new();
-            for segment in planned.plan.segments() {
-                summaries.push(summarizer.summarize(segment).await?);
-            }
-            return Ok(Writer::Given { author: summarizer.name().to_owned(), summaries });
+            return written_by(&**summarizer, plan).await;
         }
-        let settings = session.0.settings();
         let named = |name: &String| self.models.named(name, settings);
-        let of_host = || named(settings.summary.host_model.as_ref()?).ok();
         let own = settings.summary.model.as_ref().map(named).transpose()?;
-        *chosen = own.or_else(of_host).or_else(|| self.models.of_session());
+        // OpenClaw's setting may name a model that only OpenClaw can call.
+        if let (None, Some(Ok(model))) = (&own, settings.summary.host_model.as_ref().map(named)) {
+            match written_by(&ModelSummarizer::new(model, plan.check.window), plan).await {
+                Ok(summaries) => return Ok(summaries),
+                Err(cause) => tracing::warn!("compaction.model is passed over: {cause}"),
+            }
+        }
+        *chosen = own.or_else(|| self.models.of_session());
         Ok(chosen.as_ref().map_or(Writer::Rule, |model| Writer::Model {
             name: Some(model.name().to_owned()),
             window: model.window(),
         }))
     }
+}
+
+async fn written_by(summarizer: &dyn Summarizer, plan: &CompactionPlan) -> Result<Writer> {
+    let mut summaries = Vec::new();
+    for segment in plan.segments() {
+        summaries.push(summarizer.summarize(segment).await?);
+    }
+    Ok(Writer::Given { author: summarizer.name().to_owned(), summaries })
 }
 
 /// Gives up on `work` at its flush's deadline, or once anything else has ended that flush.

@@ -99,6 +99,7 @@ pub struct Housekeep {
 /// What is to be done next.
 #[derive(Debug)]
 #[non_exhaustive]
+#[allow(clippy::large_enum_variant, reason = "there is one at a time, and callers match on it")]
 pub enum Step {
     /// Call your model, and give its reply to [`Housekeep::next`].
     CallModel(Ticket, ModelCall),
@@ -158,6 +159,7 @@ pub struct Flushed {
 }
 
 /// A step, or the pause in which a driver may choose what writes a plan's summaries.
+#[allow(clippy::large_enum_variant, reason = "there is one at a time")]
 pub(super) enum Move {
     Step(Step),
     Planned(Planned),

@@ -50,12 +50,15 @@ fn a_model_that_panics_leaves_no_flush_open() {
 
 #[tokio::test]
 async fn openclaws_summary_model_is_used_only_if_it_can_be_reached() {
-    for (given, author) in [("test/cheap", "test/cheap"), ("test/other", "test/main")] {
+    for (given, author) in [
+        (Scripted::saying("test/cheap", "Named."), "test/cheap"),
+        (Scripted::failing("test/cheap"), "test/main"),
+        (Scripted::saying("test/other", "Named."), "test/main"),
+    ] {
         let it = Fixture::with("memoryFlush: {enabled: false}, model: 'test/cheap'");
         turns(&it.session(), 30, 900);
-        let keeper = Housekeeper::default()
-            .model(Scripted::saying("test/main", "Main."))
-            .named_model(Scripted::saying(given, "Named."));
+        let keeper =
+            Housekeeper::default().model(Scripted::saying("test/main", "Main.")).named_model(given);
         let prepared = keeper.before_model_call(&it.session().into(), &Check::new(32_768)).await;
         assert_eq!(prepared.unwrap().compaction.unwrap().summarised_by, author);
     }
