@@ -2,83 +2,100 @@
 
 import { errorText, hasCode, TurnstoreError } from "./errors.ts";
 import type { Session } from "./session.ts";
-import type { CallModel, Done, HousekeepFields, Message, Occasion, RunTool, Step } from "./types.ts";
+import type {
+  CallModel,
+  Definition,
+  Done,
+  HousekeepFields,
+  Message,
+  Occasion,
+  RunTool,
+  Step,
+} from "./types.ts";
 
 /** A model's reply, with what its messages cannot show. */
 export interface Answer {
-  answer: object;
+  answer: object | string;
   /** The provider's usage object. */
   usage?: object;
   /** Whether the reply ran into its token limit. */
   cut_off?: boolean;
 }
 
-/** Makes one model call. It returns a message, a list of them, the provider's whole response, or an `Answer`. */
-export type Model<M = Message> = (
-  step: CallModel<M>,
+/** The model's text, its message, a list of its messages, the provider's whole response, or an `Answer`. */
+type Said = Answer | object | string;
+
+/** Makes the one model call that a step describes. */
+export type Model<M = Message, T = Definition> = (
+  step: CallModel<M, T>,
   signal: AbortSignal,
-) => Promise<Answer | object> | Answer | object;
+) => Promise<Said> | Said;
 
 type Result = Pick<HousekeepFields, "answer" | "usage" | "cut_off" | "failed">;
 
-export interface HousekeeperOptions<M = Message>
+export interface HousekeeperOptions<M = Message, T = Definition>
   extends Omit<HousekeepFields, keyof Result | "ticket" | "cancel" | "model" | "by_rule" | "tokens"> {
   /** The model's context window, in tokens. */
   window: number;
   /** Writes the notes and summaries. With no model, they are extracted from the text. */
-  model?: Model<M>;
+  model?: Model<M, T>;
   /** Its name, for the record. */
   modelName?: string;
   /** Further models, by the names that the settings give them. */
-  models?: Readonly<Record<string, Model<M>>>;
+  models?: Readonly<Record<string, Model<M, T>>>;
   /** Runs a tool of the memory provider's `plan`, and returns the result's text. */
   runTool?: (step: RunTool, signal: AbortSignal) => Promise<string> | string;
 }
 
 /** For one run: other options than the housekeeper's own, and a signal that cancels it. */
-export type RunOptions<M = Message> = Partial<HousekeeperOptions<M>> & { signal?: AbortSignal };
+export type RunOptions<M = Message, T = Definition> = Partial<HousekeeperOptions<M, T>> & {
+  signal?: AbortSignal;
+};
 
 /** How often a waiting flush looks whether a user's message has interrupted it. */
 const WATCH_MS = 500;
 /** How many refusals for length one call recovers from. */
-const RECOVERIES = 3;
+export const RECOVERIES = 3;
 
-/** Runs flushes and compactions when they are due. It keeps no state, so sessions can share one. */
-export class Housekeeper<M extends object = Message> {
-  readonly #options: HousekeeperOptions<M>;
+/**
+ * Runs flushes and compactions when they are due. It keeps no state, so sessions can share one.
+ * `M` and `T` are the types of the model's messages and tool definitions.
+ */
+export class Housekeeper<M extends object = Message, T = Definition> {
+  readonly #options: HousekeeperOptions<M, T>;
 
-  constructor(options: HousekeeperOptions<M>) {
+  constructor(options: HousekeeperOptions<M, T>) {
     this.#options = options;
   }
 
   /** Flushes and compacts if the context is too large. The result's `messages` are the context to send. */
   async beforeCall<S extends object>(
     session: Session<S>,
-    options?: RunOptions<M>,
+    options?: RunOptions<M, T>,
   ): Promise<Done<S> & { messages: S[] }> {
     return { messages: [], ...(await this.#run(session, "before_call", options)) };
   }
 
   /** Flushes if that is due. Call it once the user has the final reply. */
-  afterReply<S extends object>(session: Session<S>, options?: RunOptions<M>): Promise<Done<S>> {
+  afterReply<S extends object>(session: Session<S>, options?: RunOptions<M, T>): Promise<Done<S>> {
     return this.#run(session, "after_reply", options);
   }
 
   /** Makes room after the provider has refused the context as too long. `tokens` is its count. */
   async afterOverflow<S extends object>(
     session: Session<S>,
-    options?: RunOptions<M> & { tokens?: number | null },
+    options?: RunOptions<M, T> & { tokens?: number | null },
   ): Promise<Done<S> & { messages: S[] }> {
     return { messages: [], ...(await this.#run(session, "overflow", options)) };
   }
 
   /** Flushes and compacts, whether or not that is due. */
-  compactNow<S extends object>(session: Session<S>, options?: RunOptions<M>): Promise<Done<S>> {
+  compactNow<S extends object>(session: Session<S>, options?: RunOptions<M, T>): Promise<Done<S>> {
     return this.#run(session, "manual", options);
   }
 
   /** Flushes whether or not that is due, as before a reset. */
-  flushNow<S extends object>(session: Session<S>, options?: RunOptions<M>): Promise<Done<S>> {
+  flushNow<S extends object>(session: Session<S>, options?: RunOptions<M, T>): Promise<Done<S>> {
     return this.#run(session, "before_reset", options);
   }
 
@@ -86,43 +103,54 @@ export class Housekeeper<M extends object = Message> {
    * Calls `send` with the context, and returns what it returns. If it throws a provider's refusal for
    * length, this makes room and calls it again. It appends nothing.
    */
-  async call<S extends object, T>(
+  async call<S extends object, R>(
     session: Session<S>,
-    send: (messages: S[]) => PromiseLike<T> | T,
-    options?: RunOptions<M>,
-  ): Promise<T> {
-    const wanted = { ...options, context: true };
-    let { messages } = await this.beforeCall(session, wanted);
+    send: (messages: S[]) => PromiseLike<R> | R,
+    options?: RunOptions<M, T>,
+  ): Promise<R> {
+    let { messages } = await this.beforeCall(session, { ...options, context: true });
     for (let recoveries = 0; ; recoveries++) {
       try {
         return await send(messages);
       } catch (error) {
-        if (recoveries === RECOVERIES || options?.signal?.aborted) throw error;
-        const { too_long, tokens } = await session.store.read_error(errorText(error));
-        if (!too_long) throw error;
-        ({ messages } = await this.afterOverflow(session, { ...wanted, tokens }).catch(
-          causedBy(error, "context_overflow"),
-        ));
+        if (recoveries === RECOVERIES) throw error;
+        messages = await this.recover(session, error, options);
       }
     }
+  }
+
+  /** If the error is a provider's refusal for length, makes room and returns the context. Otherwise throws it. */
+  async recover<S extends object>(
+    session: Session<S>,
+    error: unknown,
+    options?: RunOptions<M, T>,
+  ): Promise<S[]> {
+    if (options?.signal?.aborted) throw error;
+    const { too_long, tokens } = await session.store.read_error(errorText(error));
+    if (!too_long) throw error;
+    const run = this.afterOverflow(session, { ...options, tokens, context: true });
+    return (await run.catch(causedBy(error, "context_overflow"))).messages;
   }
 
   async #run<S extends object>(
     session: Session<S>,
     when: Occasion,
-    options?: RunOptions<M>,
+    options?: RunOptions<M, T>,
   ): Promise<Done<S>> {
     const given = Object.entries(options ?? {}).filter(([, value]) => value !== undefined);
-    const all: HousekeeperOptions<M> & RunOptions<M> = { ...this.#options, ...Object.fromEntries(given) };
+    const all: HousekeeperOptions<M, T> & RunOptions<M, T> = {
+      ...this.#options,
+      ...Object.fromEntries(given),
+    };
     const { window, model, modelName, models, runTool, signal, ...rest } = all;
     const fields = { ...rest, model: modelName, by_rule: !model && !models };
-    const next = (more?: HousekeepFields) => session.housekeep(window, when, { ...fields, ...more });
+    const unguarded = session.store.session<S>(session.key, { dialect: session.dialect });
+    const next = (more?: HousekeepFields) => unguarded.housekeep(window, when, { ...fields, ...more });
     signal?.throwIfAborted();
     let step: Step<S> = await next();
-    let lastFailure: string | undefined;
     while (step.step !== "done") {
       const { ticket } = step;
-      const job = step as unknown as CallModel<M> | RunTool;
+      const job = step as unknown as CallModel<M, T> | RunTool;
       let cause: unknown;
       const result: Result = await supervised(session, job, signal, (stop) => perform(job, all, stop)).catch(
         (error) => {
@@ -139,13 +167,11 @@ export class Housekeeper<M extends object = Message> {
         if (hasCode(error, "bad_request", "too_large")) await next({ ticket, cancel: true });
         return causedBy(cause, "model_failed")(error);
       });
-      if (cause !== undefined) lastFailure = errorText(cause);
     }
     if (step.flushed?.outcome === "failed") {
-      const why = lastFailure ? `: ${lastFailure}` : "";
-      session.store.warn(
-        `flush ${step.flushed.flush} of the session ${JSON.stringify(session.key)} failed${why}`,
-      );
+      // The error's text may quote the flush, so it stays in the private log.
+      const { flush } = step.flushed;
+      session.store.warn(`flush ${flush} of ${JSON.stringify(session.key)} failed; notes(${flush}) says why`);
     }
     return step;
   }
@@ -159,9 +185,9 @@ function causedBy(cause: unknown, code: string): (error: unknown) => never {
   };
 }
 
-async function perform<M>(
-  step: CallModel<M> | RunTool,
-  options: HousekeeperOptions<M>,
+async function perform<M, T>(
+  step: CallModel<M, T> | RunTool,
+  options: HousekeeperOptions<M, T>,
   signal: AbortSignal,
 ): Promise<Result> {
   const { model, modelName, models = {}, runTool } = options;
@@ -176,7 +202,7 @@ async function perform<M>(
   if (!chosen) throw new Error(`the housekeeper has no model${name === undefined ? "" : ` named ${name}`}`);
   const reply = await chosen(step, signal);
   if (reply == null) throw new Error("the housekeeper's model returned nothing");
-  const { answer = reply, usage, cut_off } = Object.hasOwn(reply, "answer") ? (reply as Answer) : {};
+  const { answer = reply, usage, cut_off } = Object.hasOwn(Object(reply), "answer") ? (reply as Answer) : {};
   return { answer, usage, cut_off };
 }
 

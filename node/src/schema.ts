@@ -7,6 +7,8 @@ export interface Operations {
   reset: { request: ResetRequest; reply: ResetReply };
   rewind: { request: RewindRequest; reply: RewindReply };
   pop: { request: PopRequest; reply: PopReply };
+  housekeep: { request: HousekeepRequest; reply: HousekeepReply };
+  read_error: { request: ReadErrorRequest; reply: ReadErrorReply };
   check: { request: CheckRequest; reply: CheckReply };
   begin_flush: { request: BeginFlushRequest; reply: BeginFlushReply };
   remember: { request: RememberRequest; reply: RememberReply };
@@ -184,6 +186,15 @@ export type BranchesRequest = {
   at?: At | null;
   /** The session's key. */
   session: string;
+};
+
+export type CalledTool = {
+  /** The arguments, as JSON text. */
+  arguments: string;
+  /** The model's id for the call. */
+  id: string;
+  /** The tool. */
+  name: string;
 };
 
 export type Cause = {
@@ -400,6 +411,8 @@ export type ContextReply = {
 };
 
 export type ContextRequest = {
+  /** Every message in this dialect. Those that are in it already stay as they are. */
+  as?: Dialect | null;
   /** Read it as it was at this revision or time. */
   at?: At | null;
   /** Only the entries before the one with this revision. */
@@ -454,7 +467,7 @@ export type DescribeRequest = {
 };
 
 /** The shape of a message's JSON. */
-export type Dialect = "pi" | "openai-chat" | "openai-responses" | "anthropic";
+export type Dialect = "pi" | "openai-chat" | "openai-responses" | "anthropic" | "ai-sdk" | "langchain";
 
 /** What an assistant message amounts to. It is recorded once, when the message is appended. */
 export type Disposition = "visible" | "silent" | "empty" | "failed";
@@ -728,6 +741,98 @@ export type ForkedFrom = {
   session: SessionKey;
 };
 
+export type HousekeepReply = {
+  /** With `run_tool`, the model's call. */
+  call?: CalledTool | null;
+  /** With `done`, the compaction that ran. */
+  compaction?: Compaction | null;
+  /** The time after which that flush has failed. */
+  deadline?: string | null;
+  /** The flush that the step is part of. */
+  flush?: FlushId | null;
+  /** With `done`, the flush that ran. */
+  flushed?: Flush | null;
+  /** With `run_tool`, a key that differs for each call of the flush. */
+  key?: string | null;
+  /** The most tokens that the model's reply may have. */
+  max_tokens?: number | null;
+  /** With `call_model`, all that the call needs. With `done`, the context to send. */
+  messages?: unknown[] | null;
+  /** The model that the settings name. A flush must call no other. */
+  model?: string | null;
+  /** With `done`, why a compaction that was called for did not run. */
+  no_progress?: string | null;
+  /** With `call_model`: `flush` or `summary`. */
+  purpose?: Purpose | null;
+  /** Call with the conversation's own system prompt, and its tools in place of `tools`. */
+  share_cache?: boolean;
+  /** What to do next. */
+  step: "call_model" | "run_tool" | "done";
+  /** Send this back with the answer. It is opaque, and never to be shown. */
+  ticket?: string | null;
+  /** With `call_model`, the definitions of the tools to offer. */
+  tools?: unknown[] | null;
+};
+
+export type HousekeepRequest = {
+  /** The model's messages, one message, the provider's whole response, or only the reply's text. After `run_tool`, the text of the result. */
+  answer?: unknown;
+  /** Convert all messages in the reply to this dialect. */
+  as?: Dialect | null;
+  /** What runs the model. */
+  backend?: Backend | null;
+  /** You have no model: choose notes and summaries by rule. */
+  by_rule?: boolean | null;
+  /** In place of an answer: give up, and interrupt an open flush. */
+  cancel?: boolean | null;
+  /** Whether `done` has the context. The default is true. */
+  context?: boolean | null;
+  /** The reply ran into its limit on tokens, which the answer does not show. */
+  cut_off?: boolean | null;
+  /** In place of an answer, why the call failed. */
+  failed?: string | null;
+  /** An open flush whose private view is meant, in place of the context. */
+  flush?: FlushId | null;
+  /** The window of the model that runs flushes, if it is not `window`. */
+  flush_window?: number | null;
+  /** The turn is a heartbeat. */
+  heartbeat?: boolean | null;
+  /** An idempotency key for the first request. Those with a ticket can always be repeated. */
+  key?: string | null;
+  /** The name of your model, for the record. */
+  model?: string | null;
+  /** Its dialect, if that is not the conversation's. */
+  model_dialect?: Dialect | null;
+  /** Your own count of the tokens in your system prompt and tools. */
+  overhead?: number | null;
+  /** Its plan. The default is the built-in memory file. */
+  plan?: FlushPlan | null;
+  /** The tokens at which the provider compacts by itself. */
+  server_threshold?: number | null;
+  /** The session's key. */
+  session: string;
+  /** You can call the model with the conversation's own system prompt and tools. */
+  share_cache?: boolean | null;
+  /** The window of the model that writes summaries, if it is not `window`. */
+  summary_window?: number | null;
+  /** That of the step which this request answers. */
+  ticket?: string | null;
+  /** With `overflow`, the tokens that the provider counted in the request that it refused. */
+  tokens?: number | null;
+  /** The names of the tools that the model will have in a flush. */
+  tools?: string[] | null;
+  /** The provider's usage object, if the answer does not hold it. */
+  usage?: object | null;
+  /** The occasion. */
+  when: When;
+  /** The model's context window, in tokens. */
+  window: number | null;
+  /** The name of the workspace that holds the memory file. */
+  workspace?: string | null;
+  /** What the agent may do in its workspace. */
+  workspace_access?: WorkspaceAccess | null;
+};
+
 /** Why a cycle gets no further flush. */
 export type MarkerOutcome = "completed" | "exhausted";
 
@@ -878,6 +983,20 @@ export type Pruned = {
 
 /** What a model was called for. */
 export type Purpose = "reply" | "flush" | "summary";
+
+export type ReadErrorReply = {
+  /** The tokens that it counted, if the error says. */
+  tokens: number | null;
+  /** Whether the provider refused the context as too long. */
+  too_long: boolean;
+};
+
+export type ReadErrorRequest = {
+  /** The text of the error with which a provider refused a model call. */
+  error: string;
+  /** Not used. */
+  session?: string | null;
+};
 
 /** A message or a note that was recalled. */
 export type RecallHit = {
@@ -1172,6 +1291,9 @@ export type UsageTotal = {
   /** Input, output, cache reads and cache writes, and any usage of which only a total is known. */
   total: number;
 };
+
+/** The occasion for housekeeping. */
+export type When = "before_call" | "after_reply" | "overflow" | "manual" | "before_reset";
 
 /** What an agent may do in its workspace. */
 export type WorkspaceAccess = "rw" | "ro" | "none";

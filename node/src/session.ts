@@ -157,11 +157,7 @@ export class Session<M extends object = Message> {
   /** One step of housekeeping. A `Housekeeper` takes them all. */
   async housekeep(window: number, when: Occasion, fields: HousekeepFields = {}): Promise<Step<M>> {
     const request = { ...fields, as: fields.as ?? this.dialect, window, when };
-    // The run itself changes the conversation, so a guard is for its first step alone.
-    const step = await (fields.ticket == null
-      ? this.#write("housekeep" as Op, request)
-      : this.#read("housekeep" as Op, request));
-    return step as unknown as Step<M>;
+    return (await this.#write("housekeep", request)) as Step<M>;
   }
 
   /** Whether a flush or a compaction is due, for a window of this many tokens. */

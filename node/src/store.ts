@@ -7,6 +7,7 @@ import { Connection } from "./transport/connection.ts";
 import { type Lease, leaseFolder } from "./transport/folders.ts";
 import { Remote, type RemoteOptions } from "./transport/remote.ts";
 import type {
+  Definition,
   Dialect,
   Event,
   Fields,
@@ -132,13 +133,13 @@ export class Store {
   }
 
   /** The definition of one of the store's tools, as that dialect's provider takes it. */
-  async tool(name: "recall" | "remember", dialect: Dialect): Promise<Record<string, unknown>> {
-    return (await this.request({ op: "tool", name, dialect })).tool as Record<string, unknown>;
+  async tool<T = Definition>(name: "recall" | "remember", dialect: Dialect): Promise<T> {
+    return (await this.request({ op: "tool", name, dialect })).tool as T;
   }
 
   /** Whether the text of a provider's error is a refusal for length, and the provider's count if it gives one. */
-  async read_error(error: string): Promise<{ too_long: boolean; tokens: number | null }> {
-    return (await this.request({ op: "read_error", error })) as { too_long: boolean; tokens: number | null };
+  read_error(error: string): Promise<Reply<"read_error">> {
+    return this.request({ op: "read_error", error });
   }
 
   /** Removes for good the sessions that match the keys, the owner and an age such as "90d". */

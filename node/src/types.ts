@@ -8,6 +8,7 @@ export type {
   Branch,
   CheckReply as Verdict,
   Compaction,
+  Dialect,
   Disposition,
   EraseReply as Erased,
   EventRecord as Event,
@@ -28,10 +29,11 @@ export type {
   UsageTotal,
 } from "./schema.ts";
 
-export type Dialect = schema.Dialect | "ai-sdk" | "langchain";
-
 /** A message in its provider's own shape. */
 export type Message = Record<string, unknown>;
+
+/** A tool's definition in its provider's own shape. */
+export type Definition = Record<string, unknown>;
 
 /** One entry of a transcript, a context or a flush's view. */
 export type Entry<M = Message> = Omit<schema.Entry, "message"> & { message: M };
@@ -57,38 +59,20 @@ export type Fields<O extends Op, Positional extends string = never> = Omit<
 export type RecallBounds = Fields<"answer_recall", "call">;
 
 /** Why housekeeping is asked for. */
-export type Occasion = "before_call" | "after_reply" | "overflow" | "manual" | "before_reset";
+export type Occasion = schema.When;
 
 /** What `housekeep` may be told besides the window and the occasion. */
-export type HousekeepFields = Fields<"check", "window" | "flush"> & {
-  as?: Dialect;
-  model_dialect?: Dialect;
-  by_rule?: boolean;
-  model?: string;
-  flush_window?: number;
-  summary_window?: number;
-  workspace?: string;
-  share_cache?: boolean;
-  tools?: string[];
-  context?: boolean;
-  tokens?: number | null;
-  ticket?: string;
-  answer?: unknown;
-  usage?: object | null;
-  cut_off?: boolean;
-  failed?: string;
-  cancel?: boolean;
-};
+export type HousekeepFields = Fields<"housekeep", "window" | "when" | "flush">;
 
 /** The store asks for a call of your model. Do not run the tools that the model calls. */
-export interface CallModel<M = Message> {
+export interface CallModel<M = Message, T = Definition> {
   step: "call_model";
   ticket: string;
   purpose: "flush" | "summary";
   /** All that the call needs, instructions included. */
   messages: M[];
   /** Definitions in the dialect of the messages. */
-  tools: Record<string, unknown>[];
+  tools: T[];
   max_tokens?: number;
   /** A model that the settings name. */
   model?: string;
@@ -104,8 +88,7 @@ export interface RunTool {
   ticket: string;
   flush: number;
   deadline: string;
-  /** `arguments` is JSON text. */
-  call: { id: string; name: string; arguments: string };
+  call: schema.CalledTool;
   /** The same whenever this call is repeated. */
   key: string;
 }

@@ -25,14 +25,20 @@ class Run {
   #waiting?: { resolve(line: Buffer[]): void; reject(error: unknown): void };
   #chunks: Buffer[] = [];
   hasEnded = false;
+  /** After a failed write it cannot close cleanly, and the caller has already heard why. */
+  hasFailed = false;
 
   constructor(command: string, args: string[]) {
     // With TURNSTORE_SERVER, it would pass the requests on to another store.
     const { TURNSTORE_SERVER: _, ...env } = process.env;
     // In a process group of its own it outlives Ctrl-C, so the program can still save its work. It
     // ends when its input closes, however the program ends.
-    const child = spawn(command, args, { env, detached: true });
-    this.#child = child;
+    try {
+      this.#child = spawn(command, args, { env, detached: true });
+    } catch (cause) {
+      throw notStarted(command, cause);
+    }
+    const child = this.#child;
     this.#ended = new Promise((resolve) => {
       const end = (error: TurnstoreError) => {
         this.hasEnded = true;
@@ -74,7 +80,7 @@ class Run {
     this.#keepAlive(true);
     this.#child.stdin.end();
     const error = await this.#ended;
-    return this.#child.exitCode === 0 ? undefined : error;
+    return this.#child.exitCode === 0 || this.hasFailed ? undefined : error;
   }
 
   // readline would also end a line at U+2028, which a stored message may hold.
@@ -129,6 +135,7 @@ export class Child implements Transport {
     try {
       return await run.ask(request);
     } catch (error) {
+      run.hasFailed ||= hasCode(error, "io");
       if (hasCode(error, "must_reopen", "unreachable")) await run.end();
       throw error;
     }

@@ -53,8 +53,8 @@ export class Connection {
       } catch (error) {
         const isLost = hasCode(error, "unreachable", "must_reopen");
         // After a lost attempt, even a refusal leaves it open whether the write was made.
-        if ((isLost || attempt > 0) && error instanceof TurnstoreError && typeof key === "string")
-          error.key = key;
+        const isUnsure = isLost || attempt > 0 || hasCode(error, "io");
+        if (isUnsure && error instanceof TurnstoreError && typeof key === "string") error.key = key;
         if (!isLost || attempt >= retries) throw error;
         await sleep(Math.min(FIRST_PAUSE_MS * 2 ** attempt, LONGEST_PAUSE_MS));
       }
