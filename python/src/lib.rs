@@ -11,8 +11,8 @@ use jiter::{PythonParse, StringCacheMode};
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
-use turnstore::protocol::{Access, Reply, respond};
-use turnstore::{Error, ErrorCode, Options, Settings};
+use turnstore::protocol::{Access, Reply, respond, respond_read_only};
+use turnstore::{Error, ErrorCode, Options, Reader, Settings};
 
 pyo3::create_exception!(
     _native,
@@ -39,9 +39,15 @@ fn count(counter: &Py<PyAny>, text: &str) -> Result<u64, String> {
     })
 }
 
+#[derive(Clone)]
+enum Opened {
+    Writer(turnstore::Store),
+    Reader(Reader),
+}
+
 #[pyclass(frozen, module = "turnstore._native")]
 struct Store {
-    store: turnstore::Store,
+    opened: Opened,
     /// A forked child has the parent's files and lock, but none of its threads.
     process: u32,
 }
@@ -57,13 +63,14 @@ impl Store {
     #[new]
     fn open(
         py: Python<'_>,
-        folder: PathBuf,
+        place: (PathBuf, bool),
         config: Option<PathBuf>,
         workspace: Option<PathBuf>,
         workspaces: BTreeMap<String, PathBuf>,
         token_counter: Option<Py<PyAny>>,
         bytes: (Option<usize>, Option<usize>),
     ) -> PyResult<Self> {
+        let (folder, read_only) = place;
         let open = || {
             let settings = config.map(Settings::load).transpose()?.unwrap_or_default();
             let mut options = Options::default().settings(settings);
@@ -79,9 +86,13 @@ impl Store {
             if let Some(counter) = token_counter {
                 options = options.try_token_counter(move |text| count(&counter, text));
             }
-            turnstore::Store::open_with(folder, options)
+            if read_only {
+                Reader::open_with(folder, options).map(Opened::Reader)
+            } else {
+                turnstore::Store::open_with(folder, options).map(Opened::Writer)
+            }
         };
-        Ok(Self { store: py.detach(open).map_err(failure)?, process: std::process::id() })
+        Ok(Self { opened: py.detach(open).map_err(failure)?, process: std::process::id() })
     }
 
     fn respond(&self, py: Python<'_>, request: &[u8]) -> PyResult<String> {
@@ -93,7 +104,10 @@ impl Store {
             );
             return Err(failure(Error::new(ErrorCode::MustReopen, message)));
         }
-        let reply = py.detach(|| respond(&self.store, request, Access::Full));
+        let reply = py.detach(|| match &self.opened {
+            Opened::Writer(store) => respond(store, request, Access::Full),
+            Opened::Reader(reader) => respond_read_only(reader, request, Access::Full),
+        });
         match COUNTER_ERROR.take() {
             Some(error) if reply.error.is_some() => Err(error),
             _ => Ok(reply.json),
@@ -111,10 +125,12 @@ impl Store {
     }
 
     fn close(&self, py: Python<'_>) -> PyResult<()> {
-        if self.is_inherited() {
-            return Ok(());
+        match &self.opened {
+            Opened::Writer(store) if !self.is_inherited() => {
+                py.detach(|| store.close()).map_err(failure)
+            }
+            _ => Ok(()),
         }
-        py.detach(|| self.store.close()).map_err(failure)
     }
 }
 
@@ -122,7 +138,7 @@ impl Drop for Store {
     fn drop(&mut self) {
         // Dropping the last clone would write to the parent's log and release the parent's lock.
         if self.is_inherited() {
-            std::mem::forget(self.store.clone());
+            std::mem::forget(self.opened.clone());
         }
     }
 }

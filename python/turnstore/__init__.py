@@ -1,13 +1,26 @@
 """An event-sourced session store for LLM agent runtimes.
 
-`Store` opens a folder or reaches `turnstore serve`. `turnstore.errors` has the exceptions,
-`turnstore.types` the results, and `turnstore.openai_agents` a session for the OpenAI Agents SDK.
+`Store` opens a folder or reaches `turnstore serve`, and a `Housekeeper` keeps a session within its
+model's window. `turnstore.errors` has the exceptions, and `turnstore.types` the results.
+`turnstore.openai_agents` is for the OpenAI Agents SDK, and `turnstore.langchain` for LangChain.
 """
 
 from . import errors, types
+from ._housekeeper import AsyncHousekeeper, Housekeeper
 from ._native import __version__
+from ._run import Answer
 from ._session import Session
 from ._store import Store
 from .errors import TurnstoreError
 
-__all__ = ["Session", "Store", "TurnstoreError", "__version__", "errors", "types"]
+__all__ = [
+    "Answer",
+    "AsyncHousekeeper",
+    "Housekeeper",
+    "Session",
+    "Store",
+    "TurnstoreError",
+    "__version__",
+    "errors",
+    "types",
+]

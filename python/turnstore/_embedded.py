@@ -1,4 +1,4 @@
-"""The stores that this process has open: one for each folder, however many handles use it."""
+"""The stores that this process has open: a writer and a reader at most for each folder."""
 
 import atexit
 import json
@@ -8,13 +8,18 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import _native, _wire
 from .errors import BadSettings, MustReopen, _from_reply
 from .types import TokenCounter
 
 logger = logging.getLogger("turnstore")
+
+
+class Place(NamedTuple):
+    folder: str
+    read_only: bool
 
 
 @dataclass(frozen=True)
@@ -52,43 +57,43 @@ class _Shared:
 class _Registry:
     def __init__(self) -> None:
         self.lock = threading.RLock()
-        self.stores: dict[str, _Shared] = {}
+        self.stores: dict[Place, _Shared] = {}
         self.opened_by: int | None = None
 
-    def acquire(self, folder: str, options: Options) -> _Shared:
+    def acquire(self, place: Place, options: Options) -> _Shared:
         # Another thread may have held a lock of the library's at the fork, which would never end.
         if self.opened_by not in (None, os.getpid()):
             raise MustReopen(
-                f"cannot open {folder} after a fork from a process that has opened a store; "
+                f"cannot open {place.folder} after a fork from a process that has opened a store; "
                 'use the "spawn" start method, or the URL of `turnstore serve`'
             )
         with self.lock:
-            shared = self.stores.get(folder)
+            shared = self.stores.get(place)
             if shared is None:
                 self.opened_by = os.getpid()
                 with _translated():
                     native = _native.Store(
-                        folder,
+                        place,
                         options.config,
                         options.workspace,
                         options.workspaces,
                         options.token_counter,
                         (options.cache_bytes, options.recall_bytes),
                     )
-                shared = self.stores[folder] = _Shared(native, options)
+                shared = self.stores[place] = _Shared(native, options)
             elif options not in (Options(), shared.options):
                 raise BadSettings(
-                    f"{folder} is already open in this process with another config, workspace, "
-                    "token counter or cache size"
+                    f"{place.folder} is already open in this process with another config, "
+                    "workspace, token counter or cache size"
                 )
             shared.handles += 1
             return shared
 
-    def release(self, folder: str, shared: _Shared) -> None:
+    def release(self, place: Place, shared: _Shared) -> None:
         with self.lock:
             shared.handles -= 1
-            if shared.handles == 0 and self.stores.get(folder) is shared:
-                self.stores.pop(folder).close()
+            if shared.handles == 0 and self.stores.get(place) is shared:
+                self.stores.pop(place).close()
 
     def close_all(self) -> None:
         with self.lock, ExitStack() as closing:
@@ -105,9 +110,9 @@ os.register_at_fork(after_in_child=_registry.disown)
 
 
 class Embedded:
-    def __init__(self, folder: str, options: Options) -> None:
-        self._folder = folder
-        self._shared = _registry.acquire(folder, options)
+    def __init__(self, place: Place, options: Options) -> None:
+        self._place = place
+        self._shared = _registry.acquire(place, options)
 
     def respond(self, request: bytes) -> str:
         with _translated():
@@ -118,4 +123,4 @@ class Embedded:
             return _wire.result(self._shared.native.request(_wire.encode(request)))
 
     def close(self) -> None:
-        _registry.release(self._folder, self._shared)
+        _registry.release(self._place, self._shared)

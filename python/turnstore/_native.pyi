@@ -9,7 +9,7 @@ class Failure(Exception): ...
 class Store:
     def __new__(
         cls,
-        folder: str,
+        place: tuple[str, bool],
         config: str | None,
         workspace: str | None,
         workspaces: dict[str, str],

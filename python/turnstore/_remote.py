@@ -17,7 +17,7 @@ from .errors import BadSettings, Forbidden, MustReopen, TooLarge, Unreachable
 
 _WRITES = (
     *("append", "reset", "rewind", "pop"),
-    *("begin_flush", "remember", "end_flush", "compact"),
+    *("begin_flush", "remember", "end_flush", "compact", "housekeep"),
     *("describe", "fork", "erase", "prune"),
 )
 _FIRST_PAUSE_SECONDS = 0.1

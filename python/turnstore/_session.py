@@ -8,13 +8,13 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, cast, overload
 
 from . import types
-from .types import Circumstances, Compaction, CompactionPlan, Entry, Message, Row
+from .types import Circumstances, Compaction, CompactionPlan, Dialect, Entry, Given, Message, Row
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 At = int | datetime | None
-Calls = Mapping[str, Any] | Sequence[Mapping[str, Any]]
+Calls = Given | Sequence[Given]
 
 
 def _at(at: At) -> object:
@@ -22,10 +22,17 @@ def _at(at: At) -> object:
 
 
 class Session:
-    """One conversation, from `Store.session`. `at` is a revision, or a time with its zone."""
+    """One conversation, from `Store.session`. `at` is a revision, or a time with its zone.
 
-    def __init__(self, call: Callable[..., dict[str, Any]], key: str) -> None:
+    A message, a usage or a call is a dictionary, or the object that an SDK has for it.
+    """
+
+    def __init__(
+        self, call: Callable[..., dict[str, Any]], key: str, dialect: Dialect | None = None
+    ) -> None:
         self.key = key
+        self.dialect = dialect
+        self._call = call
         self._read = partial(call, session=key)
         self._write = self._read
 
@@ -41,16 +48,19 @@ class Session:
         return self._guarded(key=key)
 
     def _guarded(self, **guard: object) -> Session:
-        session = Session(self._read, self.key)
+        session = self._unguarded()
         session._write = partial(self._write, **guard)
         return session
 
+    def _unguarded(self) -> Session:
+        return Session(self._call, self.key, self.dialect)
+
     def append(
         self,
-        messages: Sequence[Mapping[str, Any]],
+        messages: Sequence[Given],
         *,
-        dialect: types.Dialect | None = None,
-        usage: Mapping[str, Any] | None = None,
+        dialect: Dialect | None = None,
+        usage: Given | None = None,
         model: str | None = None,
         tokens: Sequence[int] | None = None,
         expects: types.Expects | None = None,
@@ -61,7 +71,7 @@ class Session:
         reply = self._write(
             "append",
             messages=messages,
-            dialect=dialect,
+            dialect=dialect or self.dialect,
             usage=usage,
             model=model,
             tokens=tokens,
@@ -162,6 +172,7 @@ class Session:
         before: int | None = None,
         raw: bool = False,
         flush: int | None = None,
+        as_: Dialect | None = None,
         messages_only: Literal[False] = False,
     ) -> list[Entry]: ...
 
@@ -174,6 +185,7 @@ class Session:
         before: int | None = None,
         raw: bool = False,
         flush: int | None = None,
+        as_: Dialect | None = None,
         messages_only: Literal[True],
     ) -> list[Message]: ...
 
@@ -185,14 +197,17 @@ class Session:
         before: int | None = None,
         raw: bool = False,
         flush: int | None = None,
+        as_: Dialect | None = None,
         messages_only: bool = False,
     ) -> list[Entry] | list[Message]:
         """What the model gets, or a flush's private view. `raw` skips the repair.
 
         `messages_only` gives each entry's message alone, ready to send, and is much quicker.
+        `as_` converts to a dialect. It is by default the handle's, unless the context is `raw`.
         """
         page = {"at": _at(at), "limit": limit, "before": before}
-        return self._list("context", messages_only, raw=raw, flush=flush, **page)
+        form = {"raw": raw, "as": as_ or (None if raw else self.dialect)}
+        return self._list("context", messages_only, flush=flush, **form, **page)
 
     def _list(self, op: str, messages_only: bool, **fields: object) -> list[Any]:
         reply = self._read(op, messages_only=messages_only or None, **fields)
@@ -218,8 +233,7 @@ class Session:
 
         `call` is a dictionary, or the provider SDK's own object. The default scope is the owner.
         """
-        plain = call.model_dump(mode="json") if hasattr(call, "model_dump") else call
-        return cast(Message, self._read("answer_recall", call=plain, **bounds)["message"])
+        return cast(Message, self._read("answer_recall", call=call, **bounds)["message"])
 
     def memory(self, max_tokens: int) -> str:
         """Its owner's notes for a system prompt. New ones join at a compaction or a reset."""
@@ -240,6 +254,38 @@ class Session:
     def check(self, window: int, **circumstances: Unpack[Circumstances]) -> types.Verdict:
         """Whether a flush or a compaction is due, for a window of this many tokens."""
         return cast(types.Verdict, self._read("check", window=window, **circumstances))
+
+    def housekeep(
+        self,
+        window: int,
+        when: types.Occasion,
+        *,
+        as_: Dialect | None = None,
+        ticket: str | None = None,
+        answer: Calls | str | None = None,
+        usage: Given | None = None,
+        cut_off: bool = False,
+        failed: str | None = None,
+        cancel: bool = False,
+        **how: Unpack[types.Housekeeping],
+    ) -> types.Step:
+        """One step of flushing and compacting. A `Housekeeper` takes all the steps for you.
+
+        Until the step is `done`, call again with its `ticket`, and `answer`, `failed` or `cancel`.
+        """
+        reply = self._write(
+            "housekeep",
+            window=window,
+            when=when,
+            ticket=ticket,
+            answer=answer,
+            usage=usage,
+            cut_off=cut_off or None,
+            failed=failed,
+            cancel=cancel or None,
+            **{"as": as_ or self.dialect, **how},
+        )
+        return cast(types.Step, reply)
 
     def begin_flush(
         self,

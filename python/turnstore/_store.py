@@ -9,11 +9,22 @@ from datetime import timedelta
 from math import ceil
 from typing import TYPE_CHECKING, Any, Literal, cast
 
-from ._embedded import Embedded, Options
+from ._embedded import Embedded, Options, Place
 from ._remote import Remote, is_url
 from ._session import Session
 from .errors import BadSettings, MustReopen
-from .types import Dialect, Event, Filter, Filtered, Page, Pruned, Row, TokenCounter, UsageTotal
+from .types import (
+    Dialect,
+    Event,
+    Filter,
+    Filtered,
+    Page,
+    Pruned,
+    Refusal,
+    Row,
+    TokenCounter,
+    UsageTotal,
+)
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -42,6 +53,7 @@ class Store:
     built-in estimate; it must not use the store, and what it raises fails the request.
     `cache_bytes` is the most memory for the messages of sessions that were read lately: 32 MiB by
     default, and 0 for none. `recall_bytes` is the same for recall's indexes: 64 MiB by default.
+    With `read_only`, it reads a folder beside that folder's writer, and a write raises `Forbidden`.
 
     For a URL, `token` takes the place of `TURNSTORE_TOKEN` and `TURNSTORE_ADMIN_TOKEN`, and a
     request that gets no reply within `timeout` seconds is sent again, at most `retries` times.
@@ -57,6 +69,7 @@ class Store:
         token_counter: TokenCounter | None = None,
         cache_bytes: int | None = None,
         recall_bytes: int | None = None,
+        read_only: bool = False,
         token: str | None = None,
         timeout: float = 60.0,
         retries: int = 6,
@@ -65,6 +78,10 @@ class Store:
             raise BadSettings("token_counter: it must be a function from a text to its tokens")
         if token_counter is not None and is_url(location):
             raise BadSettings("token_counter: a server cannot call it; pass `tokens` to `append`")
+        if read_only and is_url(location):
+            raise BadSettings(
+                "read_only: it is for a folder; a server's token says what is allowed"
+            )
         for name, size in (("cache_bytes", cache_bytes), ("recall_bytes", recall_bytes)):
             if size is not None and not (isinstance(size, int) and 0 <= size <= sys.maxsize):
                 raise BadSettings(f"{name}: {size!r} is not a number of bytes")
@@ -80,7 +97,7 @@ class Store:
         # A list, since taking its one item is atomic: of threads that close at once, one does.
         self._open: list[Embedded | Remote]
         if not is_url(location):
-            self._open = [Embedded(resolved(location), options)]
+            self._open = [Embedded(Place(resolved(location), read_only), options)]
         elif options == Options():
             self._open = [Remote(self._location, token, timeout, retries)]
         else:
@@ -105,9 +122,12 @@ class Store:
             return
         transport.close()
 
-    def session(self, key: str) -> Session:
-        """The session with this key. Its first write creates it."""
-        return Session(self._call, key)
+    def session(self, key: str, *, dialect: Dialect | None = None) -> Session:
+        """The session with this key. Its first write creates it.
+
+        The handle appends in `dialect`, and gives contexts in it, unless a call names another.
+        """
+        return Session(self._call, key, dialect)
 
     def sessions(self, **which: Unpack[Filter]) -> list[Row]:
         """The rows of all sessions that match, by default in the order of their keys."""
@@ -143,6 +163,10 @@ class Store:
     def tool(self, name: Literal["recall", "remember"], dialect: Dialect) -> dict[str, Any]:
         """The definition of one of the store's tools, as that dialect's provider takes it."""
         return cast("dict[str, Any]", self._call("tool", name=name, dialect=dialect)["tool"])
+
+    def read_error(self, error: BaseException | str) -> Refusal:
+        """Whether a provider's error refuses a context as too long, and the tokens it counted."""
+        return cast(Refusal, self._call("read_error", error=str(error)))
 
     def prune(
         self,

@@ -1,13 +1,33 @@
 """Requests as bytes, and replies as results or exceptions."""
 
 import json
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .errors import BadRequest, TooLarge, _from_reply
 
 
+def _dumped(model: Any) -> object:
+    """A pydantic object, in the form in which its own package writes it."""
+    # None of these packages is needed, and an object of one shows that it has been imported.
+    langchain = sys.modules.get("langchain_core.messages.base")
+    if langchain and isinstance(model, langchain.BaseMessage):
+        return {"type": model.type, "data": model.model_dump(mode="json")}
+    is_providers = type(model).__module__.startswith(("anthropic.", "openai."))
+    return model.model_dump(
+        mode="json",
+        by_alias=True,
+        exclude_unset=is_providers,
+        exclude=getattr(model, "__api_exclude__", None),
+        # A provider may send more kinds of block than its SDK has types for.
+        warnings=False,
+    )
+
+
 def _plain(value: object) -> object:
+    if hasattr(type(value), "model_dump"):
+        return _dumped(value)
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, Sequence) and not isinstance(value, bytes | bytearray):

@@ -104,7 +104,7 @@ class ModelFailed(TurnstoreError):
 
 
 class Forbidden(TurnstoreError):
-    """The caller may not make this request. Use the administrator's token."""
+    """The caller may not make this request. It needs the administrator's token, or a writer."""
 
     code = "forbidden"
 

@@ -1,11 +1,11 @@
 """The shapes of arguments and results. They are plain dictionaries, named as in the requests."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, Protocol, TypedDict
 
 TokenCounter = Callable[[str], int]
 Message = dict[str, Any]
-Dialect = Literal["pi", "openai-chat", "openai-responses", "anthropic"]
+Dialect = Literal["pi", "openai-chat", "openai-responses", "anthropic", "ai-sdk", "langchain"]
 Disposition = Literal["visible", "silent", "empty", "failed"]
 Expects = Literal["optional", "required", "result"]
 Phase = Literal["preflight", "post_reply"]
@@ -15,6 +15,17 @@ WorkspaceAccess = Literal["rw", "ro", "none"]
 Order = Literal["key", "recent"]
 RecallSource = Literal["messages", "notes"]
 RecallScope = Literal["session", "owner"]
+Occasion = Literal["before_call", "after_reply", "overflow", "manual", "before_reset"]
+
+
+class SdkObject(Protocol):
+    """A pydantic object of `anthropic` or `openai`, or a LangChain message."""
+
+    def model_dump(self) -> dict[str, Any]: ...
+
+
+# A message, a usage or a call. A dictionary may hold such objects too.
+Given = Mapping[str, Any] | SdkObject
 
 
 class Tool(TypedDict):
@@ -309,6 +320,82 @@ class Compaction(TypedDict):
     last_resort: bool
     flush: int | None
     flush_skipped: str | None
+
+
+class Refusal(TypedDict):
+    """What a provider's error says of the context's length."""
+
+    too_long: bool
+    tokens: int | None
+
+
+class Housekeeping(Circumstances, total=False):
+    """What stays the same in all the steps of one run of `housekeep`."""
+
+    model_dialect: Dialect
+    by_rule: bool
+    model: str
+    flush_window: int
+    summary_window: int
+    workspace: str
+    share_cache: bool
+    tools: Sequence[str]
+    tokens: int
+    context: bool
+
+
+class _CallModel(TypedDict):
+    step: Literal["call_model"]
+    ticket: str
+    purpose: Literal["flush", "summary"]
+    # These are in a provider's own shape, and go to its SDK as they are.
+    messages: list[Any]
+    tools: list[Any]
+
+
+class CallModel(_CallModel, total=False):
+    """A step that asks for one call of your model. `tools` may be empty."""
+
+    max_tokens: int
+    model: str
+    flush: int
+    deadline: str
+    share_cache: bool
+
+
+class ToolCall(TypedDict):
+    """A model's call of a tool. `arguments` is JSON text."""
+
+    id: str
+    name: str
+    arguments: str
+
+
+class RunTool(TypedDict):
+    """A step that asks you to run a memory provider's tool. `key` is the same in any repeat."""
+
+    step: Literal["run_tool"]
+    ticket: str
+    flush: int
+    deadline: str
+    call: ToolCall
+    key: str
+
+
+class _Done(TypedDict):
+    step: Literal["done"]
+
+
+class Done(_Done, total=False):
+    """The last step: the context to send, and what was done to make it fit."""
+
+    messages: list[Any]
+    flushed: Flush
+    compaction: Compaction
+    no_progress: str
+
+
+Step = CallModel | RunTool | Done
 
 
 class _EventExtras(TypedDict, total=False):
