@@ -79,6 +79,18 @@ async def test_a_failed_flush_is_recorded_privately_and_the_turn_goes_on(store, 
 
 
 @asynchronous
+async def test_a_flush_may_say_nothing_and_a_failed_summary_raises_the_models_error(embedded):
+    def respond(call):
+        if not call.tools:
+            raise ConnectionError("No route")
+        return []
+
+    with pytest.raises(ConnectionError, match="No route"):
+        await answer(await full_session(embedded, responding(respond)))
+    assert (outcomes(embedded), embedded.session("chat").compactions()) == (["completed"], [])
+
+
+@asynchronous
 async def test_a_cancelled_run_interrupts_its_flush(store):
     model, called = hanging_once()
     running = asyncio.create_task(answer(await full_session(store, model)))
@@ -91,14 +103,14 @@ async def test_a_cancelled_run_interrupts_its_flush(store):
 
 @asynchronous
 async def test_cancelling_while_the_flush_is_claimed_leaves_nothing_open(embedded, monkeypatch):
-    reached, cancelled, begin = threading.Event(), threading.Event(), Session.begin_flush
+    reached, cancelled, begin = threading.Event(), threading.Event(), Session.housekeep
 
     def slow_begin(*args, **kwargs):
         reached.set()
         cancelled.wait()
         return begin(*args, **kwargs)
 
-    monkeypatch.setattr(Session, "begin_flush", slow_begin)
+    monkeypatch.setattr(Session, "housekeep", slow_begin)
     session = await full_session(embedded, responding(keep_house))
     flushing = asyncio.create_task(session.after_reply())
     await asyncio.to_thread(reached.wait)
@@ -173,7 +185,9 @@ async def test_wrong_calls_are_answered_and_endless_ones_fail_the_flush(embedded
     calls = [function_call(*call, call_id=str(index)) for index, call in enumerate(wrong)]
     model = responding(lambda call: calls)
     assert await (await full_session(embedded, model)).after_reply() == "failed"
-    assert [item["output"][:6] for item in model.calls[1].input[-4:]] == ["Error:"] * 4
+    answers = [item["output"] for item in model.calls[1].input[-4:]]
+    assert ["Saved" in it for it in answers] == [False] * 4
+    assert "text" in answers[-1]
     assert embedded.session("chat").flushes()[0]["notes"] == 0
 
 

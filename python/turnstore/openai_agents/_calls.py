@@ -1,35 +1,14 @@
-"""Calls to the store and to a model, as housekeeping makes them."""
+"""Calls to an SDK model, as housekeeping makes them."""
 
-import asyncio
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, Final, ParamSpec, TypeVar, cast
+from typing import Any, Final, cast
 
 from agents import FunctionTool, Model, ModelResponse, ModelSettings, ModelTracing, custom_span
 from agents.items import TResponseInputItem
-from agents.memory import await_session_mutation
 
-from ..types import Message, Tool
-
-P = ParamSpec("P")
-T = TypeVar("T")
+from .._run import Answer
+from ..types import CallModel, Message
 
 DIALECT: Final = "openai-responses"
-
-
-@dataclass(frozen=True)
-class Refusal:
-    """The provider refused a context as too long, and may have said how many tokens it counted."""
-
-    tokens: int | None
-
-
-async def written(write: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-    """Runs a write on a thread. Cancellation waits for it, so that no later call overtakes it."""
-    # Unlike a task, this future is not cancelled when the loop shuts down.
-    future = asyncio.get_running_loop().run_in_executor(None, partial(write, *args, **kwargs))
-    return await await_session_mutation(future)
 
 
 def without_sdk_fields(item: Message) -> Message:
@@ -57,22 +36,19 @@ def usage_of(response: ModelResponse, model: object) -> dict[str, Any]:
 
 
 async def _not_run(_context: Any, _arguments: str) -> str:
-    raise RuntimeError("a flush's tools are described to its model, and run by the flush")
+    raise RuntimeError("a flush's tools are described to its model, and run by the store")
 
 
-async def ask(
-    model: Model,
-    settings: ModelSettings,
-    instructions: str,
-    items: Sequence[Message],
-    tools: Sequence[Tool] = (),
-) -> ModelResponse:
+async def ask(model: Model, settings: ModelSettings, step: CallModel) -> Answer:
     """One model call that the run's items, hooks and trace know nothing of."""
+    items = [without_sdk_fields(item) for item in step["messages"]]
+    has_instructions = items[0].get("role") == "system" and isinstance(items[0]["content"], str)
+    instructions = items.pop(0)["content"] if has_instructions else None
     # Every span inside a disabled one is disabled, even for a model that ignores `tracing`.
     with custom_span("turnstore", disabled=True):
-        return await model.get_response(
+        response = await model.get_response(
             system_instructions=instructions,
-            input=cast("list[TResponseInputItem]", [without_sdk_fields(item) for item in items]),
+            input=cast("list[TResponseInputItem]", items),
             model_settings=settings,
             tools=[
                 FunctionTool(
@@ -82,7 +58,7 @@ async def ask(
                     _not_run,
                     strict_json_schema=False,
                 )
-                for tool in tools
+                for tool in step["tools"]
             ],
             output_schema=None,
             handoffs=[],
@@ -91,3 +67,4 @@ async def ask(
             conversation_id=None,
             prompt=None,
         )
+    return Answer(response.to_input_items(), usage_of(response, model))

@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
 from agents import (
@@ -25,16 +26,16 @@ from agents.memory import (
 from agents.run_config import CallModelData, ModelInputData
 
 from .._embedded import logger
+from .._housekeeper import check_tokens
 from .._remote import is_url
 from .._session import Session
 from .._store import Path, Store, resolved
+from .._waiting import written
 from ..errors import BadSettings, MustReopen, NoSuchSession
 from ..types import Compaction, Message, Outcome, RecallBounds, TokenCounter
-from ._calls import DIALECT, Refusal, usage_of, written
-from ._flush import Flusher
-from ._housekeeper import Housekeeper
+from ._calls import DIALECT, ask, name_of, usage_of
+from ._keeping import Keeping
 from ._model_input import fingerprint
-from ._summaries import Summariser
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -97,9 +98,8 @@ class TurnstoreSession(SessionABC):
         overhead: int | None = None,
         token_counter: TokenCounter | None = None,
     ) -> None:
-        for name, tokens in (("window", window), ("flush_window", flush_window)):
-            if tokens is not None and (not isinstance(tokens, int) or tokens < 1):
-                raise BadSettings(f"{name}: {tokens!r} is not a number of tokens")
+        check_tokens(1, window=window, flush_window=flush_window)
+        check_tokens(0, overhead=overhead)
         if model is not None and not isinstance(model, Model):
             raise BadSettings("model: it must be a Model, as from MultiProvider().get_model(name)")
         if model is not None and window is None:
@@ -108,8 +108,6 @@ class TurnstoreSession(SessionABC):
             raise BadSettings(
                 "named_models, model_settings, flush_window and workspace need a model"
             )
-        if overhead is not None and (not isinstance(overhead, int) or overhead < 0):
-            raise BadSettings(f"overhead: {overhead!r} is not a number of tokens")
         if overhead is not None and window is None:
             raise BadSettings("an overhead is only used with a window")
         for name, given in (("config", config), ("token_counter", token_counter)):
@@ -126,15 +124,21 @@ class TurnstoreSession(SessionABC):
         self._is_closed = False
         self._opening = threading.Lock()
         self._hooks = _UsageHooks()
-        self._housekeeper: Housekeeper | None = None
-        if window is not None:
-            flusher = summariser = None
-            if model is not None:
-                settings = model_settings or ModelSettings()
-                named = dict(named_models or {})
-                flusher = Flusher(model, named, settings, flush_window or window, workspace)
-                summariser = Summariser(model, settings, window)
-            self._housekeeper = Housekeeper(window, overhead, flusher, summariser)
+        # With no model there is no flush, and the log should say that this is why.
+        options: dict[str, Any] = {"plan": {"persists": "none"}}
+        if model is not None:
+            settings = model_settings or ModelSettings()
+            named = (named_models or {}).items()
+            options = {
+                "model": partial(ask, model, settings),
+                "model_name": name_of(model),
+                "named_models": {name: partial(ask, it, settings) for name, it in named},
+                "flush_window": flush_window or window,
+                "summary_window": window,
+                "workspace": workspace,
+            }
+        options["overhead"] = overhead
+        self._keeping = None if window is None else Keeping(window, options)
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
         """With a limit, the last items as they were stored. With none, the unrepaired context."""
@@ -160,9 +164,7 @@ class TurnstoreSession(SessionABC):
         messages = cast("list[Message]", items)
         responses, self._hooks.waiting = self._hooks.waiting, []
         appended = await written(
-            lambda: self._session().append(
-                messages, dialect=DIALECT, usage=_usage(responses, messages)
-            )
+            lambda: self._session().append(messages, usage=_usage(responses, messages))
         )
         # Once is enough: under an `EncryptedSession`, every item would bring the same warning.
         if "warnings" in appended and not self._has_warned:
@@ -188,8 +190,8 @@ class TurnstoreSession(SessionABC):
 
     async def input_filter(self, data: CallModelData[Any]) -> ModelInputData:
         """For `RunConfig.call_model_input_filter`. It flushes and compacts when that is due."""
-        housekeeper = self._with_window("input_filter")
-        items = await housekeeper.before_model_call(
+        keeping = self._with_window("input_filter")
+        items = await keeping.before_model_call(
             await asyncio.to_thread(self._session),
             cast("list[Message]", data.model_data.input),
             self._hooks.forget,
@@ -226,8 +228,8 @@ class TurnstoreSession(SessionABC):
 
         It may run as a task beside the next run, whose user message interrupts it.
         """
-        housekeeper = self._with_window("after_reply")
-        return await housekeeper.after_reply(await asyncio.to_thread(self._session))
+        keeping = self._with_window("after_reply")
+        return await keeping.after_reply(await asyncio.to_thread(self._session))
 
     async def after_overflow(self, tokens: int | None = None) -> Compaction:
         """Frees room after a run has failed because the provider refused its context as too long.
@@ -236,11 +238,9 @@ class TurnstoreSession(SessionABC):
         input by then, so go on by running the agent with `[]`. If that is refused too, call this
         again: it raises `ContextOverflow` once there is nothing left to free.
         """
-        housekeeper = self._with_window("after_overflow")
+        keeping = self._with_window("after_overflow")
         self._hooks.forget()
-        return await housekeeper.after_overflow(
-            await asyncio.to_thread(self._session), Refusal(tokens)
-        )
+        return await keeping.after_overflow(await asyncio.to_thread(self._session), tokens)
 
     def close(self) -> None:
         """Lets go of the store. One that was passed in stays open."""
@@ -249,13 +249,13 @@ class TurnstoreSession(SessionABC):
             if self._store is not None:
                 self._store.close()
 
-    def _with_window(self, wanted: str) -> Housekeeper:
-        if self._housekeeper is None:
+    def _with_window(self, wanted: str) -> Keeping:
+        if self._keeping is None:
             raise BadSettings(f"{wanted} needs a session with a window")
-        return self._housekeeper
+        return self._keeping
 
     def _session(self) -> Session:
-        return self._opened().session(self.session_id)
+        return self._opened().session(self.session_id, dialect=DIALECT)
 
     def _opened(self) -> Store:
         if self._store is None or self._is_closed:
