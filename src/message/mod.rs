@@ -22,6 +22,8 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use dense::extra_tokens;
 pub(crate) use read::{parse, parse_call, parse_new};
+#[cfg(feature = "openai")]
+pub(crate) use response::Incomplete;
 pub(crate) use response::{Response, without_thinking};
 pub(crate) use tokens::{clip, estimate, fair_share};
 pub(crate) use usage::{Spent, Tokens, Usage};

@@ -120,7 +120,8 @@ pub(crate) fn in_reply(reply: &str, is_saved: impl Fn(&str) -> bool) -> Option<S
         let words = line.trim_matches(|it: char| !it.is_alphanumeric());
         [NO_REPLY, "no reply", "nothing to save"].iter().any(|it| it.eq_ignore_ascii_case(words))
     };
-    let reply = crate::message::without_thinking(reply).trim_end().trim_end_matches(NO_REPLY);
+    let reply = crate::message::without_thinking(reply);
+    let reply = reply.trim_end().trim_end_matches(NO_REPLY);
     let lines = reply.lines().filter(is_new).filter(|line| !is_silence(line));
     let note = lines.collect::<Vec<_>>().join("\n");
     let note = note.trim();

@@ -11,6 +11,7 @@ use super::failure::{Failure, complaint};
 use super::reasoning::{self, Fields};
 use super::request;
 use crate::housekeeping::ModelReply;
+use crate::message::Incomplete;
 use crate::message::{self, ToolCall};
 
 /// A completion or a chunk. Every field is optional, since some server omits it or sends null.
@@ -178,19 +179,14 @@ impl Draft {
     pub(super) fn finish(self) -> Result<ModelReply, Failure> {
         let Self { mut reply, reasoning, signatures, refusal, finish_reason, has_message, .. } =
             self;
-        // Mistral says `model_length`, and some gateways pass on Anthropic's or Gemini's word.
-        reply.cut_off = matches!(
-            finish_reason.as_deref(),
-            Some("length" | "model_length" | "max_tokens" | "MAX_TOKENS")
-        );
+        let incomplete = finish_reason.as_deref().and_then(Incomplete::of);
+        reply.cut_off = incomplete == Some(Incomplete::CutOff);
         let is_empty = reply.text.trim().is_empty() && reply.calls.is_empty();
         // Passed on as replies, these would count as a finished flush or become a summary.
         match finish_reason.as_deref() {
             _ if !has_message => return Err(Failure::new("the stream holds no message")),
             _ if !refusal.is_empty() => return Err(Failure::quoting("the model refused", refusal)),
-            Some(
-                reason @ ("content_filter" | "error" | "abort" | "insufficient_system_resource"),
-            ) => {
+            Some(reason) if incomplete == Some(Incomplete::Stopped) => {
                 return Err(Failure::quoting("the server stopped the reply", reason));
             }
             _ if reply.cut_off && is_empty => {

@@ -68,6 +68,7 @@ impl Answer {
     /// The outer error is the caller's, and changes nothing. The inner one is the model's.
     pub(in crate::housekeeping) fn into_reply(self, dialect: Dialect) -> Result<Result<Reply>> {
         let Self { body, mut usage, mut cut_off } = self;
+        let mut failure = None;
         let (mut usage_tokens, is_built) = (0, matches!(body, Body::Reply(_)));
         let mut calls = Vec::new();
         let (dialect, messages) = match body {
@@ -85,6 +86,7 @@ impl Answer {
             Body::Json(json) => {
                 let response = Response::read(&json).map_err(|error| error.at("answer"))?;
                 (usage, cut_off) = (usage.or(response.usage), cut_off || response.cut_off);
+                failure = response.failure;
                 (dialect, response.messages)
             }
         };
@@ -94,7 +96,8 @@ impl Answer {
             for (read, given) in parsed.iter_mut().flat_map(|it| &mut it.calls).zip(calls) {
                 *read = given;
             }
-            Ok(Reply { dialect, messages, parsed, usage, usage_tokens, cut_off })
+            let failure = failure.or_else(|| parsed.iter().find_map(|it| it.failure.clone()));
+            Ok(Reply { dialect, messages, parsed, usage, usage_tokens, cut_off, failure })
         });
         if is_built { Ok(reply) } else { reply.map(Ok) }
     }
@@ -107,7 +110,7 @@ impl Answer {
             Body::Mistake(text) => (text, true),
             Body::Json(json) => {
                 let response = Response::read(&json).map_err(|error| error.at("answer"))?;
-                let parsed = parse(&response.messages, dialect, &[])?;
+                let parsed = parse(&response.messages, dialect, &[]).unwrap_or_default();
                 let mut results = parsed.into_iter().flat_map(|it| it.results);
                 let (Some(result), None) = (results.next(), results.next()) else {
                     let cause = "answer: it must be the tool's text, or a message with its result";
@@ -145,12 +148,13 @@ pub(in crate::housekeeping) struct Reply {
     pub usage: Option<String>,
     pub usage_tokens: u64,
     cut_off: bool,
+    failure: Option<String>,
 }
 
 impl Reply {
     /// Nothing of a reply that was cut off or refused may be kept as a note or a summary.
     pub fn must_be_whole(&self, model: &str) -> Result<()> {
-        if let Some(failure) = self.parsed.iter().find_map(|it| it.failure.as_ref()) {
+        if let Some(failure) = &self.failure {
             let cause = format!("the reply of {model} is an error or a refusal. {failure}");
             return Err(model_failed(cause.trim_end()));
         }

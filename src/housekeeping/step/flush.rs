@@ -76,7 +76,7 @@ enum Asked {
 
 impl Housekeep {
     pub(super) fn begin_flush(&self, session: &Session) -> Result<Move> {
-        let how = self.formed(session);
+        let how = self.formed(session)?;
         let flush = match self.writing(session, "begin").begin_flush(&self.check, &how) {
             Ok(begun) => begun.flush,
             Err(error) => match error.code() {
@@ -108,7 +108,7 @@ impl Housekeep {
     }
 
     /// The flush in the best form that its model and its provider allow.
-    fn formed(&self, session: &Session) -> Begin {
+    fn formed(&self, session: &Session) -> Result<Begin> {
         let phase =
             if self.when.compacts() { FlushPhase::Preflight } else { FlushPhase::PostReply };
         let is_forced = !matches!(self.when, When::BeforeCall | When::AfterReply);
@@ -119,12 +119,18 @@ impl Housekeep {
             ..Begin::new(phase).force(is_forced).workspace(&self.workspace)
         };
         if self.by_rule {
-            return plain;
+            return Ok(plain);
         }
         let settings = session.settings();
         let exact = Thresholds::resolve(settings, &self.check).values.model;
         let listed = || Some(settings.providers.endpoint(exact.as_ref()?).ok()?.calls_tools);
-        let speaks_another = self.model_dialect.is_some_and(|it| Some(it) != self.dialect);
+        let speaks_another = match (self.model_dialect, self.dialect) {
+            (Some(model), Some(own)) => model != own,
+            (Some(model), None) if self.share_cache => {
+                model != session.read(|stored, now| Ok(Context::at(stored, now)?.dialect()))?
+            }
+            _ => false,
+        };
         let share_cache = self.share_cache && exact.is_none() && !speaks_another;
         let tools = match self.calls_tools.or_else(listed) {
             Some(false) => Some(Vec::new()),
@@ -132,7 +138,7 @@ impl Housekeep {
             _ => self.tools.clone().filter(|_| share_cache == self.share_cache),
         };
         let best = Begin { share_cache, tools, ..plain.clone() };
-        if best.form(&self.check).is_some() { best } else { plain }
+        Ok(if best.form(&self.check).is_some() { best } else { plain })
     }
 
     pub(super) fn resume_flush(
@@ -325,7 +331,8 @@ impl Turn<'_> {
         let session = self.session.unguarded();
         let listed = || session.settings().providers.endpoint(model.as_ref()?).ok()?.window;
         let window = self.how.flush_window.or_else(listed).unwrap_or(self.how.check.window);
-        let check = Check::new(window).flush(*flush);
+        let overhead = self.how.check.overhead.filter(|_| it.shares_cache);
+        let check = Check { overhead, ..Check::new(window).flush(*flush) };
         if session.check(&check)?.compact
             && let Err(error) = session.compact(&check, Compact::Manual)
             && error.code() != ErrorCode::NoProgress

@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::call::Input;
 use super::{Answer, Done, Housekeep, ModelCall, Move, Stage, Step, When};
-use crate::error::{ErrorCode, Result};
+use crate::error::{Error, ErrorCode, Result};
 use crate::extractive;
 use crate::housekeeping::reduction::{LEAST_WINDOW, Question, Reduced, Reduction};
-use crate::ids::FlushId;
+use crate::ids::{FlushId, Revision};
 use crate::message::{Dialect, Spent};
 use crate::policy::compaction::Compact;
 use crate::policy::compaction::commit::{EXTRACTIVE, RUNTIME};
@@ -25,6 +25,8 @@ const PLANS: u32 = 3;
 #[derive(Debug, Serialize, Deserialize)]
 struct Attempt {
     flush: Option<FlushId>,
+    /// The revision of the flush or of the first plan, once there is either.
+    since: Option<Revision>,
     number: u32,
     /// Summaries that came too late were paid for all the same.
     spent: Vec<Spent>,
@@ -93,15 +95,26 @@ impl Housekeep {
         session: &Session,
         flush: Option<FlushId>,
     ) -> Result<Move> {
-        self.plan(session, Attempt { flush, number: 1, spent: Vec::new() })
+        let since = flush.map(FlushId::revision);
+        self.plan(session, Attempt { flush, since, number: 1, spent: Vec::new() })
     }
 
-    fn plan(&self, session: &Session, attempt: Attempt) -> Result<Move> {
+    fn plan(&self, session: &Session, mut attempt: Attempt) -> Result<Move> {
         if let Some(earlier) = self.writing(session, "commit").compaction_under_key()? {
             return self.conclude(session, attempt, Ok(earlier));
         }
+        // A refusal says nothing of a context that has taken the place of the refused one.
+        if let Some(since) = attempt.since.filter(|_| self.when == When::Overflow)
+            && session.read(|stored, _| Ok(stored.state.reshaped > since))?
+        {
+            let cause = "the context has been reshaped since it was refused; send it as it is now";
+            return self.conclude(session, attempt, Err(Error::new(ErrorCode::NoProgress, cause)));
+        }
         match session.plan_compaction(&self.check, self.mode()) {
-            Ok(plan) => Ok(Move::Planned(Planned { plan: plan.into(), attempt })),
+            Ok(plan) => {
+                attempt.since.get_or_insert(plan.revision);
+                Ok(Move::Planned(Planned { plan: plan.into(), attempt }))
+            }
             Err(error) => self.conclude(session, attempt, Err(error)),
         }
     }

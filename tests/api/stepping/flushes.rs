@@ -103,9 +103,30 @@ fn a_reply_that_was_cut_off_or_refused_fails_the_flush_and_is_no_note() {
         ),
         ("openai-responses", json!({"answer": {"status": "incomplete", "output": []}}), "cut off"),
         ("ai-sdk", json!({"answer": [message], "cut_off": true}), "cut off"),
+        ("openai-chat", json!({"answer": with("finish_reason", "model_length")}), "cut off"),
+        (
+            "openai-chat",
+            json!({"answer": {"choices": [{"message": message, "finish_reason": "abort"}]}}),
+            "ended as",
+        ),
+        (
+            "openai-responses",
+            json!({"answer": {"status": "failed", "error": {"message": "Busy."}, "output": []}}),
+            "Busy.",
+        ),
+        (
+            "openai-responses",
+            json!({"answer": {"status": "in_progress", "output": []}}),
+            "ended as",
+        ),
+        (
+            "langchain",
+            json!({"answer": {"type": "ai", "data": {"content": "- The", "response_metadata": {"finish_reason": "MAX_TOKENS"}}}}),
+            "cut off",
+        ),
         ("pi", json!({"failed": "The provider is down."}), "The provider is down."),
     ] {
-        let runtime = Runtime::flush_due(dialect, "").with("tools", json!([]));
+        let runtime = Runtime::flush_due("pi", "").with("tools", json!([])).with("as", dialect);
         let mut request = more.clone();
         request["ticket"] = runtime.start()["ticket"].clone();
         let done = sound(runtime.send(request));
@@ -121,6 +142,10 @@ fn a_flush_that_shares_the_cache_refuses_the_conversations_own_tools() {
         Runtime::flush_due("pi", "").with("share_cache", true).with("tools", json!(["bash"]));
     let first = runtime.start();
     assert_eq!(first["share_cache"], true);
+    for (dialect, shares) in [("pi", true), ("anthropic", false)] {
+        let runtime = Runtime::flush_due("pi", "").with("share_cache", true);
+        assert_eq!(runtime.with("model_dialect", dialect).start()["share_cache"] == true, shares);
+    }
     let bash: Value = serde_json::from_str(&call(&["c"], "bash", "x")).unwrap();
     let second = runtime.answer(&first, bash);
     assert!(said(&second).contains("It was not run"));
@@ -240,4 +265,15 @@ fn a_model_of_any_dialect_can_keep_house_for_a_conversation_in_another() {
         assert!(said(&step).contains("tool_use") && said(&step).contains("Tides."));
         assert_eq!(runtime.notes(), "Tabs.\n", "{dialect}");
     }
+}
+
+#[test]
+fn a_view_that_shares_the_cache_leaves_room_for_the_system_prompt_and_tools() {
+    let fields =
+        json!({"when": "before_call", "window": 16_000, "overhead": 6000, "share_cache": true});
+    let runtime = Runtime::new("", fields);
+    turns(&runtime.it.session(), 20, 600);
+    let step = runtime.start();
+    let check = json!({"op": "check", "window": 16_000, "overhead": 6000, "flush": step["flush"]});
+    assert_eq!(sound(runtime.request(check))["overflowing"], false);
 }

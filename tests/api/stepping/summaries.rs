@@ -1,7 +1,7 @@
 //! The steps of a compaction.
 
 use serde_json::json;
-use turnstore::{EntryKind, Revision};
+use turnstore::{Check, Compact, EntryKind, Revision};
 
 use super::{Runtime, said, sound};
 use crate::support::*;
@@ -62,6 +62,9 @@ fn thinking_aloud_is_not_the_summary_but_a_tag_that_is_spoken_of_stays() {
     for (answer, kept) in [
         ("<think>\nThe user wants a summary.\n</think>\n\nTides.", "Tides."),
         ("The user wants a summary.\n</think>\nTides.", "Tides."),
+        ("<think>Hm.</think>One.\n<think>Hm.</think>Two.", "One.\nTwo."),
+        ("One. <think>Hm.</think>Two.\n<think>And", "One. Two."),
+        ("One. It strips \"</think>\" from replies.", "One. It strips \"</think>\" from replies."),
         (spoken_of, spoken_of),
     ] {
         let runtime = Runtime::compaction_due(NO_FLUSH);
@@ -140,5 +143,23 @@ fn the_settings_name_the_model_for_summaries() {
             Runtime::compaction_due(&format!("{NO_FLUSH}, {settings}")).start()["model"],
             name
         );
+    }
+}
+
+#[test]
+fn a_refusal_says_nothing_of_a_context_that_another_writer_has_made_since() {
+    for (settings, resets) in [(NO_FLUSH, false), ("", false), ("", true)] {
+        let runtime =
+            Runtime::compaction_due(settings).with("when", "overflow").with("tokens", 15_000);
+        let (session, step) = (runtime.it.session(), runtime.start());
+        if resets {
+            session.reset(None).unwrap();
+            session.append(&[user("Anew.")]).unwrap();
+        } else {
+            session.compact(&Check::new(8192), Compact::Automatic).unwrap();
+        }
+        let context = jsons(session.context());
+        assert!(runtime.finish(step, "Tides.")["no_progress"].is_string());
+        assert_eq!(jsons(session.context()), context);
     }
 }
