@@ -31,10 +31,10 @@ export type Model<M = Message, T = Definition> = (
   signal: AbortSignal,
 ) => Promise<Said> | Said;
 
-type Result = Pick<HousekeepFields, "answer" | "usage" | "cut_off" | "failed">;
+type Result = Pick<HousekeepFields, "answer" | "usage" | "cut_off" | "failed" | "model">;
 
 export interface HousekeeperOptions<M = Message, T = Definition>
-  extends Omit<HousekeepFields, keyof Result | "ticket" | "cancel" | "model" | "by_rule" | "tokens"> {
+  extends Omit<HousekeepFields, keyof Result | "ticket" | "cancel" | "by_rule" | "tokens"> {
   /** The model's context window, in tokens. */
   window: number;
   /** Writes the notes and summaries. With no model, they are extracted from the text. */
@@ -203,7 +203,7 @@ async function perform<M, T>(
   const reply = await chosen(step, signal);
   if (reply == null) throw new Error("the housekeeper's model returned nothing");
   const { answer = reply, usage, cut_off } = Object.hasOwn(Object(reply), "answer") ? (reply as Answer) : {};
-  return { answer, usage, cut_off };
+  return { answer, usage, cut_off, model: named ? name : modelName };
 }
 
 /** Does the work, but stops waiting when the caller cancels, the deadline passes or the flush is interrupted. */

@@ -64,7 +64,7 @@ impl Store {
     fn open(
         py: Python<'_>,
         place: (PathBuf, bool),
-        config: Option<PathBuf>,
+        config: Vec<PathBuf>,
         workspace: Option<PathBuf>,
         workspaces: BTreeMap<String, PathBuf>,
         token_counter: Option<Py<PyAny>>,
@@ -72,7 +72,7 @@ impl Store {
     ) -> PyResult<Self> {
         let (folder, read_only) = place;
         let open = || {
-            let settings = config.map(Settings::load).transpose()?.unwrap_or_default();
+            let settings = Settings::load_all(config)?;
             let mut options = Options::default().settings(settings);
             let (cache_bytes, recall_bytes) = bytes;
             options = cache_bytes.into_iter().fold(options, Options::cache_bytes);

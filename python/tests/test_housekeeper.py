@@ -165,6 +165,7 @@ def test_a_flush_calls_only_its_named_model_and_a_summary_falls_back(tmp_path, k
     with Store(tmp_path / "store", config=config) as store:
         done = keeper(WINDOW, model("own"), named_models=named).before_model_call(filled(store))
     assert done["flushed"]["outcome"] == ("completed" if known else "failed")
+    assert done["compaction"]["summarised_by"] == ("local/small" if known else "runtime")
     assert calls == ({("named", "flush"), ("named", "summary")} if known else {("own", "summary")})
 
 
@@ -352,3 +353,13 @@ def test_a_function_of_the_wrong_kind_is_named(embedded):
 def test_a_wrong_option_is_named(options, cause):
     with pytest.raises(errors.BadSettings, match=cause):
         Housekeeper(**options)
+
+
+def test_a_later_settings_file_is_laid_over_an_earlier_one(tmp_path):
+    (tmp_path / "ours").mkdir()
+    first = settings_file(tmp_path, memoryFlush={"model": "local/first", "prompt": "FIRST"})
+    second = settings_file(tmp_path / "ours", memoryFlush={"model": "local/second"})
+    with Store(tmp_path / "store", config=[first, second]) as store:
+        step = filled(store).housekeep(WINDOW, "before_reset")
+    assert step["model"] == "local/second"
+    assert "FIRST" in step["messages"][-1]["content"]

@@ -185,9 +185,7 @@ async def test_wrong_calls_are_answered_and_endless_ones_fail_the_flush(embedded
     calls = [function_call(*call, call_id=str(index)) for index, call in enumerate(wrong)]
     model = responding(lambda call: calls)
     assert await (await full_session(embedded, model)).after_reply() == "failed"
-    answers = [item["output"] for item in model.calls[1].input[-4:]]
-    assert ["Saved" in it for it in answers] == [False] * 4
-    assert "text" in answers[-1]
+    assert [item["output"][:6] for item in model.calls[1].input[-4:]] == ["Error:"] * 4
     assert embedded.session("chat").flushes()[0]["notes"] == 0
 
 

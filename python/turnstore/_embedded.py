@@ -24,7 +24,7 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True)
 class Options:
-    config: str | None = None
+    config: tuple[str, ...] = ()
     workspace: str | None = None
     workspaces: dict[str, str] = field(default_factory=dict)
     token_counter: TokenCounter | None = None

@@ -90,6 +90,11 @@ class _Base(Generic[Returned]):
     def _begin(self, session: Session, when: Occasion, fields: Mapping[str, object]) -> Run:
         return Run(session, {**self._fields, "when": when, **fields})
 
+    def _named_in(self, step: CallModel | RunTool) -> str | None:
+        """The name of the step's own model, if that is the one that is called."""
+        name = step.get("model") if step["step"] == "call_model" else None
+        return name if name in self._named else None
+
     def _perform(self, step: CallModel | RunTool) -> Returned:
         """Calls the function that a step asks for."""
         if step["step"] == "run_tool":
@@ -168,7 +173,7 @@ class Housekeeper(_Base[object]):
                 if inspect.iscoroutine(result):
                     result.close()
                     raise BadSettings("an async function needs an AsyncHousekeeper")
-                step = run.go_on(result)
+                step = run.go_on(result, self._named_in(step))
         except BaseException:
             run.cancel()
             raise
@@ -231,7 +236,8 @@ class AsyncHousekeeper(_Base[Awaitable[object]]):
         try:
             step = await written(run.start)
             while step["step"] != "done":
-                step = await written(run.go_on, await self._result(run, step))
+                result = await self._result(run, step)
+                step = await written(run.go_on, result, self._named_in(step))
         except BaseException:
             await written(run.cancel)
             raise

@@ -10,7 +10,7 @@ class Store:
     def __new__(
         cls,
         place: tuple[str, bool],
-        config: str | None,
+        config: tuple[str, ...],
         workspace: str | None,
         workspaces: dict[str, str],
         token_counter: Callable[[str], int] | None,

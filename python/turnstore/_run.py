@@ -35,8 +35,11 @@ class Run:
     def start(self) -> Step:
         return self._send({})
 
-    def go_on(self, result: object) -> Step:
-        """Reports what the last step's function returned, or the exception that it raised."""
+    def go_on(self, result: object, model: str | None) -> Step:
+        """Reports what the last step's function returned, or the exception that it raised.
+
+        `model` names that function, if it was not the usual one.
+        """
         if isinstance(result, Exception):
             try:
                 failed = f"{type(result).__name__}: {result}"[:_ERROR_CHARACTERS]
@@ -47,7 +50,7 @@ class Run:
         if answer.messages is None:
             raise BadRequest("a housekeeper's function returned None, in place of its answer")
         said = {"answer": answer.messages, "usage": answer.usage, "cut_off": answer.cut_off}
-        return self._send({"ticket": self._ticket, **said})
+        return self._send({"ticket": self._ticket, **said, **({"model": model} if model else {})})
 
     def is_wanted(self, step: CallModel | RunTool) -> bool:
         """Whether the step's flush is still open. Another process may have interrupted it."""
@@ -69,7 +72,7 @@ class Run:
     def _send(self, outcome: dict[str, Any]) -> Step:
         self._in_flight = outcome
         try:
-            step = self._session.housekeep(**self._fields, **outcome)
+            step = self._session.housekeep(**{**self._fields, **outcome})
         except Exception:
             self._in_flight = None
             raise

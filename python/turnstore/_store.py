@@ -42,18 +42,23 @@ def resolved(path: Path) -> str:
     return os.path.realpath(os.path.expanduser(text))
 
 
+def _listed(files: Path | Sequence[Path] | None) -> Sequence[Path]:
+    return [files] if isinstance(files, str | bytes | os.PathLike) else files or []
+
+
 class Store:
     """The store in a folder, which is created if need be, or the one that a URL serves.
 
     Threads may share it. Handles on one folder share one open store, which closes with the last
     of them, or when the interpreter exits.
 
-    For a folder, `config` is a JSON5 settings file, `workspace` the folder for memory files, and
-    `workspaces` further ones by name. `token_counter` counts the tokens of a text in place of the
-    built-in estimate; it must not use the store, and what it raises fails the request.
-    `cache_bytes` is the most memory for the messages of sessions that were read lately: 32 MiB by
-    default, and 0 for none. `recall_bytes` is the same for recall's indexes: 64 MiB by default.
-    With `read_only`, it reads a folder beside that folder's writer, and a write raises `Forbidden`.
+    For a folder, `config` is a JSON5 settings file or several, of which the later ones win,
+    `workspace` the folder for memory files, and `workspaces` further ones by name. `token_counter`
+    counts the tokens of a text in place of the built-in estimate; it must not use the store, and
+    what it raises fails the request. `cache_bytes` is the most memory for the messages of sessions
+    that were read lately: 32 MiB by default, and 0 for none. `recall_bytes` is the same for
+    recall's indexes: 64 MiB by default. With `read_only`, it reads a folder beside that folder's
+    writer, and a write raises `Forbidden`.
 
     For a URL, `token` takes the place of `TURNSTORE_TOKEN` and `TURNSTORE_ADMIN_TOKEN`, and a
     request that gets no reply within `timeout` seconds is sent again, at most `retries` times.
@@ -63,7 +68,7 @@ class Store:
         self,
         location: Path,
         *,
-        config: Path | None = None,
+        config: Path | Sequence[Path] | None = None,
         workspace: Path | None = None,
         workspaces: Mapping[str, Path] | None = None,
         token_counter: TokenCounter | None = None,
@@ -86,7 +91,7 @@ class Store:
             if size is not None and not (isinstance(size, int) and 0 <= size <= sys.maxsize):
                 raise BadSettings(f"{name}: {size!r} is not a number of bytes")
         options = Options(
-            None if config is None else resolved(config),
+            tuple(map(resolved, _listed(config))),
             None if workspace is None else resolved(workspace),
             {name: resolved(folder) for name, folder in (workspaces or {}).items()},
             token_counter,

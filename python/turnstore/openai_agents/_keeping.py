@@ -55,9 +55,12 @@ class Keeping:
 
     async def after_overflow(self, session: Session, tokens: int | None) -> Compaction:
         done = await self._keep(session, "overflow", self._window, tokens)
-        if "compaction" not in done:
-            raise NoProgress(done["no_progress"])
-        return done["compaction"]
+        if "compaction" in done:
+            return done["compaction"]
+        # Another writer has made the room meanwhile.
+        if compactions := await asyncio.to_thread(session.compactions):
+            return compactions[-1]
+        raise NoProgress(done["no_progress"])
 
     async def _keep(
         self, session: Session, when: Occasion, window: int, tokens: int | None = None

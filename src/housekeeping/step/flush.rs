@@ -307,8 +307,7 @@ impl Turn<'_> {
             }
             let is_refused = is_listed && !tools.iter().any(|tool| tool.name == call.name);
             let ToolCall { id, name, arguments } = call.clone();
-            let refusal =
-                is_refused.then(|| build::result(dialect, call, Some(json), refusal, true));
+            let refusal = is_refused.then(|| result(dialect, call, Some(json), refusal, true));
             let key = format!("{round}.{index}");
             self.it.waiting.push_back(Waiting { key, dialect, id, name, arguments, refusal });
         }
@@ -318,8 +317,8 @@ impl Turn<'_> {
     /// Logs the result of the first call that waits.
     fn answer(&mut self, text: &str, is_error: bool) -> Result<()> {
         let Some(it) = self.it.waiting.pop_front() else { return Ok(()) };
-        let result = || build::result(it.dialect, &it.call(), None, text, is_error);
-        let result = it.refusal.clone().unwrap_or_else(result);
+        let made = || result(it.dialect, &it.call(), None, text, is_error);
+        let result = it.refusal.clone().unwrap_or_else(made);
         self.append(&it.key, &[result], Append::default().dialect(it.dialect))
     }
 
@@ -373,6 +372,20 @@ impl Turn<'_> {
         }
         Ok(ModelReply::new(NO_REPLY, Vec::new()))
     }
+}
+
+/// OpenAI's results have no flag for an error, so there the text says that it is one.
+fn result(
+    dialect: Dialect,
+    call: &ToolCall,
+    asked_in: Option<&str>,
+    text: &str,
+    is_error: bool,
+) -> String {
+    let is_unflagged =
+        is_error && matches!(dialect, Dialect::OpenaiChat | Dialect::OpenaiResponses);
+    let label = if is_unflagged { "Error: " } else { "" };
+    build::result(dialect, call, asked_in, &format!("{label}{text}"), is_error)
 }
 
 /// Runs a call of `remember`, and returns what the model is told.
