@@ -6,10 +6,14 @@ mod shared;
 use serde_json::value::RawValue;
 use turnstore::{Append, Check, Compact, Dialect, ErrorCode, Select};
 
+const DIALECTS: [Dialect; 6] = {
+    use Dialect::*;
+    [Pi, OpenaiChat, OpenaiResponses, Anthropic, AiSdk, Langchain]
+};
+
 libfuzzer_sys::fuzz_target!(|lines: &str| {
     let (store, number) = shared::store();
-    for dialect in [Dialect::Pi, Dialect::OpenaiChat, Dialect::OpenaiResponses, Dialect::Anthropic, Dialect::AiSdk, Dialect::Langchain]
-    {
+    for dialect in DIALECTS {
         let session = store.session(format!("{number} {dialect:?}")).unwrap();
         let is_taken = |line: &&str| {
             let appended = session.append_with(&[line], &Append::default().dialect(dialect));
@@ -27,7 +31,9 @@ libfuzzer_sys::fuzz_target!(|lines: &str| {
             let _ =
                 session.commit_compaction(&plan, &vec!["A summary."; plan.segments().len()], "");
         }
-        for entry in transcript.iter().chain(&session.context().unwrap()) {
+        let converted = DIALECTS.map(|to| session.context_with(&Select::default().dialect(to)));
+        let converted: Vec<_> = converted.into_iter().flat_map(Result::unwrap).collect();
+        for entry in transcript.iter().chain(&session.context().unwrap()).chain(&converted) {
             serde_json::from_str::<&RawValue>(&serde_json::to_string(entry).unwrap()).unwrap();
         }
     }

@@ -139,8 +139,17 @@ fn listed(data: Node<'_>) -> Vec<Written<'_>> {
 pub(super) fn drop_raw_calls(patch: &mut Patch, data: Node) {
     let has = |key: &str| data.get(key).items().next().is_some();
     if has("tool_calls") || has("invalid_tool_calls") {
-        patch.drop_fields(data, |key, _| key == "tool_call_chunks");
-        let is_raw = |key: &str, _: Node| matches!(key, "tool_calls" | "function_call");
-        patch.drop_fields(data.get("additional_kwargs"), is_raw);
+        drop_lists(patch, data, &["tool_call_chunks"]);
     }
+}
+
+pub(super) fn drop_calls(patch: &mut Patch, data: Node) {
+    drop_lists(patch, data, &["tool_calls", "invalid_tool_calls", "tool_call_chunks"]);
+}
+
+/// Drops these of LangChain's own lists, and the provider's.
+fn drop_lists(patch: &mut Patch, data: Node, keys: &[&str]) {
+    patch.drop_fields(data, |key, _| keys.contains(&key));
+    let is_raw = |key: &str, _: Node| matches!(key, "tool_calls" | "function_call");
+    patch.drop_fields(data.get("additional_kwargs"), is_raw);
 }

@@ -22,6 +22,15 @@ fn the_size_of_the_cache_changes_no_view_and_must_be_a_number() {
 }
 
 #[test]
+fn a_context_is_shown_in_the_dialect_that_is_asked_for() {
+    let cli = simulated();
+    let shown = cli.ok(&["context", "s", "--as", "langchain", "--json"]);
+    assert!(shown.contains(r#"{"type":"human""#) && !shown.contains(r#""dialect":"pi""#));
+    let refused = cli.command(&["context", "s", "--as", "gemini"]).output().unwrap();
+    assert!(String::from_utf8_lossy(&refused.stderr).contains("--as"));
+}
+
+#[test]
 fn the_readmes_command_tells_the_story_twice_and_its_suggestions_work() {
     let cli = Cli::new();
     for key in ["conversation", "conversation-2"] {

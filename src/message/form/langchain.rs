@@ -116,7 +116,11 @@ pub(super) fn write(json: &str, message: Node, mends: &[Mend], kept: &[usize]) -
             call.places().for_each(|it| patch.set(it.object, it.id_key, quote(id)));
         }
     }
-    if mends.iter().any(|mend| mend.call_id.is_some()) {
+    // A provider's own summary goes first without the calls that came with it.
+    let first_call = calls.first().map(|it| it.block.unwrap_or(mends.len().saturating_sub(apart)));
+    if first_call.is_some_and(|part| !kept.contains(&part)) {
+        langchain::drop_calls(&mut patch, data);
+    } else if mends.iter().any(|mend| mend.call_id.is_some()) {
         langchain::drop_raw_calls(&mut patch, data);
     }
     let blocks = content.items().count();

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::{DIALECTS, value};
-use crate::message::Dialect::{Anthropic, OpenaiChat, OpenaiResponses, Pi};
+use crate::message::Dialect::{AiSdk, Anthropic, Langchain, OpenaiChat, OpenaiResponses, Pi};
 use crate::message::{Role, ToolCall, build, form, parse};
 
 const TEXT: &str = "\"quoted\"\n\\ {braces} 漢\u{0}";
@@ -55,7 +55,7 @@ fn a_response_that_only_calls_has_no_empty_text() {
 fn arguments_that_are_no_object_cannot_break_the_message() {
     let deep = format!("{}1{}", r#"{"a":"#.repeat(126), "}".repeat(126));
     for arguments in [r#"{"cut":"#, r#"1}],"role":"user""#, "[1]", &deep] {
-        for dialect in [Pi, Anthropic] {
+        for dialect in [Pi, Anthropic, AiSdk, Langchain] {
             let built = build::assistant(dialect, "", &[ToolCall::new("c", "f", arguments)]);
             let call = &parse(&built[0], dialect).unwrap().calls[0];
             assert_eq!(value(&call.arguments), json!({"input": arguments}));
@@ -80,7 +80,7 @@ fn a_placeholder_keeps_calls_and_results_paired() {
             |role, ids| parse(&build::placeholder(dialect, role, ids, "gone"), dialect).unwrap();
         let asked = &both[..if dialect.splits_responses() { 1 } else { 2 }];
         assert!(read(Role::Assistant, asked).calls.iter().map(|call| &call.id).eq(asked));
-        let answered = &both[..if dialect == Anthropic { 2 } else { 1 }];
+        let answered = &both[..if matches!(dialect, Anthropic | AiSdk) { 2 } else { 1 }];
         let results = read(Role::ToolResult, answered).results;
         assert!(results.iter().map(|result| &result.call_id).eq(answered));
         for role in [Role::User, Role::Assistant, Role::System] {

@@ -10,8 +10,10 @@ use serde_json::Value;
 
 use super::{Dialect, Parsed, parse};
 
-const DIALECTS: [Dialect; 4] =
-    [Dialect::Pi, Dialect::OpenaiChat, Dialect::OpenaiResponses, Dialect::Anthropic];
+const DIALECTS: [Dialect; 6] = {
+    use Dialect::*;
+    [Pi, OpenaiChat, OpenaiResponses, Anthropic, AiSdk, Langchain]
+};
 
 fn read(dialect: Dialect, message: Value) -> Parsed {
     parse(&message.to_string(), dialect).unwrap()

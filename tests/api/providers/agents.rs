@@ -4,13 +4,14 @@
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use turnstore::Dialect::{self, Anthropic, OpenaiChat, OpenaiResponses, Pi};
+use turnstore::Dialect::{self, AiSdk, Anthropic, Langchain, OpenaiChat, OpenaiResponses, Pi};
 use turnstore::housekeeping::Housekeeper;
 use turnstore::{
-    Append, AsyncSession, Begin, Check, Durability, FlushOutcome, FlushPhase, Options, Revision,
-    Select, Session,
+    Append, AsyncSession, Begin, Check, Durability, Entry, FlushOutcome, FlushPhase, Options,
+    Revision, Select, Session,
 };
 
+use super::frameworks::{is_framework, kept, sent};
 use super::provider::{Accepted, Provider, Refusal, count, unmarked};
 use super::rules::{blocks, is_thinking, list, text};
 use super::wire::*;
@@ -31,7 +32,10 @@ struct Tally {
 }
 
 struct Agent<'a> {
+    /// The provider's.
     dialect: Dialect,
+    /// That of the stored messages: the same, or that of a framework in front of Anthropic.
+    stored: Dialect,
     session: Session,
     provider: Provider,
     random: Rng,
@@ -84,9 +88,15 @@ impl Agent<'_> {
     }
 
     fn append(&self, messages: &[Value], how: Append) {
-        let messages: Vec<_> = messages.iter().map(Value::to_string).collect();
-        let appended = self.session.append_with(&messages, &how.dialect(self.dialect)).unwrap();
+        let messages: Vec<_> =
+            messages.iter().flat_map(|it| kept(self.stored, it)).map(|it| it.to_string()).collect();
+        let appended = self.session.append_with(&messages, &how.dialect(self.stored)).unwrap();
         assert_eq!(appended.warnings, [""; 0]);
+    }
+
+    /// What the provider gets.
+    fn request(&self, context: &[Entry]) -> Vec<Value> {
+        sent(self.stored, &values(context)).unwrap()
     }
 
     async fn turn(&mut self) {
@@ -158,7 +168,7 @@ impl Agent<'_> {
                 return self.chance(50);
             }
             let mut result = answer(self.dialect, id, &self.text());
-            if self.dialect == Anthropic && self.chance(10) {
+            if self.stored == Anthropic && self.chance(10) {
                 result["content"][0]["status"] = "running".into();
                 self.outstanding.push(id.clone());
             } else if self.dialect == Anthropic && self.chance(10) {
@@ -176,7 +186,7 @@ impl Agent<'_> {
             (self.session.clone().into(), Housekeeper::default());
         let mut prepared = keeper.before_model_call(&session, &self.check).await.unwrap();
         for tries in 0.. {
-            let messages = values(&prepared.context);
+            let messages = self.request(&prepared.context);
             if prepared.compaction.is_some() {
                 self.last_request = None;
             }
@@ -325,7 +335,7 @@ impl Agent<'_> {
         self.append(&[asked(&begun.prompt)], private.clone());
         for _ in 0..3 {
             let view = self.session.context_with(&Select::default().flush(begun.flush)).unwrap();
-            let messages = values(&view);
+            let messages = self.request(&view);
             match self.provider.call(&begun.system_prompt, &messages) {
                 Err(Refusal::Shape(fault)) => panic!("{fault} in the flush {}", outline(&messages)),
                 Err(Refusal::TooLong(_)) => break,
@@ -365,7 +375,8 @@ fn outline(messages: &[Value]) -> String {
     messages.iter().map(|message| format!("\n{}", short(message))).collect()
 }
 
-async fn run(dialect: Dialect) {
+async fn run(stored: Dialect) {
+    let dialect = if is_framework(stored) { Anthropic } else { stored };
     let seeds = std::env::var("TURNSTORE_AGENT_SEEDS").map_or(4, |seeds| seeds.parse().unwrap());
     let (mut tally, mut compactions) = (Tally::default(), 0);
     for seed in 0..seeds {
@@ -376,6 +387,7 @@ async fn run(dialect: Dialect) {
         let check = Check::new(WINDOW);
         let mut agent = Agent {
             dialect,
+            stored,
             session: it.session(),
             provider: Provider::new(dialect, WINDOW),
             check: if seed % 3 == 1 { check.overhead(count(&system)) } else { check },
@@ -414,6 +426,16 @@ async fn no_chat_agent_gets_stuck() {
 #[tokio::test]
 async fn no_responses_agent_gets_stuck() {
     run(OpenaiResponses).await;
+}
+
+#[tokio::test]
+async fn no_ai_sdk_agent_gets_stuck() {
+    run(AiSdk).await;
+}
+
+#[tokio::test]
+async fn no_langchain_agent_gets_stuck() {
+    run(Langchain).await;
 }
 
 #[tokio::test]

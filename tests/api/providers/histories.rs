@@ -2,11 +2,12 @@
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use turnstore::Dialect::{self, Anthropic, OpenaiChat, OpenaiResponses, Pi};
+use turnstore::Dialect::{self, AiSdk, Anthropic, Langchain, OpenaiResponses, Pi};
 use turnstore::{Durability, Options, Reader, Select};
 
+use super::frameworks::{kept, wrapped};
 use super::wire::*;
-use super::{Chat, asked, said};
+use super::{Chat, DIALECTS, asked, said};
 use crate::support::*;
 
 /// Few ids, so that they repeat, and results come late, twice or unasked.
@@ -59,6 +60,43 @@ fn responses(random: &mut Rng) -> Value {
     }
 }
 
+/// Calls that wait for approval, and the verdicts on them.
+fn approval(random: &mut Rng) -> Vec<Value> {
+    let id = id(random);
+    let request = json!({"type": "tool-approval-request", "approvalId": id, "toolCallId": id});
+    let verdict = json!({"type": "tool-approval-response", "approvalId": id, "approved": true});
+    let (role, message, more) = match random.u32(..5) {
+        0 => ("tool", said("user", json!([tool_result(id, "Done.")])), verdict),
+        1 | 2 => return vec![said("tool", json!([verdict]))],
+        _ => ("assistant", said("assistant", json!([tool_use(id)])), request),
+    };
+    let part = kept(AiSdk, &message)[0]["content"][0].clone();
+    vec![said(role, json!([part, more]))]
+}
+
+/// What LangChain makes of a reply from OpenAI's chat, which may have been cut off.
+fn chat_reply(random: &mut Rng) -> Value {
+    let call =
+        json!({"name": "read", "args": {}, "id": id(random).repeat(random.usize(1..3) * 14)});
+    let name = [json!("read"), Value::Null][random.usize(..2)].clone();
+    let invalid = json!({"name": name, "args": "{\"pa", "id": id(random), "error": null});
+    let (calls, invalid) = (vec![call; random.usize(..3)], vec![invalid; random.usize(..2)]);
+    let content = filler(random.usize(..2) * 50);
+    wrapped("ai", json!({"content": content, "tool_calls": calls, "invalid_tool_calls": invalid}))
+}
+
+/// One append.
+pub(super) fn messages(dialect: Dialect, random: &mut Rng) -> Vec<Value> {
+    let count = random.usize(1..5);
+    let some = |_| match (dialect, random.u32(..4)) {
+        (AiSdk, 0) => approval(random),
+        (Langchain, 0) => vec![chat_reply(random)],
+        (AiSdk | Langchain, _) => kept(dialect, &anthropic(random)),
+        _ => vec![message(dialect, random)],
+    };
+    (0..count).flat_map(some).collect()
+}
+
 fn message(dialect: Dialect, random: &mut Rng) -> Value {
     let text = filler(random.usize(..3) * 100);
     match (dialect, random.u32(..7)) {
@@ -77,7 +115,7 @@ fn message(dialect: Dialect, random: &mut Rng) -> Value {
     }
 }
 
-fn reshape(chat: &Chat, random: &mut Rng) {
+pub(super) fn reshape(chat: &Chat, random: &mut Rng) {
     let revision = random.u64(1..=chat.row()["revision"].as_u64().unwrap());
     let (op, fields) = match random.u32(..9) {
         0 => ("pop", json!({})),
@@ -99,16 +137,14 @@ fn reshape(chat: &Chat, random: &mut Rng) {
 #[test]
 fn any_history_gives_a_valid_context_with_valid_pages_and_is_stored_as_it_came() {
     let seeds = std::env::var("TURNSTORE_AGENT_SEEDS").map_or(12, |seeds| seeds.parse().unwrap());
-    for (dialect, seed) in [Anthropic, OpenaiResponses, OpenaiChat, Pi]
-        .into_iter()
-        .flat_map(|it| (0..seeds).map(move |seed| (it, seed)))
+    for (dialect, seed) in
+        DIALECTS.into_iter().flat_map(|it| (0..seeds).map(move |seed| (it, seed)))
     {
         println!("{dialect:?}, seed {seed}");
         let it = Fixture::with_options(Options::default().durability(Durability::Unsynced));
         let (chat, random) = (Chat { it, dialect }, &mut Rng::with_seed(seed));
         for _ in 0..40 {
-            let messages: Vec<_> =
-                (0..random.usize(1..5)).map(|_| message(dialect, random)).collect();
+            let messages = messages(dialect, random);
             chat.append(&messages);
             let raw = chat.it.session().context_with(&Select::default().raw(true)).unwrap();
             assert!(super::values(&raw).ends_with(&messages));

@@ -1,9 +1,13 @@
 //! Every context is one that its provider accepts, and no session gets stuck.
 
 mod agents;
+mod ai_sdk;
 mod anthropic;
+mod converting;
 mod counts;
+mod frameworks;
 mod histories;
+mod langchain;
 mod openai;
 mod overflow;
 mod pi;
@@ -17,6 +21,11 @@ use turnstore::protocol::{Access, respond};
 use turnstore::{Dialect, Entry, Select};
 
 use crate::support::*;
+
+const DIALECTS: [Dialect; 6] = {
+    use Dialect::*;
+    [Anthropic, OpenaiResponses, OpenaiChat, Pi, AiSdk, Langchain]
+};
 
 fn values(entries: &[Entry]) -> Vec<Value> {
     entries.iter().map(|entry| serde_json::from_str(entry.message()).unwrap()).collect()
@@ -85,9 +94,20 @@ impl Chat {
 
     #[track_caller]
     fn view(&self, select: Select) -> Vec<Value> {
+        self.checked(self.dialect, select)
+    }
+
+    /// The same in any dialect.
+    #[track_caller]
+    fn converted(&self, to: Dialect) -> Vec<Value> {
+        self.checked(to, Select::default().dialect(to))
+    }
+
+    #[track_caller]
+    fn checked(&self, dialect: Dialect, select: Select) -> Vec<Value> {
         let messages = values(&self.it.session().context_with(&select).unwrap());
-        if let Err(fault) = rules::check(self.dialect, &messages) {
-            panic!("{fault} in {}", json!(messages));
+        if let Err(fault) = rules::check(dialect, &messages) {
+            panic!("{dialect:?}: {fault} in {}", json!(messages));
         }
         messages
     }

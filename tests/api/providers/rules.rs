@@ -5,6 +5,8 @@ use std::collections::{HashMap, HashSet};
 use serde_json::{Value, json};
 use turnstore::Dialect;
 
+use super::frameworks;
+
 macro_rules! must {
     ($holds:expr, $($fault:tt)*) => {
         let holds: bool = $holds;
@@ -19,6 +21,11 @@ pub fn check(dialect: Dialect, messages: &[Value]) -> Result<(), String> {
         Dialect::Anthropic => anthropic(messages),
         Dialect::OpenaiChat => chat(messages),
         Dialect::OpenaiResponses => responses(messages),
+        Dialect::AiSdk | Dialect::Langchain => {
+            let sent = frameworks::sent(dialect, messages)?;
+            anthropic(&sent)?;
+            chat(&frameworks::for_chat(messages, &sent))
+        }
         _ => {
             // pi and OpenClaw drop a failed reply before they send. Other runtimes do not.
             let failed = |it: &&Value| matches!(text(&it["stopReason"]), "aborted" | "error");
@@ -268,6 +275,8 @@ fn the_rules_refuse_what_providers_refuse() {
         (Anthropic, vec![said("assistant", "a")], "first turn"),
         (OpenaiChat, vec![json!({"role": "tool", "tool_call_id": "a", "content": ""})], "no call"),
         (OpenaiResponses, vec![json!({"type": "reasoning", "id": "r"}), asked("q")], "reasoning"),
+        (AiSdk, vec![said("system", "s"), asked("q")], "refuses"),
+        (Langchain, ["human", "system"].map(|it| json!({"type": it})).to_vec(), "refuses"),
         (Pi, vec![calls], "no result"),
         (Pi, vec![aborted, json!({"role": "toolResult", "toolCallId": "a"})], "no call"),
     ] {

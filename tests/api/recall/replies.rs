@@ -123,6 +123,16 @@ fn a_call_in_each_dialect_gets_a_result_that_can_be_appended_and_is_never_recall
             "/parameters",
             json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments}),
         ),
+        (
+            "ai-sdk",
+            "/inputSchema",
+            json!({"type": "tool-call", "toolCallId": id, "toolName": name, "input": {"query": "gate"}}),
+        ),
+        (
+            "langchain",
+            "/function/parameters",
+            json!({"type": "tool_call", "id": id, "name": name, "args": {"query": "gate"}}),
+        ),
     ];
     for (dialect, schema, call) in calls {
         let tool = &ask(
@@ -135,8 +145,12 @@ fn a_call_in_each_dialect_gets_a_result_that_can_be_appended_and_is_never_recall
             let request = json!({"op": "append", "session": dialect, "dialect": dialect, "messages": [message]});
             assert_eq!(ask(&it, Access::Runtime, request)["ok"], true);
         };
-        append(&json!({"role": "user", "content": "The gate code is 4711."}));
         append(&match dialect {
+            "langchain" => json!({"type": "human", "data": {"content": "The gate code is 4711."}}),
+            _ => json!({"role": "user", "content": "The gate code is 4711."}),
+        });
+        append(&match dialect {
+            "langchain" => json!({"type": "ai", "data": {"content": "", "tool_calls": [call]}}),
             "openai-responses" => call.clone(),
             "openai-chat" => json!({"role": "assistant", "tool_calls": [call]}),
             _ => json!({"role": "assistant", "content": [call]}),
