@@ -5,8 +5,8 @@ use super::ToolCall;
 use super::json::{Document, quote, well_formed};
 use crate::limits::MAX_JSON_DEPTH;
 
-/// A call's arguments stand inside a message, its content and a block.
-const MAX_ARGUMENTS_DEPTH: usize = MAX_JSON_DEPTH - 3;
+/// A call's arguments stand inside a message, LangChain's `data`, a list and a block.
+const MAX_ARGUMENTS_DEPTH: usize = MAX_JSON_DEPTH - 4;
 
 pub(super) fn input(role: &str, content: &str, time_ms: i64) -> String {
     format!(r#"{{"role":"{role}","content":{content},"timestamp":{time_ms}}}"#)

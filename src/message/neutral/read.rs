@@ -78,7 +78,7 @@ pub(in crate::message) fn attachments(result: Node, dialect: Dialect) -> Vec<Pie
         _ => result.get("content").or(output),
     };
     let is_attached = |block: &Node| {
-        !block.kind().is_empty()
+        block.is_object()
             && langchain::text_of(*block).is_none()
             && block.get("image_url").text() != BLANK_SCREENSHOT
     };

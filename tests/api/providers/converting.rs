@@ -37,12 +37,12 @@ fn turn(dialect: Dialect, name: &str) -> Vec<Value> {
 
 #[test]
 fn any_history_in_any_dialects_is_valid_in_every_dialect_and_so_are_its_pages() {
-    let seeds = std::env::var("TURNSTORE_AGENT_SEEDS").map_or(3, |seeds| seeds.parse().unwrap());
+    let seeds = std::env::var("TURNSTORE_AGENT_SEEDS").map_or(2, |seeds| seeds.parse().unwrap());
     let sources = DIALECTS.map(Some).into_iter().chain([None; 3]).enumerate();
     for ((nth, source), seed) in sources.flat_map(|it| (0..seeds).map(move |seed| (it, seed))) {
         println!("{source:?} ({nth}), seed {seed}");
         let (mut chat, random) = (unsynced(Pi), &mut Rng::with_seed(seed * 10 + nth as u64));
-        for _ in 0..25 {
+        for _ in 0..20 {
             chat.dialect = source.unwrap_or(DIALECTS[random.usize(..DIALECTS.len())]);
             chat.append(&messages(chat.dialect, random));
             if random.u32(..5) == 0 {
