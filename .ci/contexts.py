@@ -23,7 +23,8 @@ CHANGES = ("append", "compact", "erase", "pop", "reset", "rewind")
 def read(path: Path) -> list[Json]:
     data = path.read_bytes()
     lines = (gzip.decompress(data) if path.suffix == ".gz" else data).splitlines()
-    return [json.loads(line) for line in lines]
+    # One real transcript has a line that was cut off.
+    return [json.loads(line) for line in lines if line.endswith(b"}")]
 
 
 def scripts(folder: Path) -> Iterator[tuple[str, list[Json]]]:

@@ -60,8 +60,8 @@ pub(super) fn context(
 }
 
 /// A user's or a system message in another dialect, if it says anything.
-pub(super) fn input(entry: &Entry, to: Dialect) -> Result<Option<Entry>> {
-    let said = neutral::read(&entry.json, entry.dialect)?;
+pub(super) fn input(entry: &Entry, role: Role, to: Dialect) -> Result<Option<Entry>> {
+    let said = neutral::read(&entry.json, entry.dialect, role)?;
     let written = said.iter().flat_map(|it| it.write(to, entry.time_ms)).next();
     Ok(written.map(|it| Entry { dialect: to, ..entry.with_json(it.json) }))
 }
@@ -109,7 +109,7 @@ impl Converter {
     fn push(&mut self, message: &MessageRef, entry: &Entry, goes_on: bool) -> Result<()> {
         let said = match message.facts.hollow {
             true => Vec::new(),
-            false => neutral::read(&entry.json, entry.dialect)?,
+            false => neutral::read(&entry.json, entry.dialect, message.facts.role)?,
         };
         if message.facts.role != Role::Assistant {
             self.write(message, entry, said);

@@ -9,18 +9,18 @@ use crate::message::json::{Document, Node};
 use crate::message::{Dialect, Parsed, Role, langchain, read as reading};
 
 /// What a message says that another provider can take: nothing, one thing, or several results and
-/// then the user's own words.
-pub(crate) fn read(json: &str, dialect: Dialect) -> Result<Vec<Neutral>> {
+/// then the user's own words. `role` is the one that it was appended with.
+pub(crate) fn read(json: &str, dialect: Dialect, role: Role) -> Result<Vec<Neutral>> {
     let document = Document::stored(json)?;
     let message = document.root();
-    let mut parsed = reading::read(message, dialect)?;
     if dialect == Dialect::OpenaiResponses {
         // The provider runs what is approved there, and such items are only about its own state.
         let exchange = Exchange::asked_by(message).or_else(|| Exchange::answered_by(message));
-        if exchange == Some(Exchange::Approval) || parsed.role == Role::Other {
+        if exchange == Some(Exchange::Approval) || role == Role::Other {
             return Ok(Vec::new());
         }
     }
+    let mut parsed = reading::read(message, dialect)?;
     if parsed.role == Role::Assistant {
         for more in made_beside_text(dialect.body(message)) {
             let gap = if parsed.text.is_empty() { "" } else { "\n\n" };

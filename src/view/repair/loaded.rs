@@ -64,8 +64,10 @@ impl Loaded {
                 entry.dialect
             };
             // LangChain alone has no plain user message.
-            if (entry.dialect, read_as) == (Dialect::default(), Dialect::Langchain) {
-                entry = convert::input(&entry, read_as)?.unwrap_or(entry);
+            if let (Some(message), Dialect::Pi, Dialect::Langchain) =
+                (slot.message(), entry.dialect, read_as)
+            {
+                entry = convert::input(&entry, message.facts.role, read_as)?.unwrap_or(entry);
             }
             let (shape, tidied) = Shape::of(slot, read_as, &entry.json);
             entry.json = tidied.map_or(entry.json, Into::into);

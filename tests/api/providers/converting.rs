@@ -280,6 +280,14 @@ fn a_call_for_responses_has_an_id_and_a_name_that_openai_takes() {
 }
 
 #[test]
+fn items_about_a_providers_own_state_do_not_cross() {
+    let request =
+        json!({"type": "mcp_approval_request", "id": "r", "name": "f", "arguments": "{}"});
+    let items = [json!({"id": "__fake_id__"}), json!({"type": "compaction"}), asked("q"), request];
+    assert_eq!(Chat::of(OpenaiResponses, &items).converted(Anthropic), [asked("q")]);
+}
+
+#[test]
 fn a_system_message_becomes_a_users_where_the_list_cannot_hold_one() {
     let chat = Chat::of(OpenaiChat, &[said("developer", "Be brief."), asked("q")]);
     for to in [Anthropic, AiSdk] {
