@@ -2,7 +2,7 @@ use serde_json::json;
 
 use super::{DIALECTS, read};
 use crate::ErrorCode;
-use crate::message::Dialect::{Anthropic, OpenaiChat, OpenaiResponses, Pi};
+use crate::message::Dialect::{AiSdk, Anthropic, Langchain, OpenaiChat, OpenaiResponses, Pi};
 use crate::message::{Role, ToolCall, parse};
 
 #[test]
@@ -45,9 +45,16 @@ fn pi_says_when_a_reply_or_a_command_failed() {
 #[test]
 fn only_an_assistant_message_with_nothing_in_it_is_hollow() {
     for dialect in DIALECTS {
-        let hollow =
-            |role, content| read(dialect, json!({"role": role, "content": content})).hollow;
-        for nothing in [json!(null), json!(""), json!([]), json!([{"type": "text", "text": ""}])] {
+        let hollow = |role, content| {
+            let kind = if role == "user" { "human" } else { "ai" };
+            let wrapped = json!({"type": kind, "data": {"content": content}});
+            let plain = json!({"role": role, "content": content});
+            read(dialect, if dialect == Langchain { wrapped } else { plain }).hollow
+        };
+        // The frameworks' own types have no null content.
+        let null = (!matches!(dialect, AiSdk | Langchain)).then_some(json!(null));
+        let empty = [json!(""), json!([]), json!([{"type": "text", "text": ""}])];
+        for nothing in empty.into_iter().chain(null) {
             assert!(hollow("assistant", nothing.clone()));
             assert!(!hollow("user", nothing));
         }
