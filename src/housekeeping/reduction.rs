@@ -44,6 +44,7 @@ impl Reduction {
         }
         let target = segment.target_tokens();
         let room = window / 2 - estimate(&prompts::summary(true, target));
+        let room = room.min(segment.most_tokens.max(LEAST_WINDOW / 2));
         loop {
             if self.pieces.is_empty() {
                 self.pieces =

@@ -19,7 +19,7 @@ pub struct Segment {
     pub(super) covers: (Revision, Revision),
     pub(super) target_tokens: u64,
     /// The most that its text may have.
-    pub(super) most_tokens: u64,
+    pub(crate) most_tokens: u64,
     pub(super) merges: bool,
     /// Its clones share this, so a summariser can add to it wherever it runs.
     pub(super) spent: Arc<Mutex<Vec<Spent>>>,

@@ -57,6 +57,19 @@ fn a_small_model_is_given_pieces_that_fit_and_nothing_is_skipped() {
 }
 
 #[test]
+fn no_piece_is_larger_than_a_segment_may_be() {
+    let settings = format!("{NO_FLUSH}, summary: {{segmentTokens: 1000}}");
+    let runtime = Runtime::new(&settings, json!({"when": "before_call", "as": "openai-chat"}));
+    turns(&runtime.it.session(), 14, 2000);
+    let mut step = runtime.start();
+    assert_eq!(step["purpose"], "summary");
+    while step["step"] == "call_model" {
+        assert!(step["messages"][1]["content"].as_str().unwrap().len() <= 4000);
+        step = runtime.answer(&step, "Tides.");
+    }
+}
+
+#[test]
 fn thinking_aloud_is_not_the_summary_but_a_tag_that_is_spoken_of_stays() {
     let spoken_of = "The parser drops `<think>` and `</think>` tags. It keeps a <think> in text.";
     for (answer, kept) in [
