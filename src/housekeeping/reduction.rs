@@ -3,88 +3,127 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::too_long::TooLong;
 use crate::error::{Error, ErrorCode, Result};
-use crate::extractive;
 use crate::message::{clip, estimate};
-use crate::policy::compaction::segment::Segment;
+use crate::policy::compaction::segment::SegmentText;
 use crate::policy::prompts;
+use crate::silence::{self, Disposition};
 
 /// The smallest window in which a model can be given the prompt, some text and room to answer.
 pub(super) const LEAST_WINDOW: u64 = 512;
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Reduction {
+    window: u64,
+    pass: Pass,
+    /// The last question.
+    asked: Asked,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct Pass {
     /// What the last pass left. The first pass reads the segment.
     text: Option<String>,
-    /// Those of this pass's pieces, so far.
+    /// The bytes of it that are summarised.
+    done: usize,
+    /// How many pieces it has, or 0 until they are counted.
+    pieces: u64,
     summaries: Vec<String>,
-    #[serde(skip)]
-    pieces: Vec<String>,
+    /// The model has answered `NO_REPLY`.
+    is_declined: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct Asked {
+    bytes: usize,
+    tokens: u64,
+    /// The most of the answer that is kept.
+    kept: u64,
 }
 
 pub(super) enum Reduced {
     Ask(Question),
-    Summary(String),
+    /// `None` if there is no text, or the model declined: then it is chosen by rule.
+    Summary(Option<String>),
 }
 
 pub(super) struct Question {
     pub instructions: String,
     pub text: String,
     pub max_tokens: u64,
-    /// The most of the answer that is kept.
-    pub tokens: u64,
 }
 
 impl Reduction {
+    pub(super) fn new(window: u64) -> Self {
+        Self { window, pass: Pass::default(), asked: Asked::default() }
+    }
+
     /// A request takes half the window and its reply a quarter. The rest is for the estimate's error.
-    pub(super) fn next(&mut self, segment: &Segment, model: &str, window: u64) -> Result<Reduced> {
+    /// After a summary, it is ready for another segment.
+    pub(super) fn next(&mut self, segment: &SegmentText, model: &str) -> Result<Reduced> {
+        let (window, target) = (self.window, segment.target_tokens);
         if window < LEAST_WINDOW {
             let cause = format!("{model} has a window of {window}; summaries need {LEAST_WINDOW}");
             return Err(Error::new(ErrorCode::BadSettings, cause));
         }
-        let target = segment.target_tokens();
         let room = window / 2 - estimate(&prompts::summary(true, target));
         let room = room.min(segment.most_tokens.max(LEAST_WINDOW / 2));
         loop {
-            if self.pieces.is_empty() {
-                self.pieces =
-                    split(&self.text.clone().unwrap_or_else(|| segment.whole_text()), room);
+            let pass = &mut self.pass;
+            let text = pass.text.as_ref().unwrap_or(&segment.text);
+            if pass.pieces == 0 {
+                pass.pieces = pieces(text, room).count() as u64;
             }
-            let count = self.pieces.len() as u64;
-            if let Some(piece) = self.pieces.get(self.summaries.len()) {
-                let share = (target / count).max(64).min(target);
+            let rest = text.get(pass.done..).filter(|_| !pass.is_declined).unwrap_or_default();
+            if let Some(piece) = pieces(rest, room).next() {
+                let share = (target / pass.pieces).max(64).min(target);
                 // Well under a piece, so that each pass leaves less than the one before.
-                let tokens = share.min(if count == 1 { window / 4 } else { room / 4 });
-                return Ok(Reduced::Ask(Question {
-                    instructions: prompts::summary(segment.merges() || self.text.is_some(), tokens),
-                    text: piece.clone(),
-                    // Far more than the summary needs, since some models think first.
-                    max_tokens: (window / 4).min(tokens + 4096),
-                    tokens,
-                }));
+                let kept = share.min(if pass.pieces == 1 { window / 4 } else { room / 4 });
+                let instructions = prompts::summary(segment.merges || pass.text.is_some(), kept);
+                let tokens = estimate(&instructions) + estimate(piece);
+                self.asked = Asked { bytes: piece.len(), tokens, kept };
+                // Far more than the summary needs, since some models think first.
+                let max_tokens = (window / 4).min(kept + 4096);
+                return Ok(Reduced::Ask(Question { instructions, text: piece.into(), max_tokens }));
             }
-            let text = std::mem::take(self).summaries.join("\n\n");
-            if text.is_empty() {
-                return Ok(Reduced::Summary(extractive::of_segment(segment)));
+            let Pass { summaries, is_declined, .. } = std::mem::take(pass);
+            let text = summaries.join("\n\n");
+            if text.is_empty() || is_declined {
+                return Ok(Reduced::Summary(None));
             }
             if estimate(&text) <= target {
-                return Ok(Reduced::Summary(text));
+                return Ok(Reduced::Summary(Some(text)));
             }
-            self.text = Some(text);
+            self.pass.text = Some(text);
         }
     }
 
-    /// Takes the answer to a question that allowed `tokens`.
-    pub(super) fn add(&mut self, answer: &str, tokens: u64, model: &str) -> Result<()> {
-        match front(answer, tokens).trim_end() {
-            "" => {
-                Err(Error::new(ErrorCode::ModelFailed, format!("{model} wrote an empty summary")))
-            }
-            summary => {
-                self.summaries.push(summary.to_owned());
-                Ok(())
-            }
+    /// Takes the answer to the last question.
+    pub(super) fn add(&mut self, answer: &str, model: &str) -> Result<()> {
+        let summary = front(answer, self.asked.kept).trim_end();
+        if summary.is_empty() {
+            let cause = format!("{model} wrote an empty summary");
+            return Err(Error::new(ErrorCode::ModelFailed, cause));
         }
+        if silence::classify(answer, false).0 == Disposition::Silent {
+            tracing::warn!("{model} declined to write a summary, so it is chosen by rule");
+            self.pass.is_declined = true;
+        }
+        self.pass.summaries.push(summary.to_owned());
+        self.pass.done = self.pass.done.saturating_add(self.asked.bytes);
+        Ok(())
+    }
+
+    /// Takes the failure of the last question. After a refusal for length, the questions are half
+    /// as large, for as long as they can shrink. Any other failure is returned.
+    pub(super) fn recover(&mut self, error: Error) -> Result<()> {
+        let window = self.asked.tokens.min(self.window / 2);
+        if TooLong::read(&error.to_string()).is_none() || window < LEAST_WINDOW {
+            return Err(error);
+        }
+        (self.window, self.pass.pieces) = (window, 0);
+        Ok(())
     }
 }
 
@@ -97,12 +136,10 @@ fn front(text: &str, tokens: u64) -> &str {
     end.filter(|_| most.len() < text.len()).map_or(most, |end| &most[..end])
 }
 
-fn split(mut text: &str, tokens: u64) -> Vec<String> {
-    let mut pieces = Vec::new();
-    while !text.is_empty() {
-        let (piece, rest) = text.split_at(front(text, tokens).len());
-        pieces.push(piece.to_owned());
-        text = rest;
-    }
-    pieces
+fn pieces(mut text: &str, tokens: u64) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let piece;
+        (piece, text) = text.split_at(front(text, tokens).len());
+        Some(piece).filter(|piece| !piece.is_empty())
+    })
 }

@@ -60,21 +60,26 @@ impl ModelSummarizer {
     }
 
     async fn reduce(&self, segment: &Segment) -> Result<String> {
-        let (name, mut reduction) = (self.name(), Reduction::default());
+        let (name, whole) = (self.name(), segment.whole_text());
+        let mut reduction = Reduction::new(self.window);
         loop {
-            let Question { instructions, text, max_tokens, tokens } =
-                match reduction.next(segment, name, self.window)? {
-                    Reduced::Ask(question) => question,
-                    Reduced::Summary(summary) => return Ok(summary),
-                };
+            let Question { instructions, text, max_tokens } = match reduction.next(&whole, name)? {
+                Reduced::Ask(question) => question,
+                Reduced::Summary(Some(summary)) => return Ok(summary),
+                Reduced::Summary(None) => return ExtractiveSummarizer.summarize(segment).await,
+            };
             let messages = vec![ChatMessage::System(instructions), ChatMessage::User(text)];
             let request =
                 ModelRequest { max_tokens: Some(max_tokens), ..ModelRequest::new(messages) };
-            let reply = Answer::from(self.model.complete(&request).await?);
-            let reply = reply.into_reply(Dialect::default())??;
-            segment.spent().extend(reply.spent(Some(name))?);
-            reply.must_be_whole(name)?;
-            reduction.add(&reply.text(), tokens, name)?;
+            match self.model.complete(&request).await {
+                Ok(reply) => {
+                    let reply = Answer::from(reply).into_reply(Dialect::default())??;
+                    segment.spent().extend(reply.spent(Some(name))?);
+                    reply.must_be_whole(name)?;
+                    reduction.add(&reply.text(), name)?;
+                }
+                Err(error) => reduction.recover(error)?,
+            }
         }
     }
 }

@@ -49,6 +49,11 @@ const COUNTS: &[(&str, &str)] = &[
     ("(requested: ", ")"),
 ];
 
+/// The same for the size that was asked for the reply, and for the window.
+const REPLY_SIZES: &[(&str, &str)] =
+    &[("", " in the completion"), ("", " in the output"), ("+ ", " >")];
+const WINDOWS: &[(&str, &str)] = &[("context length is ", " tokens"), ("> ", "")];
+
 /// A provider has refused a request because its context was too long.
 ///
 /// ```
@@ -74,11 +79,18 @@ impl TooLong {
             numbers(&error).find_map(|(start, digits)| {
                 let fits = error[..start].ends_with(before)
                     && error[start + digits.len()..].starts_with(after);
-                digits.replace(',', "").parse().ok().filter(|tokens| fits && *tokens > 0)
+                digits.replace(',', "").parse::<u64>().ok().filter(|tokens| fits && *tokens > 0)
             })
         };
-        (says(REFUSALS) && !says(THROTTLING))
-            .then(|| Self { tokens: COUNTS.iter().find_map(count) })
+        let first = |places: &[(&str, &str)]| places.iter().find_map(count);
+        // No context is short enough if the reply alone is to fill the window.
+        let is_hopeless = || {
+            first(REPLY_SIZES)
+                .zip(first(WINDOWS))
+                .is_some_and(|(reply, all): (u64, u64)| reply >= all)
+        };
+        (says(REFUSALS) && !says(THROTTLING) && !is_hopeless())
+            .then(|| Self { tokens: first(COUNTS) })
     }
 }
 

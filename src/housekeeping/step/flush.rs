@@ -12,6 +12,7 @@ use crate::error::{Error, ErrorCode, Result};
 use crate::event::flush::{FlushOutcome, FlushPhase};
 use crate::extractive;
 use crate::housekeeping::model::ModelReply;
+use crate::housekeeping::too_long::TooLong;
 use crate::ids::FlushId;
 use crate::message::{Dialect, Role, Spent, ToolCall, build, clip, edit};
 use crate::policy::append::Append;
@@ -32,6 +33,8 @@ use crate::view::entry::Entry;
 
 /// The most of a failure's text that is logged.
 const ERROR_TOKENS: u64 = 500;
+/// How often a view that is refused as too long is made smaller.
+const REFUSALS: u32 = 2;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Flushing {
@@ -39,6 +42,8 @@ pub(super) struct Flushing {
     dialect: Dialect,
     shares_cache: bool,
     has_system_message: bool,
+    /// How often the provider has refused its view as too long.
+    refusals: u32,
     /// The replies so far.
     rounds: u64,
     /// The calls of the last reply that have no result yet. With none, the model is asked.
@@ -67,6 +72,7 @@ enum Given {
     Beginning,
     Reply(Reply),
     Result(String, bool),
+    Refusal(TooLong),
 }
 
 enum Asked {
@@ -97,6 +103,7 @@ impl Housekeep {
                 shares_cache: how.share_cache,
                 has_system_message: self.has_system_message(dialect)
                     && (self.has_traits || !has_one),
+                refusals: 0,
                 rounds: 0,
                 waiting: VecDeque::new(),
             })
@@ -148,7 +155,11 @@ impl Housekeep {
         answer: Answer,
     ) -> Result<Move> {
         let given = match flushing.waiting.front() {
-            None => answer.into_reply(flushing.dialect)?.map(Given::Reply),
+            None => answer.into_reply(flushing.dialect)?.map(Given::Reply).or_else(|error| {
+                let refusal =
+                    TooLong::read(&error.to_string()).filter(|_| flushing.refusals < REFUSALS);
+                refusal.map(Given::Refusal).ok_or(error)
+            }),
             Some(call) => {
                 answer.into_result(call.dialect)?.map(|(text, bad)| Given::Result(text, bad))
             }
@@ -217,6 +228,10 @@ impl Turn<'_> {
                     }
                 }
                 Given::Result(text, is_error) => self.answer(&text, is_error)?,
+                Given::Refusal(TooLong { tokens }) => {
+                    self.it.refusals += 1;
+                    self.shrink(&Check { refused_tokens: tokens, ..self.check() })?;
+                }
             }
             let Begun { flush, deadline, .. } = self.begun;
             let limit = self.session.settings().flush.max_rounds;
@@ -257,12 +272,26 @@ impl Turn<'_> {
         session.append_with(messages, &how.flush(flush)).map(drop)
     }
 
+    /// The circumstances of a call of the flush's model.
+    fn check(&self) -> Check {
+        let Begun { flush, model, .. } = &self.begun;
+        let listed = || self.session.settings().providers.endpoint(model.as_ref()?).ok()?.window;
+        let window = self.how.flush_window.or_else(listed).unwrap_or(self.how.check.window);
+        let overhead = self.how.check.overhead.filter(|_| self.it.shares_cache);
+        Check { overhead, ..Check::new(window).flush(*flush) }
+    }
+
+    /// Compacts by rule a view that the provider has refused.
+    fn shrink(&self, check: &Check) -> Result<()> {
+        let what = format!("{} shrink {}", self.begun.flush, self.it.refusals);
+        self.how.writing(self.session, what).compact(check, Compact::Overflow).map(drop)
+    }
+
     fn prompt(&self) -> Result<()> {
         let (Begun { flush, prompt, system_prompt, .. }, how) = (&self.begun, self.how);
         if how.when == When::Overflow && !how.by_rule {
             // If nothing can go, the view may still fit without the runtime's prompt and tools.
-            let session = how.writing(self.session, format_args!("{flush} shrink"));
-            match session.compact(&how.check.clone().flush(*flush), Compact::Overflow) {
+            match self.shrink(&how.check.clone().flush(*flush)) {
                 Err(error) if error.code() != ErrorCode::ContextOverflow => return Err(error),
                 _ => {}
             }
@@ -327,11 +356,7 @@ impl Turn<'_> {
     fn call(&self) -> Result<ModelCall> {
         let (Begun { flush, deadline, model, tools, system_prompt, .. }, it) =
             (&self.begun, &*self.it);
-        let session = self.session.unguarded();
-        let listed = || session.settings().providers.endpoint(model.as_ref()?).ok()?.window;
-        let window = self.how.flush_window.or_else(listed).unwrap_or(self.how.check.window);
-        let overhead = self.how.check.overhead.filter(|_| it.shares_cache);
-        let check = Check { overhead, ..Check::new(window).flush(*flush) };
+        let (session, check) = (self.session.unguarded(), self.check());
         if session.check(&check)?.compact
             && let Err(error) = session.compact(&check, Compact::Manual)
             && error.code() != ErrorCode::NoProgress

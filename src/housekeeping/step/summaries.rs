@@ -1,5 +1,7 @@
 //! The steps of a compaction: its plan, a model call for each piece to summarise, and its commit.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::call::Input;
@@ -12,6 +14,7 @@ use crate::message::{Dialect, Spent};
 use crate::policy::compaction::Compact;
 use crate::policy::compaction::commit::{EXTRACTIVE, RUNTIME};
 use crate::policy::compaction::plan::CompactionPlan;
+use crate::policy::compaction::segment::{Segment, SegmentText};
 use crate::projection::context::Context;
 use crate::projection::usage::Purpose;
 use crate::store::Session;
@@ -49,17 +52,17 @@ pub(in crate::housekeeping) enum Writer {
 pub(super) struct Summarising {
     attempt: Attempt,
     planned: compacting::Ticket,
-    /// A ticket that has travelled as text has lost it, and it is made again.
+    /// A ticket that has travelled as text has lost these two, and they are made again.
     #[serde(skip)]
     plan: Option<Box<CompactionPlan>>,
+    #[serde(skip)]
+    texts: Option<Arc<[SegmentText]>>,
     dialect: Dialect,
     model: Option<String>,
-    window: u64,
-    summaries: Vec<String>,
+    /// `None` for one that is to be chosen by rule.
+    summaries: Vec<Option<String>>,
     /// That of the next segment.
     reduction: Reduction,
-    /// The most that is kept of the answer.
-    tokens: u64,
 }
 
 impl Summarising {
@@ -138,16 +141,17 @@ impl Housekeep {
                 let it = Summarising {
                     attempt,
                     planned: compacting::Ticket::of(&plan),
-                    plan: None,
+                    texts: Some(plan.texts()),
+                    plan: Some(plan),
                     dialect: session
                         .read(|stored, now| Ok(self.spoken(&Context::at(stored, now)?)))?,
                     model: name,
-                    window: window.unwrap_or(self.check.window.max(LEAST_WINDOW)),
                     summaries: Vec::new(),
-                    reduction: Reduction::default(),
-                    tokens: 0,
+                    reduction: Reduction::new(
+                        window.unwrap_or(self.check.window.max(LEAST_WINDOW)),
+                    ),
                 };
-                self.ask(session, it, plan)
+                self.ask(session, it)
             }
         }
     }
@@ -162,51 +166,53 @@ impl Housekeep {
             // The driver has said which model it called.
             it.model.clone_from(&self.model);
         }
-        let reply = answer.into_reply(it.dialect)??;
-        reply.must_be_whole(it.name())?;
-        it.attempt.spent.extend(reply.spent(it.model.as_deref())?);
         let name = it.name().to_owned();
-        it.reduction.add(&reply.text(), it.tokens, &name)?;
-        let plan = session.still_planned(it.planned).and_then(|()| match it.plan.take() {
-            Some(plan) => Ok(plan),
-            None => session.plan_again(it.planned, &self.check, self.mode()).map(Box::new),
-        });
-        match plan {
-            Ok(plan) => self.ask(session, it, plan),
-            Err(error) => self.conclude(session, it.attempt, Err(error)),
+        match answer.into_reply(it.dialect)? {
+            Ok(reply) => {
+                reply.must_be_whole(&name)?;
+                it.attempt.spent.extend(reply.spent(it.model.as_deref())?);
+                it.reduction.add(&reply.text(), &name)?;
+            }
+            Err(error) => it.reduction.recover(error)?,
         }
+        self.ask(session, it)
     }
 
     /// Asks for the next piece's summary, or commits if there is none left.
-    fn ask(
-        &self,
-        session: &Session,
-        mut it: Summarising,
-        plan: Box<CompactionPlan>,
-    ) -> Result<Move> {
-        let name = it.name().to_owned();
-        while let Some(segment) = plan.segments().get(it.summaries.len()) {
-            match it.reduction.next(segment, &name, it.window)? {
+    fn ask(&self, session: &Session, mut it: Summarising) -> Result<Move> {
+        let (name, planned, mode) = (it.name().to_owned(), it.planned, self.mode());
+        let again = || session.segment_texts(planned, &self.check, mode);
+        let texts =
+            session.still_planned(planned).and_then(|()| it.texts.take().map_or_else(again, Ok));
+        let texts = match texts {
+            Ok(texts) => texts,
+            Err(error) => return self.conclude(session, it.attempt, Err(error)),
+        };
+        while let Some(segment) = texts.get(it.summaries.len()) {
+            match it.reduction.next(segment, &name)? {
                 Reduced::Summary(summary) => it.summaries.push(summary),
                 Reduced::Ask(question) => {
-                    it.tokens = question.tokens;
                     let call = self.summary_call(session, it.dialect, question);
-                    let stage = Stage::Summaries(Summarising { plan: Some(plan), ..it });
+                    let stage = Stage::Summaries(Summarising { texts: Some(texts), ..it });
                     return Ok(Move::Step(Step::CallModel(self.ticket(session, stage)?, call)));
                 }
             }
         }
-        self.commit(
-            session,
-            plan,
-            it.attempt,
-            &it.summaries,
-            it.model.as_deref().unwrap_or(RUNTIME),
-        )
+        let again = || session.plan_again(planned, &self.check, mode).map(Box::new);
+        let plan = match it.plan.map_or_else(again, Ok) {
+            Ok(plan) => plan,
+            Err(error) => return self.conclude(session, it.attempt, Err(error)),
+        };
+        let or_by_rule = |(summary, segment): (Option<String>, &Segment)| {
+            summary.unwrap_or_else(|| extractive::of_segment(segment))
+        };
+        let summaries: Vec<_> =
+            it.summaries.into_iter().zip(plan.segments()).map(or_by_rule).collect();
+        self.commit(session, plan, it.attempt, &summaries, it.model.as_deref().unwrap_or(RUNTIME))
     }
 
     fn summary_call(&self, session: &Session, dialect: Dialect, question: Question) -> ModelCall {
-        let Question { instructions, text, max_tokens, .. } = question;
+        let Question { instructions, text, max_tokens } = question;
         let (system, text) = match self.has_system_message(dialect) {
             true => (instructions, text),
             false => (String::new(), format!("{instructions}\n\n<record>\n{text}\n</record>")),

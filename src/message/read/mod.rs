@@ -33,6 +33,12 @@ pub(crate) fn parse_new(
     let document = within_limit(json)?;
     let message = document.root();
     blocks.map_or(Ok(()), |blocks| count_blocks(dialect.body(message), blocks))?;
+    if dialect == Dialect::OpenaiResponses
+        && message.get("object").text() == "response"
+        && message.get("output").is_array()
+    {
+        return Err(Error::bad_request("it is a whole response; append the items of its `output`"));
+    }
     let mut parsed = read(message, dialect)
         .map_err(|error| unseen::refusal(message, dialect).unwrap_or(error))?;
     if parsed.role == Role::Assistant {

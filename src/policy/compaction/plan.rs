@@ -1,11 +1,13 @@
 //! Planning: the mildest compaction that meets the target.
 
+use std::sync::Arc;
+
 use super::assemble::{Assembled, Step};
 use super::carry::Carry;
 use super::draft::Draft;
 use super::material::{Material, Scene};
 use super::rounds::Rounds;
-use super::segment::Segment;
+use super::segment::{Segment, SegmentText};
 use super::silence::Silence;
 use super::stay::Hold;
 use super::weigh::Weighing;
@@ -49,6 +51,10 @@ impl CompactionPlan {
     /// What is to be summarised, oldest first. Empty when trimming is enough.
     pub fn segments(&self) -> &[Segment] {
         &self.segments
+    }
+
+    pub(crate) fn texts(&self) -> Arc<[SegmentText]> {
+        self.segments.iter().map(Segment::whole_text).collect()
     }
 
     /// All that has been spent on its summaries.

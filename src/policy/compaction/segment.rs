@@ -19,10 +19,20 @@ pub struct Segment {
     pub(super) covers: (Revision, Revision),
     pub(super) target_tokens: u64,
     /// The most that its text may have.
-    pub(crate) most_tokens: u64,
+    pub(super) most_tokens: u64,
     pub(super) merges: bool,
     /// Its clones share this, so a summariser can add to it wherever it runs.
     pub(super) spent: Arc<Mutex<Vec<Spent>>>,
+}
+
+/// All that a model needs of a segment, with no bound on the text, which it can take in pieces.
+#[derive(Debug)]
+pub(crate) struct SegmentText {
+    pub text: String,
+    pub target_tokens: u64,
+    /// The most that a piece may have.
+    pub most_tokens: u64,
+    pub merges: bool,
 }
 
 impl Segment {
@@ -76,9 +86,9 @@ impl Segment {
         within(&paragraphs.join("\n\n"), self.most_tokens)
     }
 
-    /// The same with no bound, for a summariser that can take it in pieces.
-    pub(crate) fn whole_text(&self) -> String {
-        self.paragraphs().join("\n\n")
+    pub(crate) fn whole_text(&self) -> SegmentText {
+        let Self { target_tokens, most_tokens, merges, .. } = *self;
+        SegmentText { text: self.paragraphs().join("\n\n"), target_tokens, most_tokens, merges }
     }
 
     fn paragraphs(&self) -> Vec<String> {

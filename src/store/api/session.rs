@@ -1,6 +1,7 @@
 //! The writing handle of a session.
 
 use std::ops::Deref;
+use std::sync::Arc;
 
 use super::SessionView;
 use crate::error::Result;
@@ -13,6 +14,7 @@ use crate::policy::check::Check;
 use crate::policy::compaction::Compact;
 use crate::policy::compaction::cut::Cut;
 use crate::policy::compaction::plan::CompactionPlan;
+use crate::policy::compaction::segment::SegmentText;
 use crate::policy::decision::Decision;
 use crate::policy::describe::Describe;
 use crate::policy::flush::begin::{Begin, Begun};
@@ -265,6 +267,16 @@ impl Session {
         mode: Compact,
     ) -> Result<CompactionPlan> {
         self.commands.plan_again(&self.target, ticket, check, mode)
+    }
+
+    /// The texts of that plan's segments.
+    pub(crate) fn segment_texts(
+        &self,
+        ticket: Ticket,
+        check: &Check,
+        mode: Compact,
+    ) -> Result<Arc<[SegmentText]>> {
+        self.commands.segment_texts(&self.target, ticket, check, mode)
     }
 
     /// Fails if the context has been reshaped since that plan.

@@ -1,5 +1,7 @@
 //! The commands of a compaction. Planning holds no lock, so a commit checks that its plan still fits.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::shapes::{self, Identity};
@@ -11,6 +13,7 @@ use crate::message::Spent;
 use crate::policy::check::Check;
 use crate::policy::compaction::cut::{self, Cut};
 use crate::policy::compaction::plan::{self, CompactionPlan};
+use crate::policy::compaction::segment::SegmentText;
 use crate::policy::compaction::{Compact, commit};
 use crate::view::records::Compaction;
 
@@ -101,6 +104,17 @@ impl Commands {
             }
             _ => Err(commit::stale(ticket.revision)),
         }
+    }
+
+    pub(crate) fn segment_texts(
+        &self,
+        target: &Target,
+        ticket: Ticket,
+        check: &Check,
+        mode: Compact,
+    ) -> Result<Arc<[SegmentText]>> {
+        let plan = || Ok(self.plan_again(target, ticket, check, mode)?.texts());
+        self.read(&target.key)?.segment_texts(ticket.revision, ticket.outline, plan)
     }
 
     /// Fails if a plan of the public context can no longer be committed.

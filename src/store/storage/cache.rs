@@ -14,6 +14,7 @@ use crate::event::Event;
 use crate::event::fact::{Fact, PrivateFact, PublicFact};
 use crate::event::snapshot::Item;
 use crate::ids::{Revision, SessionId};
+use crate::policy::compaction::segment::SegmentText;
 use crate::projection::store::Intents;
 use crate::recall::index::Block;
 use crate::recall::source::Original;
@@ -44,6 +45,8 @@ pub(super) enum Aspect {
     Original,
     /// That of the session, which is kept under revision 0.
     Context,
+    /// Of the compaction that was planned at it, with this many segments and tokens afterwards.
+    Segments((usize, u64)),
 }
 
 #[derive(Clone)]
@@ -53,6 +56,7 @@ pub(super) enum Decoded {
     Original(Arc<Original>),
     /// With its bytes.
     Context(Arc<Mutex<Loaded>>, usize),
+    Segments(Arc<[SegmentText]>),
 }
 
 impl Decoded {
@@ -80,6 +84,7 @@ impl Decoded {
             }
             Self::Original(it) => size_of::<Original>() + it.role.len() + it.text.capacity(),
             Self::Context(_, bytes) => *bytes,
+            Self::Segments(all) => all.iter().map(|it| size_of_val(it) + it.text.capacity()).sum(),
         })
     }
 }

@@ -12,6 +12,7 @@ use super::{Mark, Storage};
 use crate::error::Result;
 use crate::event::Event;
 use crate::ids::{Revision, Sequence};
+use crate::policy::compaction::segment::SegmentText;
 use crate::projection::context::standing_at;
 use crate::projection::session::SessionState;
 use crate::projection::transcript::Tip;
@@ -142,6 +143,21 @@ impl<'a> StoredSession<'a> {
             self.cache.put(key, Aspect::Original, || Decoded::Original(it.clone()));
         };
         Ok(original.inspect(keep))
+    }
+
+    /// The texts of the plan of `revision` that has this outline. They are kept, so that a
+    /// compaction of many steps is not planned again for each.
+    pub(crate) fn segment_texts(
+        &self,
+        revision: Revision,
+        outline: (usize, u64),
+        plan: impl FnOnce() -> Result<Arc<[SegmentText]>>,
+    ) -> Result<Arc<[SegmentText]>> {
+        let (key, aspect) = (self.key(revision), Aspect::Segments(outline));
+        if let Some(Decoded::Segments(texts)) = self.cache.get(key, aspect) {
+            return Ok(texts);
+        }
+        plan().inspect(|texts| self.cache.put(key, aspect, || Decoded::Segments(texts.clone())))
     }
 
     /// The events that `read` reads do not go into the cache.

@@ -171,6 +171,8 @@ fn a_refusal_for_length_is_told_from_other_errors() {
         "",
         "Request too large for gpt-4o on tokens per min (TPM): Limit 30000, Requested 41000.",
         "rate_limit_error: the prompt is too long for 30,000 input tokens per minute",
+        "maximum context length is 8000 tokens. However, you requested 9500 tokens (500 in the messages, 9000 in the completion)",
+        "input length and `max_tokens` exceed context limit: 500 + 210000 > 200000, decrease input length",
         "Too many tokens, please wait before trying again.",
         "Invalid 'messages[2].tool_calls[0].id': string too long.",
     ] {
@@ -198,4 +200,16 @@ fn a_reader_answers_the_requests_that_read_and_is_always_current() {
     ] {
         assert_eq!(ask(request)["error"]["code"], "forbidden");
     }
+}
+
+#[test]
+fn a_whole_response_is_an_answer_but_no_message() {
+    let runtime = Runtime::new("", json!({}));
+    let whole = json!([{"object": "response", "output": [{"role": "assistant", "content": "Hi"}]}]);
+    let reply =
+        runtime.request(json!({"op": "append", "dialect": "openai-responses", "messages": whole}));
+    assert_eq!(
+        reply["error"]["message"],
+        "messages[0]: it is a whole response; append the items of its `output`"
+    );
 }

@@ -176,3 +176,75 @@ fn a_refusal_says_nothing_of_a_context_that_another_writer_has_made_since() {
         assert_eq!(jsons(session.context()), context);
     }
 }
+
+#[test]
+fn calls_that_the_provider_refuses_as_too_long_are_made_smaller() {
+    for (count, purpose) in [(12, "flush"), (32, "summary")] {
+        let runtime = Runtime::new("", json!({"when": "manual", "window": 8192}));
+        turns(&runtime.it.session(), count, 450);
+        let (mut step, mut refused) = (runtime.start(), Vec::new());
+        while step["step"] == "call_model" {
+            // It counts three times the estimate.
+            let tokens = said(&step).len() * 3 / 4;
+            step = if tokens > 8192 {
+                refused.push(step["purpose"].clone());
+                let failed = format!("prompt is too long: {tokens} tokens > 8192 maximum");
+                sound(runtime.send(json!({"ticket": step["ticket"], "failed": failed})))
+            } else {
+                runtime.answer(&step, "Tides.")
+            };
+        }
+        assert_eq!(refused, [purpose]);
+        assert!(
+            step["flushed"]["outcome"] == "completed" && step["compaction"].is_object(),
+            "{step}"
+        );
+    }
+}
+
+#[test]
+fn a_provider_that_refuses_every_call_as_too_long_ends_in_an_error() {
+    let runtime = Runtime::compaction_due("");
+    let refuse = |step: &serde_json::Value| {
+        Some(runtime.send(json!({"ticket": step["ticket"], "failed": "prompt is too long"})))
+    };
+    let last =
+        std::iter::successors(Some(runtime.start()), refuse).take(12).find(|it| it["ok"] == false);
+    assert_eq!(last.unwrap()["error"]["code"], "model_failed");
+}
+
+#[test]
+fn a_model_that_stays_silent_leaves_the_summary_to_the_rule() {
+    let [silent, by_rule] = [false, true].map(|by_rule| {
+        let runtime = Runtime::compaction_due(NO_FLUSH).with("by_rule", by_rule);
+        runtime.finish(runtime.start(), "NO_REPLY")["messages"].clone()
+    });
+    assert_eq!(silent, by_rule);
+}
+
+#[test]
+fn a_compaction_of_many_steps_is_not_planned_again_for_each() {
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicU64, Ordering};
+
+    // Planning counts the headings and carried texts with the store's counter.
+    let counted = Arc::new(AtomicU64::new(0));
+    let counter = counted.clone();
+    let it = Fixture::with_options(turnstore::Options::default().token_counter(move |text| {
+        counter.fetch_add(1, Ordering::Relaxed);
+        text.len().div_ceil(4) as u64
+    }));
+    turns(&it.session(), 100, 600);
+    let fields = json!({"when": "before_call", "window": 8192, "plan": {"persists": "none"}});
+    let runtime = Runtime { it, fields };
+    let (mut step, mut steps_that_planned) = (runtime.start(), Vec::new());
+    while step["step"] == "call_model" {
+        counted.store(0, Ordering::Relaxed);
+        step = runtime.answer(&step, "Tides.");
+        steps_that_planned.push(counted.load(Ordering::Relaxed) > 0);
+    }
+    let [true, between @ .., true] = &steps_that_planned[..] else {
+        panic!("{steps_that_planned:?}")
+    };
+    assert!(between.len() > 10 && !between.contains(&true));
+}
