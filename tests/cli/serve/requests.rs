@@ -94,6 +94,7 @@ fn the_schemas_require_exactly_the_fields_that_the_store_does() {
     let values = json!({
         "session": "s", "messages": [{"role": "user", "content": "Hi."}], "to": 1, "window": 32768,
         "phase": "preflight", "flush": 1, "key": "k", "text": "A note.", "outcome": "completed",
+        "when": "after_reply", "error": "Overloaded",
         "revisions": [1], "reason": "asked", "name": "recall", "max_tokens": 100,
         "call": {"type": "tool_use", "id": "c", "name": "recall", "input": {}},
     });
