@@ -30,9 +30,10 @@ impl Silence {
         let starts_turn = |it: &usize| slots[*it].message().is_some_and(|it| it.facts.starts_turn);
         let starts: Vec<_> = (0..slots.len()).filter(starts_turn).collect();
         let mut is_gone = vec![false; slots.len()];
+        let recap = scene.ties.recap().map(|(slot, _)| slot);
         // The newest turn has no start after it, and so stays.
         for turn in starts.windows(2).map(|it| it[0]..it[1]) {
-            if cuts[turn.start] && cuts[turn.end] && is_silent(scene, turn.clone()) {
+            if cuts[turn.start] && cuts[turn.end] && is_silent(scene, turn.clone(), recap) {
                 is_gone[turn].fill(true);
             }
         }
@@ -58,11 +59,10 @@ impl Silence {
 }
 
 /// A turn that modified a file or loaded something is left to the usual steps, which keep that.
-fn is_silent(scene: &Scene<'_>, turn: Range<usize>) -> bool {
+fn is_silent(scene: &Scene<'_>, turn: Range<usize>, recap: Option<usize>) -> bool {
     let last = scene.slots[turn.end - 1].message().map(|it| &it.facts);
     let has_ended =
         last.is_some_and(|it| it.ends_turn && it.disposition() != Some(Disposition::Failed));
-    let recap = scene.ties.recap().map(|(slot, _)| slot);
     let can_go = |index: usize| {
         let (slot, entry) = (&scene.slots[index], &scene.entries[index]);
         slot.message().is_some_and(|it| it.facts.turn.background && it.facts.is_silent())
