@@ -1,14 +1,20 @@
 import assert from "node:assert/strict";
+import { EventEmitter, once } from "node:events";
 import { describe, type TestContext, test } from "node:test";
 import { setTimeout } from "node:timers/promises";
 import {
   APICallError,
+  convertToModelMessages,
   experimental_createSteering,
+  generateText,
   isStepCount,
+  isToolUIPart,
   type ModelMessage,
+  readUIMessageStream,
   type ToolSet,
   tool,
   toUIMessageStream,
+  wrapLanguageModel,
 } from "ai";
 import { Conversation, type ConversationOptions } from "turnstore/ai-sdk";
 import { z } from "zod";
@@ -28,6 +34,38 @@ async function start(t: TestContext, options?: Partial<ConversationOptions>) {
   const chat = new Conversation((await inFolder(t)).session("chat"), { window: 8192, ...options });
   return { chat, session: chat.session };
 }
+
+/** A conversation whose model has asked to pay, and then says these things. */
+async function asking(t: TestContext, pay: () => unknown, ...replies: Said[]) {
+  const { chat, session } = await start(t);
+  const [model, execute] = [inOrder({ call: "look" }, { call: "pay" }, ...replies), t.mock.fn(pay)];
+  const tools = { look: toolThat(() => "Due"), pay: toolThat(execute) };
+  const agent = { model, stopWhen, tools, toolApproval: { pay: "user-approval" } } as const;
+  const { stream } = await chat.streamText({ ...agent, prompt: "Pay" });
+  const shown = (await Array.fromAsync(readUIMessageStream({ stream: toUIMessageStream({ stream }) }))).at(
+    -1,
+  );
+  const part = shown?.parts.findLast(isToolUIPart);
+  const approvalId = part?.approval?.id ?? assert.fail("no approval was asked for");
+  const answers = {
+    "a tool message": async (approved = true): Promise<ModelMessage[]> => [
+      { role: "tool", content: [{ type: "tool-approval-response", approvalId, approved }] },
+    ],
+    "a UI message": (approved = true) => {
+      Object.assign(Object(part), { state: "approval-responded", approval: { id: approvalId, approved } });
+      return convertToModelMessages(shown ? [shown] : []);
+    },
+  };
+  /** The last prompt after the call of `pay`, with each result as its output. */
+  const sent = () =>
+    model.calls
+      .at(-1)
+      ?.prompt.slice(4)
+      .flatMap((it) => [it.content].flat().map((part) => Object(part).output ?? part));
+  return { chat, session, agent, answers, sent, runs: () => execute.mock.callCount() };
+}
+
+const PAID = { type: "text", value: "Paid" };
 
 /** Each gives the text that the user sees, or throws. */
 const ways = {
@@ -190,28 +228,120 @@ for (const [name, say] of Object.entries(ways)) {
       ]);
     });
 
-    for (const approved of [true, false]) {
-      test(`a call that is ${approved ? "approved" : "denied"} in a later turn gets its result`, async (t) => {
-        const { chat, session } = await start(t);
-        const [model, execute] = [inOrder({ call: "pay" }, "Settled"), t.mock.fn(() => "Paid")];
-        const agent = {
-          model,
-          stopWhen,
-          tools: { pay: toolThat(execute) },
-          toolApproval: { pay: "user-approval" },
-        } as const;
-        await say(chat, { ...agent, prompt: "Pay" });
-        const asked = JSON.stringify(await session.context({ raw: true }));
-        const approvalId = /"approvalId":"(.*?)"/.exec(asked)?.[1] ?? assert.fail(asked);
-        await say(chat, {
-          ...agent,
-          messages: [{ role: "tool", content: [{ type: "tool-approval-response", approvalId, approved }] }],
+    for (const form of ["a tool message", "a UI message"] as const) {
+      for (const approved of [true, false]) {
+        test(`a call that ${form} ${approved ? "approves" : "denies"} gets one result`, async (t) => {
+          const { chat, session, agent, answers, sent, runs } = await asking(t, () => "Paid", "Settled");
+          const messages = await answers[form](approved);
+          assert.equal(await say(chat, { ...agent, messages }), "Settled");
+          assert.deepEqual(
+            sent()?.map((it) => it.type),
+            [approved ? "text" : "execution-denied"],
+          );
+          const saved = await session.context({ raw: true, messages_only: true });
+          assert.equal(JSON.stringify(saved).match(/"tool-(call|result)"/g)?.length, 4);
+
+          await assert.rejects(say(chat, { ...agent, messages }), /already has every approval/);
+          const opposite = await answers[form](!approved);
+          await assert.rejects(say(chat, { ...agent, messages: opposite }), /was already (approved|denied)/);
+          assert.deepEqual(await session.context({ raw: true, messages_only: true }), saved);
+          await session.reset();
+          await assert.rejects(say(chat, { ...agent, messages: await answers[form]() }), /no request for/);
+          assert.equal(runs(), Number(approved));
         });
-        assert.equal(execute.mock.callCount(), Number(approved));
-        const results = [model.calls[1]?.prompt.at(-1)?.content].flat().map((it) => Object(it).output?.type);
-        assert.deepEqual(results, [approved ? "text" : "execution-denied"]);
+      }
+
+      test(`${form} that is sent again after a failed call goes on from the result`, async (t) => {
+        const error = new Error("overloaded");
+        const { chat, agent, answers, sent, runs } = await asking(t, () => "Paid", { error }, "Settled");
+        const options = { ...agent, messages: await answers[form]() };
+        await assert.rejects(say(chat, options), { message: "overloaded" });
+        assert.deepEqual([await say(chat, options), runs(), sent()], ["Settled", 1, [PAID]]);
       });
     }
+
+    test("a result from the browser is taken once from its UI message", async (t) => {
+      const { chat, session } = await start(t);
+      const agent = {
+        model: inOrder({ call: "ask" }, "Hi"),
+        tools: { ask: tool({ inputSchema: z.object({}) }) },
+      };
+      await say(chat, { ...agent, prompt: "Hello" });
+      const part = {
+        type: "tool-ask",
+        toolCallId: "c1",
+        state: "output-available",
+        input: {},
+        output: "Ada",
+      } as const;
+      const messages = await convertToModelMessages([{ role: "assistant", parts: [part] }]);
+      await say(chat, { ...agent, messages });
+      assert.match(JSON.stringify(agent.model.calls[1]?.prompt[2]), /tool-result.*Ada/);
+      await assert.rejects(say(chat, { ...agent, messages }), /already has every/);
+      assert.equal((await session.row()).messages, 4);
+    });
+
+    test("of two equal approvals at once, one runs the tool", async (t) => {
+      const { chat, agent, answers, sent, runs } = await asking(t, () => "Paid", "Settled", "Twice");
+      const options = { ...agent, messages: await answers["a tool message"]() };
+      const ends = [0, 1].map(() => say(chat, options).catch((error) => error.code));
+      assert.deepEqual((await Promise.all(ends)).sort(), ["Settled", "revision_conflict"]);
+      assert.deepEqual([runs(), sent()], [1, [PAID]]);
+    });
+
+    test("an approved tool that is aborted is not run again, and its result is kept", async (t) => {
+      const [caller, started, ended] = [new AbortController(), new EventEmitter(), new EventEmitter()];
+      const pay = () => {
+        if (caller.signal.aborted) return "Paid twice";
+        caller.abort();
+        started.emit("it");
+        return once(started, "go on").then(() => "Paid");
+      };
+      const { chat, agent, answers, sent, runs } = await asking(t, pay, "Unsure", "Settled");
+      const options = { ...agent, messages: await answers["a tool message"]() };
+      const onToolExecutionEnd = () => void ended.emit("it");
+      const aborted = say(chat, { ...options, abortSignal: caller.signal, onToolExecutionEnd }).catch(
+        () => {},
+      );
+      await once(started, "it");
+      await assert.rejects(say(chat, options), /already has every approval/);
+      assert.equal(await say(chat, { ...agent, messages: [] }), "Unsure");
+      assert.match(sent()?.[0].value, /may or may not have run/);
+      started.emit("go on");
+      await Promise.all([aborted, once(ended, "it")]);
+      await say(chat, { ...agent, prompt: "Well?" });
+      assert.match(JSON.stringify(sent()), /Unsure.*Paid.*Well/);
+      assert.equal(runs(), 1);
+    });
+
+    test("an approved tool's result is saved as the SDK would send it", async (t) => {
+      const toModelOutput = () => ({ type: "text", value: "Short" }) as const;
+      const tools = [
+        toolThat(() => ({ at: new Date(0), mean: Number.NaN })),
+        toolThat(() => {}),
+        ...[new Error("declined"), { status: 402 }, null].map((it) => toolThat(() => Promise.reject(it))),
+        toolThat(async function* () {
+          yield* ["Paying", "Paid"];
+        }),
+        { ...toolThat(() => "Long"), toModelOutput },
+      ];
+      for (const pay of tools) {
+        const { chat, agent, answers, sent } = await asking(t, () => {}, "Settled");
+        const messages = await answers["a tool message"]();
+        await say(chat, { ...agent, tools: { pay }, messages });
+        const bare = await generateText({ model: inOrder({ call: "pay" }), tools: { pay }, prompt: "Pay" });
+        assert.deepEqual(sent(), [Object(bare.responseMessages.at(-1)?.content[0]).output]);
+      }
+    });
+
+    test("earlier turns with an approval are refused, and a new history is taken", async (t) => {
+      const { chat, agent, answers, runs } = await asking(t, () => "Paid");
+      const messages = [{ role: "user", content: "Pay" } as const, ...(await answers["a UI message"](false))];
+      await assert.rejects(say(chat, { ...agent, messages }), /give only what is new/);
+      const other = await start(t);
+      assert.equal(await say(other.chat, { model: inOrder("Unpaid"), messages }), "Unpaid");
+      assert.deepEqual([runs(), (await other.session.row()).messages], [0, 6]);
+    });
 
     test("a steering message is saved in its place", async (t) => {
       const { chat, session } = await start(t);
@@ -270,6 +400,53 @@ test("a stream's failed write reaches onError, and whoever only awaits the resul
   await assert.rejects(Promise.resolve(result.text), { code: "must_reopen" });
   await assert.rejects(Array.fromAsync(result.textStream), { code: "must_reopen" });
   assert.equal(onError.mock.callCount(), 1);
+});
+
+for (const finish of [undefined, "error", "other"] as const) {
+  test(`a stream that dies midway, with the finish ${finish}, starts afresh`, async (t) => {
+    const { chat, session } = await start(t);
+    const after = [
+      { type: "text-start", id: "t" },
+      { type: "text-delta", id: "t", delta: "The ans" },
+    ];
+    const inner = inOrder({ error: new Error("overloaded"), after }, "The answer");
+    const last = {
+      type: "finish",
+      finishReason: { unified: finish },
+      usage: { inputTokens: {}, outputTokens: {} },
+    };
+    const dying = wrapLanguageModel({
+      model: inner,
+      middleware: {
+        async wrapStream({ doStream }) {
+          const ending = new TransformStream({ flush: (to) => void (finish && to.enqueue(last)) });
+          return { stream: (await doStream()).stream.pipeThrough(ending) };
+        },
+      },
+    });
+    await assert.rejects(ways.streamText(chat, { model: dying, prompt: "Hello" }), { message: "overloaded" });
+    await ways.streamText(chat, { model: inner, messages: [] });
+    assert.deepEqual(inner.calls[1]?.prompt, inner.calls[0]?.prompt);
+    assert.deepEqual(
+      (await session.transcript()).map((it) => it.text),
+      ["Hello", "The answer"],
+    );
+  });
+}
+
+test("a stream that dies after a call keeps the call", async (t) => {
+  const { chat } = await start(t);
+  const after = [{ type: "tool-call", toolCallId: "a", toolName: "look", input: "{}" }];
+  const agent = {
+    model: inOrder({ error: new Error("overloaded"), after }, "Hi"),
+    tools: { look: toolThat(() => "Sunny") },
+  };
+  await assert.rejects(ways.streamText(chat, { ...agent, prompt: "Hello" }), { message: "overloaded" });
+  await ways.streamText(chat, { ...agent, messages: [] });
+  assert.deepEqual(
+    agent.model.calls[1]?.prompt.map((it) => it.role),
+    ["user", "assistant", "tool"],
+  );
 });
 
 test("a call's time limit also ends its housekeeping", async (t) => {

@@ -16,6 +16,7 @@ import type { Housekeeper } from "../housekeeper.ts";
 import { recallTool } from "../recall.ts";
 import type { Session } from "../session.ts";
 import type { Fields } from "../types.ts";
+import { keeping, resultOf, unsaved, withLostResults } from "./answers.ts";
 import { housekeeperFor } from "./housekeeping.ts";
 import { orEmpty, revived } from "./messages.ts";
 import { promptFor, resolve } from "./models.ts";
@@ -40,13 +41,17 @@ export class Turn {
   readonly #signal: AbortSignal;
   #call: CallOptions;
   #housekeeper?: Housekeeper<ModelMessage>;
-  /** The input, until the SDK has accepted it and it is saved. */
-  #input?: ModelMessage[];
+  /** Saves the input, once. It is called when the SDK has accepted the input, and before any tool runs. */
+  #accept = async () => {};
+  /** Until the first step, the ids of the approved calls whose results are saved. */
+  #approved?: Set<string> = new Set();
   /** The SDK prepares an interrupted step again, with the same steering messages. */
   readonly #steered = new WeakSet<ModelMessage>();
-  /** The SDK swallows what `onStepEnd` throws, so it is kept until it can be thrown. */
+  /** The SDK swallows what its callbacks throw, so it is kept until it can be thrown. */
   #failure?: { error: unknown };
   #hasReplied = false;
+  /** Whether this step's stream has had an error. */
+  #hasErred = false;
 
   constructor(session: Session<ModelMessage>, settings: ConversationOptions, call: CallOptions) {
     this.#session = session;
@@ -66,22 +71,15 @@ export class Turn {
     if (!Array.isArray(input) || (prompt != null && messages != null)) {
       throw new TurnstoreError("bad_request", "give the new input as `prompt` or as `messages`");
     }
-    this.#input = input;
     this.#call = await this.#withRecall(this.#call);
-    // The SDK looks for the call that an approval is about, and refuses to start with no messages.
-    const needsHistory = (input.at(-1)?.role ?? "tool") === "tool";
-    const history = needsHistory
-      ? await this.#session.context({ raw: true, as: "ai-sdk", messages_only: true })
-      : [];
     return {
       ...this.#call,
+      ...this.#savingApproved(),
       prompt: undefined,
-      messages: [...history.filter((it) => it.role !== "system"), ...input],
+      messages: await this.#take(input),
       prepareStep: (step) => this.#prepare(step),
       onStepEnd: async (step) => {
-        await this.#save(step).catch((error) => {
-          this.#failure ??= { error };
-        });
+        await this.#keepFailure(this.#save(step));
         await onStepEnd?.(step);
       },
     };
@@ -109,6 +107,7 @@ export class Turn {
     let isReported = false;
     return new TransformStream({
       transform: (part, to) => {
+        this.#hasErred ||= part.type === "error";
         if (
           part.type === "error" &&
           (part.error instanceof TurnstoreError || part.error === this.#failure?.error)
@@ -121,6 +120,69 @@ export class Turn {
       },
       flush: () => this.end(),
     });
+  }
+
+  /** Finds what is new in the input, and returns the messages that the SDK starts from. */
+  async #take(input: ModelMessage[]): Promise<ModelMessage[]> {
+    let [session, history, fresh] = [this.#session, [] as ModelMessage[], input];
+    if (input.length === 0 || input.some((it) => it?.role === "tool")) {
+      const revision = await session.row().then(
+        (row) => row.revision,
+        (error) => (input.length > 0 && error.code === "no_such_session" ? 0 : Promise.reject(error)),
+      );
+      if (revision > 0) history = await session.context({ raw: true, as: "ai-sdk", messages_only: true });
+      fresh = unsaved(history, input);
+      // Of two calls that bring the same approval at once, only one can save it.
+      session = session.expecting(revision);
+    }
+    let saved: Promise<void> | undefined;
+    this.#accept = () => (saved ??= this.#append(fresh, undefined, session));
+    // The SDK looks for the call that an approval is about, and refuses to start with no messages.
+    if (fresh.length > 0 && fresh.at(-1)?.role !== "tool") return fresh;
+    // It would also act again on a stored approval, if that came last.
+    const earlier = keeping(history, (part) => fresh.length > 0 || part.type === "tool-result");
+    return [...earlier.filter((it) => it.role !== "system"), ...fresh];
+  }
+
+  /** The SDK runs approved tools before the first step, which an aborted call never reaches. */
+  #savingApproved(): Partial<CallOptions> {
+    const { tools, experimental_onToolCallStart, experimental_onToolCallFinish } = this.#call;
+    const { onToolExecutionStart = experimental_onToolCallStart } = this.#call;
+    const { onToolExecutionEnd = experimental_onToolCallFinish } = this.#call;
+    let isAccepted = false;
+    const guarded = Object.entries(tools ?? {}).map(([name, tool]) => {
+      const execute: typeof tool.execute = (input, options) => {
+        if (this.#approved && !isAccepted) throw this.#failure?.error;
+        return tool.execute?.(input as never, options);
+      };
+      return [name, tool.execute ? { ...tool, execute } : tool];
+    });
+    return {
+      tools: tools && Object.fromEntries(guarded),
+      onToolExecutionStart: async (event) => {
+        isAccepted = await this.#keepFailure(this.#accept());
+        await onToolExecutionStart?.(event);
+      },
+      onToolExecutionEnd: async (event) => {
+        if (this.#approved && isAccepted) {
+          this.#approved.add(event.toolCall.toolCallId);
+          const result = resultOf(event.toolOutput, tools);
+          await this.#keepFailure(result.then((it) => this.#append([{ role: "tool", content: [it] }])));
+        }
+        await onToolExecutionEnd?.(event);
+      },
+    };
+  }
+
+  /** Returns whether the write succeeded. */
+  async #keepFailure(write: Promise<void>): Promise<boolean> {
+    try {
+      await write;
+      return true;
+    } catch (error) {
+      this.#failure ??= { error };
+      return false;
+    }
   }
 
   async #withRecall(call: CallOptions): Promise<CallOptions> {
@@ -140,17 +202,21 @@ export class Turn {
   async #prepare(step: Parameters<Prepare>[0]): Promise<Awaited<ReturnType<Prepare>>> {
     if (this.#failure) throw this.#failure.error;
     const [session, call, signal] = [this.#session, this.#call, this.#signal];
-    // Before the first step, the responses are the results of the tools that the input approved.
-    const fresh = this.#input ? [...this.#input, ...step.responseMessages] : [];
+    await this.#accept();
+    // Before the first step, the responses are the results of the calls that the input decided.
+    const approved = this.#approved;
+    const fresh = approved
+      ? keeping(step.responseMessages, (it) => it.type !== "tool-result" || !approved.has(it.toolCallId))
+      : [];
     const steering = (step.experimental_steeringMessages ?? []).filter((it) => !this.#steered.has(it));
     await this.#append([...fresh, ...steering]);
     for (const message of steering) this.#steered.add(message);
-    [this.#input, this.#hasReplied] = [undefined, false];
+    [this.#approved, this.#hasReplied, this.#hasErred] = [undefined, false, false];
 
     const housekeeper = housekeeperFor(this.#settings, call);
     this.#housekeeper = housekeeper;
     const prepared = async (context: ModelMessage[]) => {
-      const messages = revived(context);
+      const messages = withLostResults(revived(context));
       const own = await call.prepareStep?.({ ...step, messages });
       return { ...own, messages: own?.messages ?? messages };
     };
@@ -173,17 +239,24 @@ export class Turn {
   }
 
   async #save({ response, usage, finishReason, toolCalls }: StepResult<ToolSet>): Promise<void> {
-    if (finishReason === "error" && response.messages.length === 0) return;
+    const hasFailed = finishReason === "error" || (finishReason === "other" && this.#hasErred);
+    const isLast = toolCalls.every((call) => call.providerExecuted);
+    // A retry would take half a reply as the start of its own. Calls are kept, since they may have run.
+    if (hasFailed && isLast) return;
     await this.#append(orEmpty(this.#silence.restored(response.messages)), {
       usage,
       model: response.modelId,
     });
-    this.#hasReplied = finishReason !== "error" && toolCalls.every((call) => call.providerExecuted);
+    this.#hasReplied = isLast;
   }
 
-  async #append(messages: ModelMessage[], fields?: Fields<"append", "messages">): Promise<void> {
+  async #append(
+    messages: ModelMessage[],
+    fields?: Fields<"append", "messages">,
+    session = this.#session,
+  ): Promise<void> {
     if (messages.length === 0) return;
-    const { warnings = [] } = await this.#session.append(messages, fields);
+    const { warnings = [] } = await session.append(messages, fields);
     for (const warning of warnings) this.#session.store.warn(warning);
   }
 }

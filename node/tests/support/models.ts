@@ -4,8 +4,8 @@ type Params = Parameters<MockLanguageModelV4["doGenerate"]>[0];
 type Part = Awaited<ReturnType<MockLanguageModelV4["doGenerate"]>>["content"][number];
 type Stream = Awaited<ReturnType<MockLanguageModelV4["doStream"]>>["stream"];
 
-/** A text, a call of a tool, or an error that comes inside a stream. */
-export type Said = string | { call: string; input?: object } | { error: Error };
+/** A text, a call of a tool, or an error that comes inside a stream, perhaps `after` other parts. */
+export type Said = string | { call: string; input?: object } | { error: Error; after?: object[] };
 
 const usage = {
   inputTokens: { total: 100, noCache: 60, cacheRead: 40, cacheWrite: 0 },
@@ -39,7 +39,8 @@ export function scripted(reply: (params: Params, index: number) => Said | Promis
       if (typeof said === "string") {
         const deltas = said.split("").map((delta) => ({ type: "text-delta", id: "t", delta }));
         parts.push({ type: "text-start", id: "t" }, ...deltas, { type: "text-end", id: "t" });
-      } else parts.push("error" in said ? { type: "error", error: said.error } : part(said));
+      } else if ("error" in said) parts.push(...(said.after ?? []), { type: "error", error: said.error });
+      else parts.push(part(said));
       if (!Object(said).error) parts.push({ type: "finish", finishReason: finish(said), usage });
       return { stream: ReadableStream.from(parts) as Stream };
     },
