@@ -20,6 +20,7 @@ from langchain_core.exceptions import ContextOverflowError
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import (
     AIMessage,
+    ChatMessage,
     HumanMessage,
     RemoveMessage,
     SystemMessage,
@@ -336,6 +337,28 @@ def test_without_a_checkpointer_the_model_gets_what_each_run_is_given(embedded):
     state = say(agent, "recall tides")
     assert said(model.sent) == said(state[:-1])
     assert "Answer 2, on tides." in state[-2].text
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ([SystemMessage("Be kind.")], []),
+        ([ChatMessage("Be kind.", role="developer")], []),
+        ([SystemMessage("Be kind."), AIMessage("How can I help?")], []),
+        ([], [SystemMessage("Be kind.")]),
+    ],
+)
+def test_conversations_that_share_only_instructions_or_a_greeting_are_two(embedded, before, after):
+    model, chat = Model(respond=lambda _: AIMessage("Noted.")), embedded.session("chat")
+    agent = agent_of(embedded, model, saver=None)
+    say(agent, *before, "The key is under the flowerpot", *after)
+    state = say(agent, *before, "Second", *after)
+    assert ("flowerpot" in str(model.sent), stored(embedded)) == (False, said(state))
+    assert "The key is under the flowerpot" in texts(chat.recall("flowerpot")["hits"])
+    # Within one conversation, what was taken back is still forgotten.
+    say(agent, *state, "Tides")
+    say(agent, *state, "Other")
+    assert chat.recall("tides")["hits"] == []
 
 
 def test_a_run_needs_a_thread_or_a_session(embedded):

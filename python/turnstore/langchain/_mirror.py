@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
 from .._embedded import logger
 from .._session import Session
@@ -84,6 +84,22 @@ def _read(session: Session) -> Mirror:
     return Mirror(marks, [entry["revision"] for entry in entries])
 
 
+def _own(messages: Sequence[BaseMessage]) -> list[int]:
+    """The places of the messages that tell one conversation from another.
+
+    Instructions do not, and nor does a greeting that comes before the user has spoken.
+    """
+    has_spoken = False
+    places: list[int] = []
+    for index, message in enumerate(messages):
+        role = getattr(message, "role", None)
+        if not has_spoken and (isinstance(message, HumanMessage) or role == "user"):
+            has_spoken, places = True, []
+        if not isinstance(message, SystemMessage) and role not in ("system", "developer"):
+            places.append(index)
+    return places
+
+
 def mirrored(session: Session, messages: Sequence[BaseMessage], known: Mirror) -> Mirror:
     """Appends what is new, after a rewind to the first message that was edited or removed.
 
@@ -100,7 +116,7 @@ def mirrored(session: Session, messages: Sequence[BaseMessage], known: Mirror) -
     most = min(len(known.marks), len(marks))
     same = next((n for n, (old, new) in pairs if old not in (new, None)), most)
     goes_on = same == len(known.marks)
-    if not goes_on and set(marks).isdisjoint(known.marks):
+    if not goes_on and {marks[n] for n in _own(messages)}.isdisjoint(known.marks):
         # This is a new conversation, so recall should still reach the old one.
         same, revision = 0, session.expecting(revision).reset()
     elif not goes_on:
