@@ -6,6 +6,7 @@ import { Store, type StoreOptions } from "turnstore";
 import type { Stamp } from "./conversation.ts";
 import type { HostMessage, Target } from "./host.ts";
 import { type Progress, type Reach, record } from "./record.ts";
+import { isCurrent } from "./transcript.ts";
 
 interface Shared {
   store?: Promise<Store> | undefined;
@@ -72,6 +73,16 @@ export class Archive {
     const done = Promise.resolve(queues.get(key)).then(run, run);
     queues.set(key, done);
     return done.finally(() => queues.get(key) === done && queues.delete(key));
+  }
+
+  /**
+   * Whether the session has gone on to another transcript. After a crash, OpenClaw delivers old turns of any
+   * session, and to record one would take that session back.
+   */
+  hasLeft(target: Target): boolean {
+    const key = keyOf(target.agentId, target.sessionKey);
+    // While a run is under way there is no progress, so none that is out of date.
+    return this.#shared.progress.get(key)?.transcript !== target.sessionId && !isCurrent(target);
   }
 
   /** The key of a session that was lately recorded with this as its last reply. */

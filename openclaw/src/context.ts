@@ -3,14 +3,13 @@
 import { estimateTokens } from "openclaw/plugin-sdk/agent-core";
 import type { Entry } from "turnstore";
 import { isReply, type Stamp } from "./conversation.ts";
-import type { HostMessage, HostReply, Result } from "./host.ts";
+import type { HostConfig, HostMessage, Result } from "./host.ts";
+import { inTurns, withHostImages, withHostReasoning } from "./replay.ts";
 
 const NO_COST = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: 0 };
 const NO_USAGE = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, totalTokens: 0, cost: NO_COST };
 /** The APIs that accept signed thinking only behind the messages that it was made behind. */
 const BINDS_THINKING = /anthropic|bedrock/;
-/** The APIs that may refuse two replies in a row. */
-const ALTERNATES = /google|completions/;
 
 /** OpenClaw's own history as the context. */
 export function unchanged(messages: HostMessage[]): Result<"assemble"> {
@@ -18,18 +17,21 @@ export function unchanged(messages: HostMessage[]): Result<"assemble"> {
 }
 
 /** The store's context, and after it the work of this turn's earlier attempts. */
-export function joined(
+export async function joined(
   entries: Entry<HostMessage>[],
   history: HostMessage[],
   newest: Stamp | undefined,
-): Result<"assemble"> {
+  config: HostConfig,
+): Promise<Result<"assemble">> {
   const summaries = entries.filter(({ kind }) => kind === "summary");
   const compacted = Math.max(0, ...summaries.map(({ message }) => Number(message.timestamp) || 0));
   const stored = entries.map(({ message }) => message);
   const turn = unchanged(unrecorded(history, newest, stored));
   const tokens = entries.reduce((sum, entry) => sum + entry.tokens + (entry.extra_tokens ?? 0), 0);
+  const fitted = await withHostImages(withHostReasoning(stored, history), history, config);
+  const messages = [...fitted, ...turn.messages].map((message) => replayed(message, compacted));
   return {
-    messages: alternating([...stored, ...turn.messages].map((message) => replayed(message, compacted))),
+    messages: inTurns(messages, history),
     estimatedTokens: tokens + turn.estimatedTokens,
   };
 }
@@ -58,23 +60,4 @@ function replayed(message: HostMessage, compacted: number): HostMessage {
   const isBound = BINDS_THINKING.test(message.api) && Array.isArray(message.content);
   const content = isBound ? message.content.filter(({ type }) => type !== "thinking") : message.content;
   return { ...message, content, usage: NO_USAGE };
-}
-
-/** Joins replies in a row, as when a sub-agent's report is answered. OpenClaw does so in its own history. */
-function alternating(messages: HostMessage[]): HostMessage[] {
-  const all: HostMessage[] = [];
-  for (const message of messages) {
-    const last = all.at(-1);
-    if (canJoin(last) && canJoin(message) && last.model === message.model) {
-      all[all.length - 1] = { ...message, content: [...last.content, ...message.content] };
-    } else {
-      all.push(message);
-    }
-  }
-  return all;
-}
-
-function canJoin(message: HostMessage | undefined): message is HostReply {
-  if (!isReply(message) || !ALTERNATES.test(message.api) || !Array.isArray(message.content)) return false;
-  return message.stopReason !== "error" && message.stopReason !== "aborted";
 }

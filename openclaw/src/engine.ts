@@ -99,10 +99,8 @@ export class Engine implements ContextEngine {
   /** What cannot be recorded now is still in the transcript, where the session's next turn finds it. */
   async commitTurn(params: Params<"commitTurn">): Promise<Result<"commitTurn">> {
     const target = targetOf(params);
-    const isOwnKey = target?.sessionKey === this.#turn?.sessionKey && target?.agentId === this.#turn?.agentId;
-    // After a crash, OpenClaw can deliver a turn of a transcript that the session has since left.
-    if (!target || (isOwnKey && target.sessionId !== this.#turn?.sessionId)) return { status: "committed" };
-    if (isOwnKey) this.#turn = undefined;
+    if (!target || this.#archive.hasLeft(target)) return { status: "committed" };
+    if (target.sessionId === this.#turn?.sessionId) this.#turn = undefined;
     await this.#record(target, { heartbeat: params.isHeartbeat ? params.admission.entryId : undefined });
     return { status: "committed" };
   }
@@ -144,7 +142,7 @@ export class Engine implements ContextEngine {
   async dispose(): Promise<void> {
     const turn = this.#turn;
     // Some runs that OpenClaw makes for itself have no transcript.
-    if (turn && (await exists(turn))) await this.#record(turn, {});
+    if (turn && (await exists(turn)) && !this.#archive.hasLeft(turn)) await this.#record(turn, {});
   }
 
   #record(target: Target, reach: Reach): Promise<Progress | undefined> {
@@ -161,7 +159,7 @@ export class Engine implements ContextEngine {
     history: HostMessage[],
     newest: Stamp | undefined,
   ): Promise<Result<"assemble">> {
-    return joined(await (await this.#archive.session(key)).context(), history, newest);
+    return joined(await (await this.#archive.session(key)).context(), history, newest, this.#config);
   }
 
   /**

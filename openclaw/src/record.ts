@@ -15,6 +15,7 @@ import {
   waitingFrom,
 } from "./conversation.ts";
 import type { HostEvent, HostMessage, Target } from "./host.ts";
+import { STANDS_FOR, standIn } from "./refused.ts";
 import { type Place, readBranch, readGrowth } from "./transcript.ts";
 
 type Chat = Session<HostMessage>;
@@ -38,7 +39,7 @@ export interface Progress {
   reply: Stamp | undefined;
 }
 
-/** A recorded message. One that has been erased has no digest, and stands for whatever the transcript has. */
+/** A recorded message. One that has been erased has no digest. */
 interface Recorded {
   revision: number;
   digest: string | undefined;
@@ -49,7 +50,8 @@ const CONVERSATION = "openclaw.conversation";
 const SINCE = "openclaw.since";
 
 const PAGE = 500;
-const BATCH_CHARACTERS = 4_000_000;
+/** The errors that the same content would get again. */
+const REFUSALS = ["bad_request", "too_large"];
 
 export async function record(chat: Chat, target: Target, reach: Reach, before?: Progress): Promise<Progress> {
   const row = await chat.row().catch((error) => {
@@ -72,17 +74,17 @@ export async function record(chat: Chat, target: Target, reach: Reach, before?: 
 
 /** Leaves out what OpenClaw adds to a message after it has written it, such as facts of its delivery. */
 function digestOf(message: HostMessage): string {
+  if (STANDS_FOR in message) return String(message[STANDS_FOR]);
   const { role, timestamp, content, summary, output } = message as unknown as Record<string, unknown>;
   return hash("sha256", JSON.stringify([role, timestamp, content, summary, output]), "base64");
 }
 
-/** How many messages at the start are the same. */
-function agreeing(recorded: Recorded[], lines: Line[]): number {
-  const differs = recorded.findIndex(({ digest }, at) => {
-    const line = lines[at];
-    return !line || (digest !== undefined && digest !== digestOf(line.message));
-  });
-  return differs < 0 ? recorded.length : differs;
+/**
+ * The key of the request that records a line as this revision. It outlasts an erasure, so it holds nothing of
+ * the content. It prefers the message's time to the event's id, which a copy or a rewrite may change.
+ */
+function requestKey({ id, message }: Line, revision: number): string {
+  return `${message.role}:${message.timestamp ?? id}@${revision}`;
 }
 
 /** One run's writes. Each expects the revision of the one before, in case the store has another user. */
@@ -113,9 +115,9 @@ class Writer {
     let current = conversations.findIndex(({ id }) => id === this.#labels[CONVERSATION]);
     if (current < 0) {
       // OpenClaw switches to another branch by copying it to a transcript with a new id.
-      const start = recorded.slice(0, recorded.findIndex(({ digest }) => digest !== undefined) + 1);
-      const hasStart = ({ events }: Conversation) => agreeing(start, linesOf(events)) === start.length;
-      if (start.length > 0) current = conversations.findLastIndex(hasStart);
+      for (const [at, { events }] of conversations.entries()) {
+        if ((await this.#agreeing(recorded, linesOf(events))) > 0) current = at;
+      }
     }
 
     let revisions = new Map<string, number>();
@@ -132,31 +134,56 @@ class Writer {
   /** Returns the revision of each line. */
   async append(lines: Line[]): Promise<number[]> {
     const revisions: number[] = [];
-    for (const batch of this.#batches(lines)) {
-      const background = batch[0]?.id === this.#heartbeat;
-      const messages = batch.map(({ message }) => message);
-      const { revision, warnings } = await this.#guarded.append(messages, { background });
-      for (const warning of warnings ?? []) this.#chat.store.warn(`${this.#chat.key}: ${warning}`);
-      revisions.push(...batch.map((_, at) => revision - batch.length + 1 + at));
-      this.revision = revision;
+    let background = false;
+    for (const line of lines) {
+      background = line.id === this.#heartbeat || (background && line.message.role !== "user");
+      await this.#write(line, line.message, background).catch(async (error: TurnstoreError) => {
+        if (!REFUSALS.includes(error.code)) throw error;
+        const cause = error.message.replace(/^messages\[0\]: /, "");
+        await this.#write(line, standIn(line.message, digestOf(line.message), cause), background);
+        this.#warn(`revision ${this.revision} is a stand-in for OpenClaw's message ${line.id}: ${cause}`);
+      });
+      revisions.push(this.revision);
     }
     return revisions;
   }
 
-  *#batches(lines: Line[]): Generator<Line[]> {
-    let [batch, size] = [[] as Line[], 0];
-    for (const line of lines) {
-      const length = JSON.stringify(line.message).length;
-      const isFull = batch.length === PAGE || size + length > BATCH_CHARACTERS;
-      const endsHeartbeat = line.message.role === "user" && batch[0]?.id === this.#heartbeat;
-      if (batch.length > 0 && (isFull || endsHeartbeat || line.id === this.#heartbeat)) {
-        yield batch;
-        [batch, size] = [[], 0];
-      }
-      batch.push(line);
-      size += length;
+  /** Each line has a request of its own, so that it has a key of its own. */
+  async #write(line: Line, message: object, background: boolean): Promise<void> {
+    const chat = this.#guarded.keyed(requestKey(line, this.revision + 1));
+    const { revision, warnings } = await chat.append([message], { background });
+    for (const warning of warnings ?? []) this.#warn(warning);
+    this.revision = revision;
+  }
+
+  #warn(text: string): void {
+    this.#chat.store.warn(`${this.#chat.key}: ${text}`);
+  }
+
+  /** How many messages at the start are the same. */
+  async #agreeing(recorded: Recorded[], lines: Line[]): Promise<number> {
+    // A message that agrees vouches for the erased ones before it.
+    let same = 0;
+    for (const [at, { digest }] of recorded.entries()) {
+      const line = lines[at];
+      if (!line || (digest !== undefined && digest !== digestOf(line.message))) break;
+      if (digest !== undefined) same = at + 1;
     }
-    if (batch.length > 0) yield batch;
+    while (await this.#wasErased(recorded[same], lines[same])) same++;
+    return same;
+  }
+
+  /** Asks whether the line's key has been used, by a write that cannot succeed: the session is not empty. */
+  async #wasErased(record: Recorded | undefined, line: Line | undefined): Promise<boolean> {
+    if (!record || !line || record.digest !== undefined) return false;
+    const probe = this.#chat.expecting(0).keyed(requestKey(line, record.revision));
+    return probe.describe().then(
+      () => false,
+      (error: TurnstoreError) => {
+        if (error.code !== "key_conflict" && error.code !== "revision_conflict") throw error;
+        return error.code === "key_conflict";
+      },
+    );
   }
 
   async #recordedAfter(since: number): Promise<Recorded[]> {
@@ -186,7 +213,7 @@ class Writer {
   /** Rewinds to where the two part, and appends the rest. Returns revisions by the ids of their events. */
   async #follow(events: HostEvent[], recorded: Recorded[]): Promise<Map<string, number>> {
     const lines = linesOf(events);
-    const same = agreeing(recorded, lines);
+    const same = await this.#agreeing(recorded, lines);
     const abandoned = recorded[same];
     if (abandoned) this.revision = await this.#guarded.rewind(abandoned.revision - 1);
     let all = recorded.slice(0, same).map(({ revision }) => revision);
@@ -224,8 +251,8 @@ class Writer {
       await this.#chat.keyed(`${id}@${last}`).cut(summary, revisions[kept] ?? last + 1);
     } catch (error) {
       const { code, message } = error as TurnstoreError;
-      if (!["splits_tool_call", "no_progress", "bad_request"].includes(code)) throw error;
-      this.#chat.store.warn(`${this.#chat.key}: OpenClaw's own summary ${id} is left out: ${message}`);
+      if (!["splits_tool_call", "no_progress", ...REFUSALS].includes(code)) throw error;
+      this.#warn(`OpenClaw's own summary ${id} is left out: ${message}`);
     }
     this.revision = (await this.#chat.row()).revision;
   }

@@ -1,6 +1,7 @@
 /** Reads OpenClaw's transcripts. Before a turn, OpenClaw ends each read at that turn's input. */
 
 import { SessionManager } from "openclaw/plugin-sdk/agent-sessions";
+import { getSessionEntry } from "openclaw/plugin-sdk/session-store-runtime";
 import { readSessionTranscriptRawDelta } from "openclaw/plugin-sdk/session-transcript-runtime";
 import type { HostEvent, Target } from "./host.ts";
 
@@ -32,6 +33,15 @@ export function exists(target: Target): Promise<boolean> {
     ({ kind }) => kind !== "missing",
     () => false,
   );
+}
+
+/** Whether this is the transcript that its key has now. In doubt it is not, and the next turn records it. */
+export function isCurrent({ sessionId, ...session }: Target): boolean {
+  try {
+    return getSessionEntry({ ...session, readConsistency: "latest" })?.sessionId === sessionId;
+  } catch {
+    return false;
+  }
 }
 
 /** The whole active branch, as OpenClaw itself resolves it. */

@@ -19,6 +19,12 @@ declare module "openclaw/plugin-sdk/agent-core" {
   export function estimateTokens(message: import("./host.ts").HostMessage): number;
 }
 
+declare module "openclaw/plugin-sdk/provider-model-shared" {
+  type HostMessage = import("./host.ts").HostMessage;
+
+  export function sanitizeGoogleGeminiReplayHistory(context: { messages: HostMessage[] }): HostMessage[];
+}
+
 declare module "openclaw/plugin-sdk/agent-sessions" {
   type HostEvent = import("./host.ts").HostEvent;
   type HostMessage = import("./host.ts").HostMessage;

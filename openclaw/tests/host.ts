@@ -12,6 +12,7 @@ import { resolveStorePath, upsertSessionEntry } from "openclaw/plugin-sdk/sessio
 import { Store } from "turnstore";
 import type { ContextEngine, HostConfig, HostMessage, Params, Target } from "../src/host.ts";
 import plugin from "../src/index.ts";
+import { cleaned } from "./cleaning.ts";
 
 const STATE = mkdtempSync(join(tmpdir(), "turnstore-openclaw-"));
 process.env.OPENCLAW_STATE_DIR = STATE;
@@ -127,12 +128,14 @@ export class Chat {
   readonly transcript: SessionManager;
   /** The fields by which OpenClaw names this session in a call. */
   readonly address;
+  /** What decides how OpenClaw cleans its history. */
+  model: object = { policy: { validateGeminiTurns: true } };
 
   constructor(host: Host, target: Target) {
     this.host = host;
     this.target = target;
     this.transcript = SessionManager.open(target);
-    this.transcript.appendCustomEntry("model-snapshot", {});
+    this.transcript.appendCustomEntry("start", {});
     const { sessionId, sessionKey } = target;
     this.address = { sessionId, sessionKey, sessionTarget: target, sessionFile: sessionKey };
   }
@@ -145,7 +148,8 @@ export class Chat {
   /** Starts an attempt at a turn, and returns its context. */
   async attempt(engine = this.host.engine()): Promise<HostMessage[]> {
     await engine.bootstrap(this.address);
-    const { messages } = this.transcript.buildSessionContext();
+    const params = { ...this.model, config: this.host.config, sessionManager: this.transcript };
+    const messages = await cleaned(this.transcript.buildSessionContext().messages, params);
     return (await engine.assemble({ ...this.address, messages })).messages;
   }
 
@@ -182,7 +186,16 @@ export class Chat {
     return this.host.store((store) => use(store.session(this.target.sessionKey)));
   }
 
-  /** The text of every message in the store's log, whatever its branch. */
+  /** Erases the messages with this text in the store. */
+  async erase(text: string): Promise<void> {
+    await this.stored(async (session) => {
+      const found = (await session.transcript({ silent: true })).filter((entry) => entry.text === text);
+      const revisions = found.map(({ revision }) => revision);
+      await session.erase(revisions, { reason: "a test" });
+    });
+  }
+
+  /** The text of every message in the store's log that is not erased, whatever its branch. */
   logged(): Promise<string[]> {
     return this.host.store(async (store) => {
       const { events } = await store.request({
@@ -191,7 +204,9 @@ export class Chat {
         limit: 10_000,
       });
       return textsOf(
-        events.filter(({ kind }) => kind === "message").map(({ message }) => message as HostMessage),
+        events
+          .filter(({ kind, message }) => kind === "message" && message)
+          .map(({ message }) => message as HostMessage),
       );
     });
   }

@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { test } from "node:test";
 import { Store } from "turnstore";
+import type { HostMessage } from "../src/host.ts";
 import { Host, hostAnswer, reply, textsOf, toolRound, user } from "./host.ts";
 
 test("history from before the plugin, and each later turn, is recorded once", async (t) => {
@@ -189,12 +190,102 @@ test("a summary of OpenClaw's own is taken over once", async (t) => {
 test("an erased message does not come back from the transcript", async (t) => {
   const chat = await new Host(t).chat();
   await chat.turn(user("secret"), reply("b"));
-  await chat.stored(async (session) => {
-    const [first] = await session.transcript();
-    await session.erase([first?.revision ?? 0], { reason: "a secret" });
-  });
+  await chat.erase("secret");
   await chat.turn(user("c"), reply("d"));
   assert.deepEqual(await chat.context(), ["[erased]", ..."bcd"]);
+});
+
+test("an erased message does not stand for the one that replaces it", async (t) => {
+  const host = new Host(t);
+  const chat = await host.chat();
+  const [, fork = ""] = await chat.turn(user("a"), reply("b"));
+  const [secret = ""] = await chat.turn(user("secret"), reply("secret"));
+  await chat.erase("secret");
+  await host.stop();
+  assert.deepEqual(await chat.context(), ["a", "b", "[erased]", "[erased]"]);
+
+  chat.transcript.branch(secret);
+  chat.write(reply("again"));
+  assert.deepEqual(await chat.context(), ["a", "b", "[erased]", "again"]);
+
+  chat.transcript.branch(fork);
+  chat.write(user("public"), reply("fine"));
+  assert.deepEqual(await chat.context(), ["a", "b", "public", "fine"]);
+  assert(!(await chat.logged()).includes("secret"));
+});
+
+test("an erased first message stays erased in a copy of its transcript", async (t) => {
+  const host = new Host(t);
+  const first = await host.chat();
+  const secret = user("secret");
+  await first.turn(secret, reply("b"));
+  await first.erase("secret");
+  const copy = await host.chat(first.target.sessionKey);
+  copy.write(secret, reply("again"));
+  assert.deepEqual(await copy.context(), ["[erased]", "again"]);
+});
+
+test("a late turn of a transcript that its session has left changes nothing", async (t) => {
+  const host = new Host(t);
+  const old = await host.chat();
+  await old.turn(user("secret"), reply("b"));
+  const failing = host.engine();
+  await old.attempt(failing);
+  await old.erase("secret");
+  const fresh = await host.chat(old.target.sessionKey);
+  await fresh.turn(user("c"), reply("d"));
+  const before = await fresh.stored((session) => session.row());
+
+  await failing.dispose();
+  await host.stop();
+  const engine = host.engine();
+  await (await host.chat()).attempt(engine);
+  await old.commit(engine);
+  assert.deepEqual(await fresh.stored((session) => session.row()), before);
+});
+
+test("a turn is recorded though its session has left the transcript while it ran", async (t) => {
+  const host = new Host(t);
+  const chat = await host.chat();
+  const engine = host.engine();
+  await chat.attempt(engine);
+  chat.write(user("a"), reply("b"));
+  await host.chat(chat.target.sessionKey);
+  await chat.commit(engine);
+  assert.deepEqual(await chat.logged(), ["a", "b"]);
+});
+
+test("blocks of other dialects are recorded as they are", async (t) => {
+  const chat = await new Host(t).chat();
+  const messages = [
+    user("", { content: [{ type: "image_url", image_url: { url: "data:," } }] }),
+    reply("", { content: [{ type: "tool_use", id: "a", name: "read", input: {} }] }),
+    user("", { content: [{ type: "tool_result", tool_use_id: "a", content: "b" }] }),
+  ];
+  await chat.turn(...messages, reply("c"));
+  const stored = await chat.stored((session) => session.transcript({ silent: true, messages_only: true }));
+  assert.deepEqual(stored.slice(0, 3), messages);
+});
+
+test("a message that the store refuses gets a stand-in and one warning, and recording goes on", async (t) => {
+  const host = new Host(t);
+  const chat = await host.chat();
+  const [call, result] = toolRound("x".repeat(33 << 20)) as [HostMessage, HostMessage];
+  const deep = user("deep", { more: JSON.parse("[".repeat(200) + "]".repeat(200)) });
+  await chat.turn(user("a"), Object.assign(call, { tool_calls: [{}] }), result, deep, reply("b"));
+  const warnings = host.warnings.splice(0);
+  assert.equal(warnings.length, 3);
+  assert.match(warnings.join(), /stand-in.*`tool_calls`.*stand-in.*32 MiB.*stand-in.*128/);
+
+  await host.stop();
+  await chat.turn(user("c"), reply("d"));
+  const context = await chat.stored((session) => session.context());
+  assert(context.every(({ kind }) => kind === "message"));
+  assert.match(
+    context.map(({ text }) => text).join("|"),
+    /^a\|\[.*`tool_calls`.*\]\|x+\n\[.*32 MiB.*\]\|deep\n\[.*\]\|b\|c\|d$/,
+  );
+  assert.equal((await chat.logged()).length, 7);
 });
 
 test("an incognito session reaches no store", async (t) => {
