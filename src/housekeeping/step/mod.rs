@@ -114,20 +114,20 @@ pub enum Step {
 pub struct Ticket {
     session: SessionId,
     when: When,
-    stage: Box<Stage>,
+    stage: Stage,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Stage {
     Flush(Flushing),
-    Summaries(Summarising),
+    Summaries(Box<Summarising>),
 }
 
 impl Ticket {
     /// The flush that waits for the answer.
     pub(super) fn flush(&self) -> Option<FlushId> {
-        match &*self.stage {
+        match &self.stage {
             Stage::Flush(it) => Some(it.flush),
             Stage::Summaries(_) => None,
         }
@@ -248,9 +248,9 @@ impl Housekeep {
     pub(super) fn resume(&self, session: &Session, ticket: Ticket, answer: Answer) -> Result<Move> {
         Spent::check_model(self.model.as_deref())?;
         self.must_have_issued(session, &ticket)?;
-        match *ticket.stage {
+        match ticket.stage {
             Stage::Flush(flushing) => self.resume_flush(session, flushing, answer),
-            Stage::Summaries(summarising) => self.resume_summaries(session, summarising, answer),
+            Stage::Summaries(summarising) => self.resume_summaries(session, *summarising, answer),
         }
     }
 
@@ -277,7 +277,7 @@ impl Housekeep {
     }
 
     fn ticket(&self, session: &Session, stage: Stage) -> Result<Ticket> {
-        Ok(Ticket { session: id_of(session)?, when: self.when, stage: stage.into() })
+        Ok(Ticket { session: id_of(session)?, when: self.when, stage })
     }
 
     fn must_have_issued(&self, session: &Session, ticket: &Ticket) -> Result<()> {

@@ -193,7 +193,8 @@ impl Housekeep {
                 Reduced::Summary(summary) => it.summaries.push(summary),
                 Reduced::Ask(question) => {
                     let call = self.summary_call(session, it.dialect, question);
-                    let stage = Stage::Summaries(Summarising { texts: Some(texts), ..it });
+                    let stage =
+                        Stage::Summaries(Box::new(Summarising { texts: Some(texts), ..it }));
                     return Ok(Move::Step(Step::CallModel(self.ticket(session, stage)?, call)));
                 }
             }
