@@ -1,6 +1,8 @@
 //! Messages that turnstore writes itself, as JSON in a dialect. They depend on no clock, so a
 //! view is the same whenever it is asked for.
 
+use std::cell::OnceCell;
+
 use super::exchange::Exchange;
 use super::json::{Document, quote};
 use super::{Dialect, Role, ToolCall, pi_shape};
@@ -68,8 +70,7 @@ pub(crate) fn assistant(dialect: Dialect, text: &str, calls: &[ToolCall]) -> Vec
     }
 }
 
-/// The answer to `call`. `asked_in` is the JSON of the message that made the call, if it is
-/// at hand: a dialect with several kinds of call has a kind of result for each.
+/// The answer to one `call`. For many calls of one message, keep an [`Asker`].
 pub(crate) fn result(
     dialect: Dialect,
     call: &ToolCall,
@@ -77,37 +78,71 @@ pub(crate) fn result(
     text: &str,
     is_error: bool,
 ) -> String {
-    let asked_in = || Document::parse(asked_in?).ok();
-    match dialect {
-        Dialect::Pi => {
-            pi_shape::result(&call.id, &call.name, &pi_shape::text_content(text), is_error, 0)
-        }
-        Dialect::OpenaiChat => {
-            let by_name = call.id == call.name
-                && asked_in().is_some_and(|asked| asked.root().get("function_call").is_object());
-            let (role, key) = if by_name { ("function", "name") } else { ("tool", "tool_call_id") };
-            let (id, text) = (quote(&call.id), quote(text));
-            format!(r#"{{"role":"{role}","{key}":{id},"content":{text}}}"#)
-        }
-        Dialect::OpenaiResponses => {
-            let exchange = asked_in().and_then(|asked| Exchange::asked_by(asked.root()));
-            exchange.unwrap_or(Exchange::Function).answer(&call.id, text, is_error)
-        }
-        Dialect::Anthropic | Dialect::AiSdk => {
-            results(dialect, std::slice::from_ref(call), &quote(not_blank(text)), is_error)
-        }
-        Dialect::Langchain => {
-            let is_by_name = |asked: Document| {
+    Asker::new(dialect, asked_in).result(call, text, is_error)
+}
+
+/// The message that made some calls: a dialect with several kinds of call has a kind of result for
+/// each. It is parsed only where that matters, and not again for each of its calls.
+pub(crate) struct Asker<'a> {
+    dialect: Dialect,
+    json: Option<&'a str>,
+    calls_by_name: OnceCell<bool>,
+}
+
+impl<'a> Asker<'a> {
+    /// `json` is that of the message, if it is at hand.
+    pub(crate) fn new(dialect: Dialect, json: Option<&'a str>) -> Self {
+        Self { dialect, json, calls_by_name: OnceCell::new() }
+    }
+
+    fn document(&self) -> Option<Document<'a>> {
+        Document::parse(self.json?).ok()
+    }
+
+    /// Whether it is one of the older function calls, which have no id.
+    fn is_by_name(&self, call: &ToolCall) -> bool {
+        let has_one = |asked: Document| match self.dialect {
+            Dialect::Langchain => {
                 let calls = super::langchain::calls(asked.root().get("data"));
                 calls.iter().any(|it| it.written.id_key == "name")
-            };
-            let fields =
-                format!(r#""content":{},"name":{}"#, quote(not_blank(text)), quote(&call.name));
-            if call.id == call.name && asked_in().is_some_and(is_by_name) {
-                return langchain("function", &fields);
             }
-            let (id, status) = (quote(&call.id), if is_error { "error" } else { "success" });
-            langchain("tool", &format!(r#"{fields},"tool_call_id":{id},"status":"{status}""#))
+            _ => asked.root().get("function_call").is_object(),
+        };
+        call.id == call.name
+            && *self.calls_by_name.get_or_init(|| self.document().is_some_and(has_one))
+    }
+
+    /// The answer to one of its calls.
+    pub(crate) fn result(&self, call: &ToolCall, text: &str, is_error: bool) -> String {
+        let dialect = self.dialect;
+        match dialect {
+            Dialect::Pi => {
+                pi_shape::result(&call.id, &call.name, &pi_shape::text_content(text), is_error, 0)
+            }
+            Dialect::OpenaiChat => {
+                let by_name = self.is_by_name(call);
+                let (role, key) =
+                    if by_name { ("function", "name") } else { ("tool", "tool_call_id") };
+                let (id, text) = (quote(&call.id), quote(text));
+                format!(r#"{{"role":"{role}","{key}":{id},"content":{text}}}"#)
+            }
+            Dialect::OpenaiResponses => {
+                // An item makes only one call.
+                let exchange = self.document().and_then(|asked| Exchange::asked_by(asked.root()));
+                exchange.unwrap_or(Exchange::Function).answer(&call.id, text, is_error)
+            }
+            Dialect::Anthropic | Dialect::AiSdk => {
+                results(dialect, std::slice::from_ref(call), &quote(not_blank(text)), is_error)
+            }
+            Dialect::Langchain => {
+                let fields =
+                    format!(r#""content":{},"name":{}"#, quote(not_blank(text)), quote(&call.name));
+                if self.is_by_name(call) {
+                    return langchain("function", &fields);
+                }
+                let (id, status) = (quote(&call.id), if is_error { "error" } else { "success" });
+                langchain("tool", &format!(r#"{fields},"tool_call_id":{id},"status":"{status}""#))
+            }
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Reading provider JSON and counting tokens.
 
 pub(crate) mod build;
+mod data;
 mod dense;
 pub(crate) mod edit;
 mod exchange;

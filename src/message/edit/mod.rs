@@ -9,6 +9,6 @@ pub(crate) use arguments::shrink_arguments;
 pub(super) use results::results;
 pub(crate) use results::{input_of, replace_input, replace_results};
 pub(crate) use to_pi::to_pi;
-pub(crate) use told::with_attachments;
+pub(crate) use told::told;
 
 pub(crate) use super::json::well_formed;

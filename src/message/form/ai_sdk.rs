@@ -65,7 +65,10 @@ fn part(part: Node, role: &str) -> Part {
         ("tool-result", "tool") => {
             Kind::Result(Outcome { call_id: text("toolCallId"), ..Outcome::default() })
         }
-        ("tool-approval-response", "tool") => Kind::Verdict(text("approvalId")),
+        ("tool-approval-response", "tool") => Kind::Verdict {
+            id: text("approvalId"),
+            denial: (!part.get("approved").is_true()).then(|| text("reason")),
+        },
         ("tool-result", "assistant") => Kind::HostedResult(text("toolCallId")),
         ("tool-call", "assistant") if part.get("providerExecuted").is_true() => {
             Kind::HostedCall(text("toolCallId"))

@@ -137,8 +137,11 @@ pub(crate) enum Kind {
         id: String,
         call_id: String,
     },
-    /// The user's answer to the request with this id.
-    Verdict(String),
+    /// The user's answer to the request with this id. A denial has its reason, which may be empty.
+    Verdict {
+        id: String,
+        denial: Option<String>,
+    },
     /// The provider's own summary of what came before. The newest is the only copy of that.
     Recap {
         stands_first: bool,
@@ -185,7 +188,8 @@ impl Part {
             Kind::Call(Call { id, label, .. }) => (Some(id), Some(label)),
             Kind::Result(Outcome { call_id, label, .. }) => (Some(call_id), Some(label)),
             Kind::Request { id, call_id } => (Some(id), Some(call_id)),
-            Kind::HostedCall(id) | Kind::HostedResult(id) | Kind::Verdict(id) => (Some(id), None),
+            Kind::Verdict { id, denial } => (Some(id), denial.as_ref()),
+            Kind::HostedCall(id) | Kind::HostedResult(id) => (Some(id), None),
             _ => (None, None),
         };
         let own = [id, label, self.name.as_ref(), self.host.as_ref()].into_iter().flatten();
@@ -204,11 +208,15 @@ impl Part {
 
     /// Whether it must stand before the other parts of its message.
     pub(crate) fn leads(&self) -> bool {
-        self.is_result() || self.is_first_of_all() || matches!(self.kind, Kind::Verdict(_))
+        self.is_result() || self.is_first_of_all() || matches!(self.kind, Kind::Verdict { .. })
     }
 
     pub(crate) fn is_result(&self) -> bool {
         matches!(self.kind, Kind::Result(_))
+    }
+
+    pub(crate) fn is_void(&self) -> bool {
+        self.call().is_some_and(|call| call.is_void)
     }
 
     pub(crate) fn call(&self) -> Option<&Call> {

@@ -21,6 +21,12 @@ pub(crate) use string::well_formed;
 use crate::error::{Error, ErrorCode, Result};
 use crate::limits::MAX_JSON_DEPTH;
 
+#[cfg(test)]
+thread_local! {
+    /// How many bytes this thread has read as documents.
+    pub(crate) static BYTES_READ: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
+}
+
 /// Where a key or a value stands in the text.
 #[derive(Clone, Copy)]
 struct Span {
@@ -61,6 +67,8 @@ impl<'a> Document<'a> {
         if u32::try_from(text.len()).is_err() {
             return Err(Error::new(ErrorCode::TooLarge, "the JSON is longer than 4 GiB"));
         }
+        #[cfg(test)]
+        BYTES_READ.set(BYTES_READ.get() + text.len());
         let mut document =
             Self { text, spans: Vec::with_capacity(64), depth: 0, has_escaped_key: false };
         document.index(most)?;

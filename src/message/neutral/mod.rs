@@ -7,7 +7,7 @@ mod write;
 
 use self::attachment::Attachment;
 pub(crate) use self::read::read;
-pub(super) use self::read::{attachments, of_parsed};
+pub(super) use self::read::{attachments, piece};
 pub(super) use self::write::user;
 use super::ToolCall;
 

@@ -6,7 +6,7 @@ use crate::message::build::SUMMARY_HEADING;
 use crate::message::edit::results;
 use crate::message::exchange::{BLANK_SCREENSHOT, Exchange};
 use crate::message::json::{Document, Node};
-use crate::message::{Dialect, Parsed, Role, langchain, read as reading};
+use crate::message::{Dialect, Parsed, Role, data, langchain, read as reading};
 
 /// What a message says that another provider can take: nothing, one thing, or several results and
 /// then the user's own words. `role` is the one that it was appended with.
@@ -22,6 +22,11 @@ pub(crate) fn read(json: &str, dialect: Dialect, role: Role) -> Result<Vec<Neutr
     }
     let mut parsed = reading::read(message, dialect)?;
     if parsed.role == Role::Assistant {
+        // They are void: see `form::pi_parts`.
+        if dialect == Dialect::Pi && parsed.failure.is_some() {
+            parsed.calls.clear();
+        }
+        parsed.text = in_paragraphs(&parsed.text, dialect.body(message).get("content"));
         for more in made_beside_text(dialect.body(message)) {
             let gap = if parsed.text.is_empty() { "" } else { "\n\n" };
             parsed.text.extend([gap, &more]);
@@ -30,12 +35,24 @@ pub(crate) fn read(json: &str, dialect: Dialect, role: Role) -> Result<Vec<Neutr
     Ok(of_parsed(message, dialect, parsed))
 }
 
-/// The same for a message that has been read as `parsed`.
-pub(in crate::message) fn of_parsed(
-    message: Node,
-    dialect: Dialect,
-    parsed: Parsed,
-) -> Vec<Neutral> {
+/// A reply's `text`, with a blank line where its `content` has something else between two blocks of
+/// it. Neighbouring blocks stay joined, since a citation parts them in the middle of a sentence.
+fn in_paragraphs(mut text: &str, content: Node) -> String {
+    let (mut parted, mut is_apart) = (String::with_capacity(text.len()), false);
+    for block in content.items().map(langchain::unwrapped) {
+        let Some(own) = langchain::text_of(block).map(Node::text) else {
+            is_apart = !parted.is_empty();
+            continue;
+        };
+        let Some(rest) = text.strip_prefix(&*own).filter(|_| !own.is_empty()) else { continue };
+        let has_gap = parted.ends_with('\n') || own.starts_with('\n');
+        parted.extend([if is_apart && !has_gap { "\n\n" } else { "" }, &own]);
+        (text, is_apart) = (rest, false);
+    }
+    parted + text
+}
+
+fn of_parsed(message: Node, dialect: Dialect, parsed: Parsed) -> Vec<Neutral> {
     let Parsed { role, role_name, text, calls, shell, .. } = parsed;
     let content = dialect.body(message).get("content");
     let words = |text| vec![Neutral::Input(vec![Piece::Text(text)])];
@@ -75,14 +92,19 @@ pub(in crate::message) fn attachments(result: Node, dialect: Dialect) -> Vec<Pie
     let content = match dialect {
         Dialect::AiSdk if output.kind() == "content" => output.get("value"),
         Dialect::AiSdk => return Vec::new(),
+        // Its list is all in its text.
+        _ if Exchange::answered_by(result) == Some(Exchange::Shell) => return Vec::new(),
         _ => result.get("content").or(output),
     };
     let is_attached = |block: &Node| {
         block.is_object()
             && langchain::text_of(*block).is_none()
             && block.get("image_url").text() != BLANK_SCREENSHOT
+            // LangChain's data is in the result's text.
+            && !(dialect == Dialect::Langchain && data::is_data(*block))
     };
-    content.items().chain([content]).filter(is_attached).map(piece).collect()
+    let blocks = content.items().chain([content]).map(langchain::unwrapped);
+    blocks.filter(is_attached).map(piece).collect()
 }
 
 /// A user's content, apart from tool results.
@@ -91,13 +113,15 @@ fn pieces(content: Node) -> Vec<Piece> {
     blocks.chain(content.is_string().then_some(content)).map(piece).collect()
 }
 
-fn piece(block: Node) -> Piece {
+pub(in crate::message) fn piece(block: Node) -> Piece {
     let block = langchain::unwrapped(block);
     if let Some(text) = langchain::text_of(block) {
         return Piece::Text(text.text().into_owned());
     }
+    if let Some(json) = data::text_of(block) {
+        return Piece::Text(json);
+    }
     match text_inside(block) {
-        Some(text) if block.kind().is_empty() => Piece::Text(text),
         Some(text) => Piece::Text(format!("{}\n{text}", heading(block))),
         None => Piece::Attachment(Attachment::of(block)),
     }
@@ -118,7 +142,7 @@ fn text_inside(block: Node) -> Option<String> {
     };
     let line = |it: Node| match langchain::text_of(it) {
         Some(text) => text.text().into_owned(),
-        None => Attachment::of(it).note(),
+        None => data::text_of(it).unwrap_or_else(|| Attachment::of(it).note()),
     };
     let lines: Vec<_> = plain.items().chain(plain.is_string().then_some(plain)).map(line).collect();
     (!lines.is_empty()).then(|| lines.join("\n"))

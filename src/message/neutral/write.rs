@@ -50,13 +50,23 @@ pub(in crate::message) fn user(dialect: Dialect, pieces: &[Piece], time_ms: i64)
 fn blocks(dialect: Dialect, pieces: &[Piece], is_in_result: bool) -> Vec<String> {
     let block = |piece: &Piece| match piece {
         Piece::Text(text) if text.trim().is_empty() => None,
-        Piece::Text(text) => Some(build::text_block(dialect, text)),
-        Piece::Attachment(it) => {
-            let block = if is_in_result { it.block_in_result(dialect) } else { it.block(dialect) };
-            block.or_else(|| Some(build::text_block(dialect, &it.note())))
-        }
+        _ => Some(piece.block(dialect, is_in_result)),
     };
     pieces.iter().filter_map(block).collect()
+}
+
+impl Piece {
+    /// An attachment that the dialect cannot hold is named.
+    pub(in crate::message) fn block(&self, dialect: Dialect, is_in_result: bool) -> String {
+        match self {
+            Self::Text(text) => build::text_block(dialect, text),
+            Self::Attachment(it) => {
+                let block =
+                    if is_in_result { it.block_in_result(dialect) } else { it.block(dialect) };
+                block.unwrap_or_else(|| build::text_block(dialect, &it.note()))
+            }
+        }
+    }
 }
 
 fn reply(dialect: Dialect, text: &str, calls: &[ToolCall], time_ms: i64) -> Vec<Written> {

@@ -21,12 +21,29 @@ pub(super) fn read(message: Node) -> Result<Parsed> {
     if !fits {
         return Err(Error::bad_request(format!("the `content` of this role must be {wanted}")));
     }
+    content.items().try_for_each(refuse_old_keys)?;
     let mut parsed = Parsed::of(role);
     parsed.push_content(content, push_part);
     parsed.hollow = role == Role::Assistant
         && parsed.text.trim().is_empty()
         && content.items().all(|part| part.kind() == "text");
     Ok(parsed)
+}
+
+/// Version 5 of the SDK renamed these, and no later one reads the old names.
+fn refuse_old_keys(part: Node) -> Result<()> {
+    let kind = part.kind();
+    let (old, new) = match &*kind {
+        "tool-call" => ("args", "input"),
+        "tool-result" => ("result", "output"),
+        _ => return Ok(()),
+    };
+    if part.get(new).is_set() || !part.get(old).is_set() {
+        return Ok(());
+    }
+    Err(Error::bad_request(format!(
+        "a `{kind}` part has `{old}`, as in version 4 of the AI SDK; a ModelMessage has `{new}`"
+    )))
 }
 
 fn push_part(parsed: &mut Parsed, part: Node) {

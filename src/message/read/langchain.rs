@@ -5,7 +5,7 @@ use super::{call, call_with_free_text, decoded_call};
 use crate::error::{Error, Result};
 use crate::message::json::Node;
 use crate::message::langchain::{self, Written};
-use crate::message::{Parsed, Role, Spent, ToolCall, clip};
+use crate::message::{Parsed, Role, Spent, ToolCall, clip, data};
 
 pub(super) fn read(message: Node) -> Result<Parsed> {
     let data = message.get("data");
@@ -87,6 +87,11 @@ fn push_block(parsed: &mut Parsed, block: Node) {
     let block = langchain::unwrapped(block);
     if let Some(text) = langchain::text_of(block) {
         return parsed.push_text(text);
+    }
+    if parsed.role == Role::ToolResult
+        && let Some(json) = data::text_of(block)
+    {
+        return parsed.push_str(&json);
     }
     match (&*block.kind(), parsed.role) {
         ("refusal", _) => parsed.push_refusal(block.get("refusal")),

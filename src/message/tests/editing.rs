@@ -109,6 +109,26 @@ fn an_export_parts_results_from_the_users_words() {
 }
 
 #[test]
+fn an_export_keeps_names_and_text_that_a_provider_would_refuse() {
+    let words = |text: &str| json!({"type": "text", "text": text});
+    let name = "fs.read".repeat(10);
+    let result = json!({"role": "tool", "tool_call_id": "a", "name": name, "content": ""});
+    let result = &exported(OpenaiChat, result)[0];
+    assert_eq!((&result["toolName"], &result["content"]), (&json!(name), &json!([words("")])));
+    for (role, content, wanted) in [
+        ("user", json!(""), json!([words("")])),
+        ("user", json!([]), json!([])),
+        ("user", json!([words("a"), words(" ")]), json!([words("a"), words(" ")])),
+        ("user", json!([{"type": "note", "text": "a"}]), json!([words("a")])),
+        ("system", json!(" "), json!(" ")),
+        ("system", json!([words("a"), words("b")]), json!("ab")),
+    ] {
+        let messages = exported(OpenaiChat, json!({"role": role, "content": content}));
+        assert_eq!(messages, [json!({"role": role, "content": wanted, "timestamp": 7})]);
+    }
+}
+
+#[test]
 fn an_export_keeps_calls_usage_and_images() {
     let call = json!({"id": "c", "function": {"name": "f", "arguments": "{\"x\": 1}"}});
     let reply = json!({"role": "assistant", "tool_calls": [call], "usage": {"prompt_tokens": 9}});

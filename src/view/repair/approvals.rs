@@ -3,17 +3,61 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::Repair;
 use super::arrange::{Draft, Made};
+use super::{Loaded, Repair};
+use crate::ids::Revision;
 use crate::message::Role;
 use crate::message::form::Kind;
+
+const DENIED: &str = "[turnstore: this call was denied]";
+
+/// What the model is told of each call that was denied, if the runtime gave it no result. A call is
+/// known by its message and its own id, which no conversion changes.
+#[derive(Default)]
+pub(super) struct Denials(HashMap<(Revision, String), String>);
+
+impl Denials {
+    pub(super) fn of(loaded: &Loaded) -> Self {
+        let mut denials = Self::default();
+        let mut parts = loaded.shapes.iter().flat_map(|shape| &*shape.parts);
+        if !parts.any(|part| matches!(part.kind, Kind::Verdict { denial: Some(_), .. })) {
+            return denials;
+        }
+        let mut asked = HashMap::default();
+        for (slot, shape) in loaded.context.slots.iter().zip(&loaded.shapes) {
+            // The model has gone on, so what it was told of earlier calls must stay.
+            if slot.has_role(Role::Assistant) && !shape.parts.is_empty() {
+                asked = HashMap::default();
+            }
+            for part in &*shape.parts {
+                match &part.kind {
+                    Kind::Request { id, call_id } => {
+                        asked.insert(id, (slot.revision(), call_id.clone()));
+                    }
+                    Kind::Verdict { id, denial } => {
+                        let text = denial
+                            .as_ref()
+                            .map(|it| format!("{DENIED}\n{it}").trim_end().to_owned());
+                        denials.0.extend(asked.remove(id).zip(text));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        denials
+    }
+
+    pub(super) fn text(&self, reply: Revision, call_id: &str) -> Option<&str> {
+        self.0.get(&(reply, call_id.to_owned())).map(String::as_str)
+    }
+}
 
 impl Repair<'_> {
     /// Finds the call of each verdict, and leaves out a verdict that has nothing left to decide.
     pub(super) fn sift_verdicts(&mut self) {
         let ties = self.ties;
         let mut parts = ties.shapes.iter().flat_map(|shape| &*shape.parts);
-        if !parts.any(|part| matches!(part.kind, Kind::Verdict(_))) {
+        if !parts.any(|part| matches!(part.kind, Kind::Verdict { .. })) {
             return;
         }
         // The latest reply's calls, by their own ids and by those of their requests.
@@ -31,7 +75,7 @@ impl Repair<'_> {
                     Kind::Request { id, call_id } => {
                         asked.extend(calls.get(call_id).map(|call| (id, *call)));
                     }
-                    Kind::Verdict(id) => match asked.remove(id) {
+                    Kind::Verdict { id, .. } => match asked.remove(id) {
                         Some(call) if !answered.contains(&call) => {
                             self.decided.insert(at, call);
                         }

@@ -1,6 +1,8 @@
 //! All that a repair learns from each message by itself. It can be kept from one read to the next,
 //! and then only the messages that have come since are read and parsed.
 
+use foldhash::HashMap;
+
 use crate::error::Result;
 use crate::ids::Revision;
 use crate::message::form::Part;
@@ -94,6 +96,9 @@ impl Loaded {
         }
         let context = self.context.without_slots();
         let mut new = Self { context, dialect: to, ..Self::default() };
+        let failed: HashMap<_, _> = (slots.iter().map(Slot::revision).zip(&self.shapes))
+            .filter(|(_, shape)| to != shape.dialect && shape.parts.iter().any(Part::is_void))
+            .collect();
         for Converted { slot, mut entry, origin } in convert::context(content, slots, &entries, to)?
         {
             let shape = match origin {
@@ -105,6 +110,10 @@ impl Loaded {
                     entry.json = tidied.map_or(entry.json, Into::into);
                     shape
                 }
+            };
+            let shape = match failed.get(&slot.revision()) {
+                Some(source) => shape.with_void_calls(source),
+                None => shape,
             };
             new.shapes.push(match origin {
                 Origin::Foreign { is_interim } => shape.converted(is_interim),

@@ -14,19 +14,23 @@ mod fit;
 mod loaded;
 mod page;
 mod sift;
+#[cfg(test)]
+mod tests;
 
 use foldhash::{HashMap, HashSet};
 
+use self::approvals::Denials;
 use self::arrange::{Draft, Made, Portion};
 pub(crate) use self::loaded::Loaded;
 use super::Content;
 use super::entries::Select;
 use super::entry::{Entry, EntryKind};
-use super::ties::{PartAt, Shape, Ties};
+use super::ties::{PartAt, Ties};
 use crate::error::Result;
 use crate::ids::Revision;
+use crate::message::build::{self, Asker};
+use crate::message::edit;
 use crate::message::form::{self, Mend};
-use crate::message::{build, edit};
 use crate::projection::context::Slot;
 
 const UNANSWERED: &str = "[turnstore: no result was recorded for this call]";
@@ -61,6 +65,15 @@ struct Repair<'a> {
     mends: HashMap<PartAt, Mend>,
     /// For each verdict that stays, the call that it decides.
     decided: HashMap<PartAt, PartAt>,
+    denials: Denials,
+}
+
+/// What has been parsed of each slot that drafts are made from, since one slot can give thousands.
+#[derive(Default)]
+struct Read<'a> {
+    /// With a copy of the entry, which holds its calls.
+    askers: HashMap<usize, (Entry, Asker<'a>)>,
+    told: HashMap<usize, Vec<String>>,
 }
 
 /// The entries of a context, fit to send. `erased` is the session's last erasure.
@@ -77,8 +90,20 @@ pub(crate) fn context(
     let ties = &Ties::of(slots, shapes.clone());
     let (displaced, dropped, mends, decided) = Default::default();
     let has_summary = slots.iter().any(|slot| slot.message().is_none());
-    let mut repair =
-        Repair { slots, entries, ties, settings, has_summary, displaced, dropped, mends, decided };
+    // A conversion leaves the verdicts out.
+    let denials = Denials::of(loaded);
+    let mut repair = Repair {
+        slots,
+        entries,
+        ties,
+        settings,
+        has_summary,
+        displaced,
+        dropped,
+        mends,
+        decided,
+        denials,
+    };
     // A flush has a system prompt and tools of its own. An erasure voids the reports of the context
     // that it changes, but not those of a flush that is open.
     let began = select.flush.map_or(Revision(0), |flush| flush.revision());
@@ -99,7 +124,7 @@ pub(crate) fn context(
     Ok(repair.render(&drafts[page]))
 }
 
-impl Repair<'_> {
+impl<'a> Repair<'a> {
     fn mend(&mut self, part: PartAt) -> &mut Mend {
         self.mends.entry(part).or_default()
     }
@@ -121,15 +146,18 @@ impl Repair<'_> {
     }
 
     fn render(&self, drafts: &[Draft]) -> Vec<Entry> {
-        let entry =
-            |draft: &Draft| self.changed(draft).unwrap_or_else(|| self.entries[draft.slot].clone());
+        let mut read = Read::default();
+        let entry = |draft: &Draft| {
+            self.changed(draft, &mut read).unwrap_or_else(|| self.entries[draft.slot].clone())
+        };
         drafts.iter().map(entry).collect()
     }
 
     /// `None` if it is the stored entry as it is. Only copies of that are parsed, since it may be kept.
-    fn changed(&self, draft: &Draft) -> Option<Entry> {
+    fn changed(&self, draft: &Draft, read: &mut Read<'a>) -> Option<Entry> {
         let (slot, entry) = (draft.slot, &self.entries[draft.slot]);
-        let Shape { dialect, parts, .. } = &self.ties.shapes[slot];
+        let shape = &self.ties.shapes[slot];
+        let (dialect, parts) = (&shape.dialect, shape.written_parts());
         let json = match draft.made {
             Made::Stored(portion) => {
                 let (kept, mend) =
@@ -150,21 +178,20 @@ impl Repair<'_> {
             }
             Made::Error { part } => {
                 let asked = parts[part].call()?;
-                let mut call =
-                    entry.clone().calls().get(asked.position).cloned().unwrap_or_default();
+                let (copy, asker) = (read.askers.entry(slot))
+                    .or_insert_with(|| (entry.clone(), Asker::new(*dialect, Some(&entry.json))));
+                let mut call = copy.calls().get(asked.position).cloned().unwrap_or_default();
                 call.id = self.new_id((slot, part)).unwrap_or(call.id);
-                let json = build::result(*dialect, &call, Some(&entry.json), UNANSWERED, true);
+                let denial = self.denials.text(entry.revision, &asked.id);
+                let json = asker.result(&call, denial.unwrap_or(UNANSWERED), true);
                 let label = Some(asked.label.clone()).filter(|label| !label.is_empty());
                 let labelled = label.map(|it| [Mend { label: Some(it), ..Mend::default() }]);
                 labelled.and_then(|mend| form::write(&json, *dialect, &mend, &[0])).unwrap_or(json)
             }
             Made::Told { position, .. } => {
-                let copy = entry.clone();
-                let result = copy.parsed().results.get(position)?;
-                let what = if result.is_error { "an error" } else { "a result" };
-                let (id, text) = (&result.call_id, &result.text);
-                let told = format!("[turnstore: {what} of the earlier tool call {id}]\n{text}");
-                edit::with_attachments(&entry.json, *dialect, position, &told)
+                let told =
+                    read.told.entry(slot).or_insert_with(|| edit::told(&entry.json, *dialect));
+                std::mem::take(told.get_mut(position)?)
             }
             Made::Instruction => {
                 let copy = entry.clone();

@@ -72,11 +72,11 @@ impl Repair<'_> {
                         true
                     }),
                     Kind::HostedResult(id) => !open.remove(id),
-                    Kind::Call(call) => call.is_void,
+                    Kind::Call(_) => part.is_void(),
                     Kind::Recap { stands_first } => *stands_first && recap != Some(at),
                     Kind::Trigger => slot != last,
                     Kind::Request { call_id, .. } => !calls.contains(call_id),
-                    Kind::Content | Kind::Result(_) | Kind::Verdict(_) => false,
+                    Kind::Content | Kind::Result(_) | Kind::Verdict { .. } => false,
                 };
                 let is_repeated = part.name.as_ref().is_some_and(|it| !names.insert(it));
                 if is_lost {
@@ -193,7 +193,7 @@ impl Repair<'_> {
                     _ if slot.has_role(Role::System) => {
                         !has_results || !self.ties.shapes[index].grammar().system_ends_input()
                     }
-                    Kind::Verdict(_) => false,
+                    Kind::Verdict { .. } => false,
                     _ => !is_reply,
                 };
                 if is_input && !open.is_empty() {
@@ -222,7 +222,7 @@ impl Repair<'_> {
     fn round_in_progress(&self, began: Revision) -> Option<usize> {
         let is_response = |slot: &usize| {
             self.slots[*slot].has_role(Role::Assistant)
-                && self.ties.parts(*slot).any(|(_, part)| !part.is_thought())
+                && self.ties.parts(*slot).any(|(_, part)| !part.is_thought() && !part.is_void())
         };
         let last = (0..self.slots.len()).rfind(is_response)?;
         let (start, mut open, mut calls) = (self.ties.response[last], HashSet::default(), false);

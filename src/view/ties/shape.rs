@@ -34,6 +34,20 @@ impl Shape {
         Self { dialect: self.dialect, parts, is_converted: true }
     }
 
+    /// The same, with the void calls of the reply that it was converted from. They are not written,
+    /// but a result must still find its call.
+    pub(crate) fn with_void_calls(self, source: &Self) -> Self {
+        let void = source.parts.iter().filter(|part| part.is_void());
+        let parts = self.parts.iter().chain(void).cloned().collect();
+        Self { parts, ..self }
+    }
+
+    /// The parts that are in its JSON.
+    pub(crate) fn written_parts(&self) -> &[Part] {
+        let is_unwritten = |part: &&Part| self.dialect != Dialect::Pi && part.is_void();
+        &self.parts[..self.parts.len() - self.parts.iter().rev().take_while(is_unwritten).count()]
+    }
+
     /// Of a slot whose JSON is `json`. With it comes the JSON as a request takes it, if that differs.
     pub(crate) fn of(slot: &Slot, dialect: Dialect, json: &str) -> (Self, Option<String>) {
         if let Some(shape) = Self::of_facts(slot, dialect) {

@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 use turnstore::Dialect::{AiSdk, Anthropic, OpenaiChat, Pi};
+use turnstore::{Entry, Select};
 
 use super::rules::text;
 use super::wire::{with, words};
-use super::{Chat, asked, said};
+use super::{Chat, DIALECTS, asked, said};
 use crate::support::*;
 
 fn call(id: &str) -> Value {
@@ -143,4 +144,49 @@ fn a_message_under_the_wrong_dialect_is_told_the_right_one() {
         assert!(text(&refused["error"]["message"]).contains(wanted), "{refused}");
     }
     assert!(text(&Chat::new(OpenaiChat).append(&[results])["warnings"][0]).contains("`ai-sdk`"));
+}
+
+#[test]
+fn a_denial_that_the_sdk_has_not_answered_reaches_the_model_with_its_reason() {
+    let mut reply = asking("a");
+    reply["content"].as_array_mut().unwrap().insert(0, call("other"));
+    let mut denial = verdict();
+    denial["content"][0]["approved"] = false.into();
+    denial["content"][0]["reason"] = "Not that file.".into();
+    let chat = Chat::of(AiSdk, &[asked("q"), reply, denial]);
+    let results = |to| {
+        chat.converted(to);
+        let entries = chat.it.session().context_with(&Select::default().dialect(to)).unwrap();
+        let texts = entries.iter().filter(|it| it.role() == "toolResult").map(Entry::text);
+        texts.filter(|it| !it.is_empty()).map(str::to_owned).collect::<Vec<_>>()
+    };
+    let wanted = [
+        "[turnstore: no result was recorded for this call]",
+        "[turnstore: this call was denied]\nNot that file.",
+    ];
+    for to in DIALECTS {
+        // While the verdict is last, the SDK itself answers the call.
+        assert_eq!(results(to), wanted[..if to == AiSdk { 1 } else { 2 }], "{to:?}");
+    }
+    chat.append(&[asked("Try another.")]);
+    for to in DIALECTS {
+        assert_eq!(results(to), wanted, "{to:?}");
+    }
+    let own = result("a", json!({"type": "execution-denied", "reason": "No."}));
+    chat.append(&[said("tool", json!([own]))]);
+    for to in DIALECTS {
+        let results = results(to).concat();
+        assert!(results.contains("No.") && !results.contains("denied"), "{to:?}: {results}");
+    }
+}
+
+#[test]
+fn the_keys_of_version_4_are_refused_with_their_new_names() {
+    let call = json!({"type": "tool-call", "toolCallId": "a", "toolName": "f", "args": {"k": 1}});
+    let result = json!({"type": "tool-result", "toolCallId": "a", "toolName": "f", "result": "x"});
+    for (role, part, wanted) in [("assistant", call, "`input`"), ("tool", result, "`output`")] {
+        let fields = json!({"dialect": AiSdk, "messages": [said(role, json!([part]))]});
+        let refused = Chat::new(AiSdk).send("append", fields);
+        assert!(text(&refused["error"]["message"]).ends_with(wanted), "{refused}");
+    }
 }

@@ -9,7 +9,7 @@ use super::frameworks::{is_framework, kept, wrapped};
 use super::histories::{messages, reshape};
 use super::rules::{list, text};
 use super::wire::*;
-use super::{Chat, DIALECTS, asked, said, values};
+use super::{Chat, DIALECTS, asked, said, seeds, values};
 use crate::support::*;
 
 const PNG: &str = "iVBORw0KGgoAAAANSUhEUg==";
@@ -37,7 +37,7 @@ fn turn(dialect: Dialect, name: &str) -> Vec<Value> {
 
 #[test]
 fn any_history_in_any_dialects_is_valid_in_every_dialect_and_so_are_its_pages() {
-    let seeds = std::env::var("TURNSTORE_AGENT_SEEDS").map_or(2, |seeds| seeds.parse().unwrap());
+    let seeds = seeds(1);
     let sources = DIALECTS.map(Some).into_iter().chain([None; 3]).enumerate();
     for ((nth, source), seed) in sources.flat_map(|it| (0..seeds).map(move |seed| (it, seed))) {
         println!("{source:?} ({nth}), seed {seed}");
@@ -322,4 +322,29 @@ fn summaries_the_past_and_a_flush_in_another_dialect_are_converted_too() {
     }
     let refused = chat.send("context", json!({"as": "gemini"}));
     assert!(text(&refused["error"]["message"]).starts_with("as: unknown variant"), "{refused}");
+}
+
+#[test]
+fn text_around_a_hosted_search_is_parted_but_a_cited_sentence_is_not() {
+    let blocks =
+        json!([words("Let me look."), search("s"), found("s"), words("So: "), citing("s")]);
+    for from in [Anthropic, AiSdk, Langchain] {
+        let history = [asked("q"), said("assistant", blocks.clone())];
+        let history: Vec<_> = history.iter().flat_map(|it| kept(from, it)).collect();
+        let context = Chat::of(from, &history).converted(OpenaiChat);
+        assert_eq!(context[1]["content"], "Let me look.\n\nSo: It is so.", "{from:?}");
+    }
+}
+
+#[test]
+fn data_crosses_as_json_text_and_a_shells_output_crosses_once() {
+    let row = json!({"type": "row", "v": 7});
+    let chat = Chat::of(Anthropic, &[said("user", json!([row]))]);
+    assert_eq!(chat.converted(OpenaiChat), [asked(&row.to_string())]);
+
+    let call = json!({"type": "shell_call", "call_id": "a", "action": {"commands": ["ls"]}});
+    let run = json!({"stdout": "a.txt", "stderr": "", "outcome": {"type": "exit", "exit_code": 0}});
+    let output = json!({"type": "shell_call_output", "call_id": "a", "output": [run]});
+    let chat = Chat::of(OpenaiResponses, &[asked("q"), call, output]);
+    assert_eq!(chat.converted(OpenaiChat)[2]["content"], "a.txt");
 }

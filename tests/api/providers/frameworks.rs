@@ -126,8 +126,9 @@ fn block_of(part: &Value, role: &str) -> Option<Value> {
     let (own, id) = (&part["providerOptions"]["anthropic"], &part["toolCallId"]);
     let call =
         |kind| json!({"type": kind, "id": id, "name": part["toolName"], "input": part["input"]});
-    let result =
-        |kind| json!({"type": kind, "tool_use_id": id, "content": part["output"]["value"]});
+    let output = &part["output"];
+    let content = &output[if output["type"] == "execution-denied" { "reason" } else { "value" }];
+    let result = |kind| json!({"type": kind, "tool_use_id": id, "content": content});
     Some(match text(&part["type"]) {
         "tool-approval-request" | "tool-approval-response" => return None,
         "text" if part["text"] == "" && role == "assistant" => return None,

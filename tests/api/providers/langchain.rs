@@ -2,11 +2,12 @@
 
 use serde_json::{Value, json};
 use turnstore::Dialect::{Langchain, OpenaiChat, OpenaiResponses, Pi};
+use turnstore::Select;
 
 use super::frameworks::wrapped;
 use super::rules::text;
 use super::wire::{chat_call, function_call, reasoning, tool_use, with, words};
-use super::{Chat, asked, values};
+use super::{Chat, DIALECTS, asked, values};
 use crate::support::*;
 
 fn says(kind: &str, content: impl Into<Value>) -> Value {
@@ -154,4 +155,48 @@ fn a_message_under_the_wrong_dialect_or_in_the_wrong_form_is_told_the_right_one(
     }
     let stored = Chat::new(OpenaiResponses).append(&[says("human", "q")]);
     assert!(text(&stored["warnings"][0]).contains("`langchain`"));
+}
+
+/// A question, a call, and its result of these blocks.
+fn answered_with(blocks: Value) -> Chat {
+    let reply = wrapped("ai", json!({"content": "", "tool_calls": [call("a", &json!({}))]}));
+    let answer = wrapped("tool", json!({"content": blocks, "tool_call_id": "a"}));
+    Chat::of(Langchain, &[says("human", "q"), reply, answer])
+}
+
+#[test]
+fn a_structured_result_is_json_text_in_every_dialect_and_for_the_count() {
+    let rows = [
+        json!({"title": "Tides", "url": "https://example.com/1", "snippet": "High at noon."}),
+        json!({"title": "Moon", "content": "Full.", "score": 3}),
+        json!({"type": "search_result", "title": "Sun", "snippet": "Up."}),
+        json!({"type": "file", "name": "a.txt", "size": 3}),
+    ];
+    let price = json!({"type": "json", "json": {"price": 42}});
+    let chat = answered_with([&[price], &rows[..]].concat().into());
+    let wanted = format!("{{\"price\":42}}\n{}", rows.map(|it| it.to_string()).join("\n"));
+    for to in DIALECTS {
+        chat.converted(to);
+        let entries = chat.it.session().context_with(&Select::default().dialect(to)).unwrap();
+        let [.., result] = &entries[..] else { panic!("{to:?}") };
+        let wanted = if to == Langchain { wanted.replace('\n', "") } else { wanted.clone() };
+        assert_eq!((result.role(), result.text()), ("toolResult", &*wanted), "{to:?}");
+    }
+    assert_eq!(chat.it.session().context().unwrap()[2].tokens(), wanted.len().div_ceil(4) as u64);
+
+    let blob = json!({"type": "resource", "resource": {"blob": "A".repeat(5000)}});
+    assert_eq!(answered_with(json!([blob])).converted(OpenaiChat)[2]["content"], "[resource]");
+}
+
+#[test]
+fn a_trim_and_recall_see_a_structured_result() {
+    let row = json!({"price": 4217, "text": filler(3000)});
+    let chat = answered_with(json!([{"type": "json", "json": row}]));
+    chat.ask("compact", json!({"window": 2000}));
+    let context = chat.context();
+    let trimmed = text(&context[2]["data"]["content"]);
+    assert!(trimmed.starts_with("[trimmed") && trimmed.contains(r#"{"price":4217"#), "{trimmed}");
+    chat.ask("reset", json!({}));
+    let found = chat.ask("recall", json!({"query": "4217"})).to_string();
+    assert!(found.contains(r#"price\":4217"#), "{found}");
 }

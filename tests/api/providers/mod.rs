@@ -27,6 +27,11 @@ const DIALECTS: [Dialect; 6] = {
     [Anthropic, OpenaiResponses, OpenaiChat, Pi, AiSdk, Langchain]
 };
 
+/// How many seeds a random test runs.
+fn seeds(usual: u64) -> u64 {
+    std::env::var("TURNSTORE_AGENT_SEEDS").map_or(usual, |seeds| seeds.parse().unwrap())
+}
+
 fn values(entries: &[Entry]) -> Vec<Value> {
     entries.iter().map(|entry| serde_json::from_str(entry.message()).unwrap()).collect()
 }

@@ -2,9 +2,10 @@
 
 use serde_json::json;
 use turnstore::Dialect::Pi;
+use turnstore::{Entry, Select};
 
 use super::wire::*;
-use super::{Chat, asked, said, small_talk};
+use super::{Chat, DIALECTS, asked, said, small_talk};
 
 #[test]
 fn a_summary_has_the_time_of_its_compaction() {
@@ -22,9 +23,17 @@ fn a_failed_reply_is_sent_without_its_calls_so_that_nothing_depends_on_it() {
     };
     let history =
         [asked("q"), aborted(""), asked("Again."), aborted("Let me"), answer(Pi, "a", "It ran.")];
-    let context = Chat::of(Pi, &history).context();
+    let chat = Chat::of(Pi, &history);
+    let context = chat.context();
     let spoken = with(said("assistant", json!([words("Let me")])), "stopReason", "aborted");
     assert_eq!(context[..3], [asked("q"), asked("Again."), spoken]);
     let told = words("[turnstore: a result of the earlier tool call a]\nIt ran.");
     assert_eq!((context.len(), &context[3]["content"]), (4, &json!([told])));
+    for to in DIALECTS {
+        chat.converted(to);
+        let entries = chat.it.session().context_with(&Select::default().dialect(to)).unwrap();
+        let said: Vec<_> = entries.iter().map(Entry::text).collect();
+        assert_eq!(said, ["q", "Again.", "Let me", told["text"].as_str().unwrap()], "{to:?}");
+        assert!(entries.iter().all(|it| it.calls().is_empty()), "{to:?}");
+    }
 }
