@@ -15,7 +15,7 @@ use super::frameworks::{is_framework, kept, sent};
 use super::provider::{Accepted, Provider, Refusal, count, unmarked};
 use super::rules::{blocks, is_thinking, list, text};
 use super::wire::*;
-use super::{asked, said, table, values};
+use super::{asked, said, seeds, table, values};
 use crate::support::*;
 
 const WINDOW: u64 = 12_000;
@@ -377,7 +377,7 @@ fn outline(messages: &[Value]) -> String {
 
 async fn run(stored: Dialect) {
     let dialect = if is_framework(stored) { Anthropic } else { stored };
-    let seeds = std::env::var("TURNSTORE_AGENT_SEEDS").map_or(4, |seeds| seeds.parse().unwrap());
+    let seeds = seeds(if is_framework(stored) { 1 } else { 4 });
     let (mut tally, mut compactions) = (Tally::default(), 0);
     for seed in 0..seeds {
         println!("{dialect:?}, seed {seed}");

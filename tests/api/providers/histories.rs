@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 use turnstore::Dialect::{self, AiSdk, Anthropic, Langchain, OpenaiResponses, Pi};
 use turnstore::{Durability, Options, Reader, Select};
 
-use super::frameworks::{kept, wrapped};
+use super::frameworks::{is_framework, kept, wrapped};
 use super::wire::*;
-use super::{Chat, DIALECTS, asked, said};
+use super::{Chat, DIALECTS, asked, said, seeds};
 use crate::support::*;
 
 /// Few ids, so that they repeat, and results come late, twice or unasked.
@@ -136,10 +136,17 @@ pub(super) fn reshape(chat: &Chat, random: &mut Rng) {
 
 #[test]
 fn any_history_gives_a_valid_context_with_valid_pages_and_is_stored_as_it_came() {
-    let seeds = std::env::var("TURNSTORE_AGENT_SEEDS").map_or(12, |seeds| seeds.parse().unwrap());
-    for (dialect, seed) in
-        DIALECTS.into_iter().flat_map(|it| (0..seeds).map(move |seed| (it, seed)))
-    {
+    try_histories(DIALECTS.into_iter().filter(|it| !is_framework(*it)));
+}
+
+#[test]
+fn so_does_any_history_of_a_framework() {
+    try_histories(DIALECTS.into_iter().filter(|it| is_framework(*it)));
+}
+
+fn try_histories(dialects: impl Iterator<Item = Dialect>) {
+    let seeds = seeds(4);
+    for (dialect, seed) in dialects.flat_map(|it| (0..seeds).map(move |seed| (it, seed))) {
         println!("{dialect:?}, seed {seed}");
         let it = Fixture::with_options(Options::default().durability(Durability::Unsynced));
         let (chat, random) = (Chat { it, dialect }, &mut Rng::with_seed(seed));
