@@ -161,6 +161,13 @@ pub(super) fn result_with(
     format!(r#"{{"type":"function_call_output","call_id":{},"output":{content}}}"#, quote(&call.id))
 }
 
+/// The text of a result that is an error. OpenAI's results have no flag for that, so it says so.
+pub(crate) fn error_text(dialect: Dialect, text: &str) -> String {
+    let has_no_flag = matches!(dialect, Dialect::OpenaiChat | Dialect::OpenaiResponses);
+    let says_so = text.get(..5).is_some_and(|start| start.eq_ignore_ascii_case("error"));
+    if has_no_flag && !says_so { format!("Error: {text}") } else { text.to_owned() }
+}
+
 /// pi's `compactionSummary`; elsewhere a user message that says it is a summary. `time_ms` is that
 /// of the compaction, by which OpenClaw tells the signatures that it has made stale.
 pub(crate) fn summary(dialect: Dialect, text: &str, time_ms: i64) -> String {

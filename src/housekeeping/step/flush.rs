@@ -326,17 +326,20 @@ impl Turn<'_> {
         let is_listed = self.it.shares_cache || *notes_in_reply || !tools.is_empty();
         let results = reply.parsed.iter().flat_map(|it| &it.results);
         let answered: HashSet<_> = results.map(|result| &result.call_id).collect();
-        let asked = reply.parsed.iter().zip(&reply.messages);
-        let calls = asked.flat_map(|(it, json)| it.calls.iter().map(move |call| (call, json)));
+        let askers: Vec<_> =
+            reply.messages.iter().map(|json| build::Asker::new(dialect, Some(json))).collect();
+        let asked = reply.parsed.iter().zip(&askers);
+        let calls = asked.flat_map(|(it, asker)| it.calls.iter().map(move |call| (call, asker)));
+        let refusal = build::error_text(dialect, refusal);
         let mut has_calls = false;
-        for (index, (call, json)) in calls.enumerate() {
+        for (index, (call, asker)) in calls.enumerate() {
             has_calls = true;
             if answered.contains(&call.id) {
                 continue;
             }
             let is_refused = is_listed && !tools.iter().any(|tool| tool.name == call.name);
             let ToolCall { id, name, arguments } = call.clone();
-            let refusal = is_refused.then(|| result(dialect, call, Some(json), refusal, true));
+            let refusal = is_refused.then(|| asker.result(call, &refusal, true));
             let key = format!("{round}.{index}");
             self.it.waiting.push_back(Waiting { key, dialect, id, name, arguments, refusal });
         }
@@ -346,7 +349,8 @@ impl Turn<'_> {
     /// Logs the result of the first call that waits.
     fn answer(&mut self, text: &str, is_error: bool) -> Result<()> {
         let Some(it) = self.it.waiting.pop_front() else { return Ok(()) };
-        let made = || result(it.dialect, &it.call(), None, text, is_error);
+        let text = if is_error { build::error_text(it.dialect, text) } else { text.to_owned() };
+        let made = || build::result(it.dialect, &it.call(), None, &text, is_error);
         let result = it.refusal.clone().unwrap_or_else(made);
         self.append(&it.key, &[result], Append::default().dialect(it.dialect))
     }
@@ -397,20 +401,6 @@ impl Turn<'_> {
         }
         Ok(ModelReply::new(NO_REPLY, Vec::new()))
     }
-}
-
-/// OpenAI's results have no flag for an error, so there the text says that it is one.
-fn result(
-    dialect: Dialect,
-    call: &ToolCall,
-    asked_in: Option<&str>,
-    text: &str,
-    is_error: bool,
-) -> String {
-    let is_unflagged =
-        is_error && matches!(dialect, Dialect::OpenaiChat | Dialect::OpenaiResponses);
-    let label = if is_unflagged { "Error: " } else { "" };
-    build::result(dialect, call, asked_in, &format!("{label}{text}"), is_error)
 }
 
 /// Runs a call of `remember`, and returns what the model is told.

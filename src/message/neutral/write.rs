@@ -103,10 +103,8 @@ fn result(dialect: Dialect, answer: &Answer, time_ms: i64) -> Vec<Written> {
     // only text in an error.
     let only_text = matches!(dialect, Dialect::OpenaiChat | Dialect::Langchain)
         || (dialect == Dialect::AiSdk && *is_error);
-    let has_no_flag = matches!(dialect, Dialect::OpenaiChat | Dialect::OpenaiResponses);
-    let says_error = text.get(..5).is_some_and(|start| start.eq_ignore_ascii_case("error"));
-    let flag = if *is_error && has_no_flag && !says_error { "Error: " } else { "" };
-    let (mut lines, mut files) = (vec![format!("{flag}{text}")], Vec::new());
+    let text = if *is_error { build::error_text(dialect, text) } else { text.to_string() };
+    let (mut lines, mut files) = (vec![text], Vec::new());
     for piece in attached {
         match piece {
             Piece::Text(text) => lines.push(text.clone()),
