@@ -250,7 +250,11 @@ def test_other_errors_pass_through_and_endless_refusals_end(embedded, keeper):
     assert 1 <= len(chat.compactions()) <= 3
 
 
-def test_ctrl_c_interrupts_a_flush(store, hang):
+def test_ctrl_c_interrupts_a_flush(store, hang, request):
+    # A shell starts its background jobs with the signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+
     def model(step):
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         hang()
