@@ -60,8 +60,11 @@ impl Housekeeper {
         let how = Arc::new(self.request(session.0.settings(), check, when));
         let (it, claim) =
             (how.clone(), Claim(Unfinished { session: session.0.clone(), flush: None }));
-        let begin =
-            move |session: &Session| Ok((session.check(&it.check)?, claim.of(it.begin(session)?)));
+        let begin = move |session: &Session| {
+            let verdict = session.check(&it.check)?;
+            let next = it.begin(session, Some(&verdict))?;
+            Ok((verdict, claim.of(next)))
+        };
         let (verdict, (mut next, mut claim)) = session.run(begin).await?;
         let mut model = None;
         loop {

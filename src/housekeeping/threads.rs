@@ -1,8 +1,7 @@
 //! The driver for plain threads, and the guard that leaves no flush open behind any driver.
 
-use super::step::{Answer, Done, Housekeep, ModelCall, Step};
+use super::step::{Answer, Done, Housekeep, ModelCall, Step, interrupt};
 use crate::error::Result;
-use crate::event::flush::FlushOutcome;
 use crate::ids::FlushId;
 use crate::store::Session;
 
@@ -15,8 +14,8 @@ pub(super) struct Unfinished {
 impl Drop for Unfinished {
     fn drop(&mut self) {
         if let Some(flush) = self.flush {
-            // If this fails, the flush has ended already, or its deadline will end it.
-            let _ = self.session.unguarded().end_flush(flush, FlushOutcome::Interrupted, None);
+            // If this fails, the flush's deadline will end it.
+            let _ = interrupt(&self.session, flush);
         }
     }
 }

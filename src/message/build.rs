@@ -70,15 +70,9 @@ pub(crate) fn assistant(dialect: Dialect, text: &str, calls: &[ToolCall]) -> Vec
     }
 }
 
-/// The answer to one `call`. For many calls of one message, keep an [`Asker`].
-pub(crate) fn result(
-    dialect: Dialect,
-    call: &ToolCall,
-    asked_in: Option<&str>,
-    text: &str,
-    is_error: bool,
-) -> String {
-    Asker::new(dialect, asked_in).result(call, text, is_error)
+/// The answer to a function's `call`. A call of another kind needs an [`Asker`].
+pub(crate) fn result(dialect: Dialect, call: &ToolCall, text: &str, is_error: bool) -> String {
+    Asker::new(dialect, None).result(call, text, is_error)
 }
 
 /// The message that made some calls: a dialect with several kinds of call has a kind of result for
@@ -188,7 +182,7 @@ pub(crate) fn placeholder(dialect: Dialect, role: Role, ids: &[String], text: &s
         (Role::ToolResult, Some(_)) if matches!(dialect, Dialect::Anthropic | Dialect::AiSdk) => {
             results(dialect, &calls, &quote(not_blank(text)), false)
         }
-        (Role::ToolResult, Some(call)) => result(dialect, call, None, text, false),
+        (Role::ToolResult, Some(call)) => result(dialect, call, text, false),
         (Role::System, _) => system(dialect, text),
         (Role::Other, _) if dialect == Dialect::Pi => pi_shape::custom("turnstore", text, 0),
         _ => user(dialect, text),
@@ -240,6 +234,11 @@ pub(super) fn ai_sdk_output(content: &str, is_error: bool) -> String {
         (false, false) => "text",
     };
     format!(r#"{{"type":"{kind}","value":{content}}}"#)
+}
+
+/// Whether an `output` of this `kind` is an error.
+pub(super) fn is_ai_sdk_error(kind: &str) -> bool {
+    kind.starts_with("error-") || kind == "execution-denied"
 }
 
 fn plain(role: &str, text: &str) -> String {

@@ -273,10 +273,7 @@ pub(super) fn housekeep(
             compaction,
             no_progress: no_progress.map(|error| error.to_string()),
             messages: it.has_context().then(|| {
-                let bytes = context.iter().map(|entry| entry.message().len() + 1).sum();
-                let source =
-                    Box::new(|take: &mut dyn FnMut(_) -> _| context.into_iter().try_for_each(take));
-                call.messages.set(Some(Messages { source, bytes }));
+                call.messages.set(Some(Messages::of(context)));
                 Vec::new()
             }),
             ..NextStep::default()

@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 
 use super::Call;
 use super::common::Reading;
-use super::writing::{Messages, Stream};
+use super::writing::{Messages, Source, Stream};
 use crate::error::Result;
 use crate::ids::{FlushId, Revision, Sequence};
 use crate::limits::MAX_REQUEST_BYTES;
@@ -113,16 +113,14 @@ impl From<Row> for OneRow {
 }
 
 impl Brevity {
-    fn list(
-        &self,
-        call: &Call<'_>,
-        bytes: usize,
-        source: impl FnOnce(&mut dyn FnMut(Entry) -> Result<()>) -> Result<()> + 'static,
-    ) -> Entries {
+    fn list(&self, call: &Call<'_>, list: Messages) -> Entries {
         if !self.messages_only.unwrap_or_default() {
-            return Entries { entries: Some(Stream::new(&call.broken, source)), messages: None };
+            return Entries {
+                entries: Some(Stream::new(&call.broken, list.source)),
+                messages: None,
+            };
         }
-        call.messages.set(Some(Messages { source: Box::new(source), bytes }));
+        call.messages.set(Some(list));
         Entries { entries: None, messages: Some([]) }
     }
 }
@@ -154,7 +152,8 @@ pub(super) fn transcript(
 ) -> Result<Entries> {
     let select = page.select().silent(with.silent.unwrap_or_default());
     let view = of.view(call)?;
-    Ok(brevity.list(call, 0, move |take| view.each_of_transcript(&select, take)))
+    let source: Source<Entry> = Box::new(move |take| view.each_of_transcript(&select, take));
+    Ok(brevity.list(call, Messages { source, bytes: 0 }))
 }
 
 pub(super) fn context(
@@ -168,9 +167,7 @@ pub(super) fn context(
     scope.flush.map_or(Ok(()), |flush| may_read(call, &view, flush))?;
     let (flush, dialect) = (scope.flush, scope.r#as);
     let select = Select { flush, dialect, ..page.select().raw(scope.raw.unwrap_or_default()) };
-    let entries = view.context_with(&select)?;
-    let bytes = entries.iter().map(|entry| entry.message().len() + 1).sum();
-    Ok(brevity.list(call, bytes, |take| entries.into_iter().try_for_each(take)))
+    Ok(brevity.list(call, Messages::of(view.context_with(&select)?)))
 }
 
 pub(super) fn flushes(call: &Call<'_>, of: Reading) -> Result<Flushes> {

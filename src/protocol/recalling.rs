@@ -140,7 +140,7 @@ pub(super) fn answer_recall(
         Err(error) if error.code() == ErrorCode::BadRequest => (error.to_string(), true),
         answer => (answer?, false),
     };
-    let message = build::result(dialect, &asked, None, &text, is_error);
+    let message = build::result(dialect, &asked, &text, is_error);
     Ok(Answer { message: serde_json::from_str(&message).map_err(super::unwritable)?, text })
 }
 

@@ -43,6 +43,11 @@ pub(super) struct Messages {
 }
 
 impl Messages {
+    pub(super) fn of(entries: Vec<Entry>) -> Self {
+        let bytes = entries.iter().map(|entry| entry.message().len() + 1).sum();
+        Self { source: Box::new(|take| entries.into_iter().try_for_each(take)), bytes }
+    }
+
     /// Writes them into the empty list with which `reply` ends.
     pub(super) fn fill(self, mut reply: String) -> Result<String> {
         const END: &str = "]}";

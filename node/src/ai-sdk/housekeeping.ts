@@ -2,7 +2,7 @@
 
 import { generateText, jsonSchema, type LanguageModel, type ModelMessage, type ToolSet } from "ai";
 import { Housekeeper, type Model } from "../housekeeper.ts";
-import { orEmpty, revived } from "./messages.ts";
+import { orEmpty } from "./messages.ts";
 import type { CallOptions, ConversationOptions, SdkOptions } from "./options.ts";
 
 export function housekeeperFor(options: ConversationOptions, call: CallOptions): Housekeeper<ModelMessage> {
@@ -44,7 +44,7 @@ function asking(model: LanguageModel, call: CallOptions): Model<ModelMessage> {
       ...offered,
       ...(model === call.model && { headers, providerOptions }),
       model,
-      messages: revived(step.messages),
+      messages: step.messages,
       allowSystemInMessages: true,
       maxOutputTokens: step.max_tokens,
       maxRetries,

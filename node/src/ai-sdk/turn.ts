@@ -18,7 +18,7 @@ import type { Session } from "../session.ts";
 import type { Fields } from "../types.ts";
 import { keeping, resultOf, unsaved, withLostResults } from "./answers.ts";
 import { housekeeperFor } from "./housekeeping.ts";
-import { orEmpty, revived } from "./messages.ts";
+import { orEmpty } from "./messages.ts";
 import { promptFor, resolve } from "./models.ts";
 import type { CallOptions, ConversationOptions } from "./options.ts";
 import { recovering } from "./recovery.ts";
@@ -216,7 +216,7 @@ export class Turn {
     const housekeeper = housekeeperFor(this.#settings, call);
     this.#housekeeper = housekeeper;
     const prepared = async (context: ModelMessage[]) => {
-      const messages = withLostResults(revived(context));
+      const messages = withLostResults(context);
       const own = await call.prepareStep?.({ ...step, messages });
       return { ...own, messages: own?.messages ?? messages };
     };

@@ -171,14 +171,10 @@ impl Reply {
         message::without_thinking(&texts.join("\n")).trim().to_owned()
     }
 
-    /// The JSON of the usage that was given beside its messages.
-    pub fn usage(&self) -> Option<String> {
-        let total = || format!(r#"{{"total":{}}}"#, self.usage_tokens);
-        self.usage.clone().or_else(|| (self.usage_tokens > 0).then(total))
-    }
-
+    /// The usage that was given beside its messages, or else their own.
     pub fn spent(&self, model: Option<&str>) -> Result<Vec<Spent>> {
-        let mut spent = match self.usage() {
+        let total = || format!(r#"{{"total":{}}}"#, self.usage_tokens);
+        let mut spent = match self.usage.clone().or_else(|| (self.usage_tokens > 0).then(total)) {
             Some(usage) => Spent::parse(&usage, None)?,
             None => self.parsed.iter().flat_map(|it| it.spent.clone()).collect(),
         };

@@ -196,7 +196,7 @@ impl Housekeep {
     }
 }
 
-pub(super) fn interrupt(session: &Session, flush: FlushId) -> Result<()> {
+pub(in crate::housekeeping) fn interrupt(session: &Session, flush: FlushId) -> Result<()> {
     close(session, flush, FlushOutcome::Interrupted, None)
 }
 
@@ -275,7 +275,7 @@ impl Turn<'_> {
     /// The circumstances of a call of the flush's model.
     fn check(&self) -> Check {
         let Begun { flush, model, .. } = &self.begun;
-        let listed = || self.session.settings().providers.endpoint(model.as_ref()?).ok()?.window;
+        let listed = || self.session.settings().providers.window(model.as_ref()?);
         let window = self.how.flush_window.or_else(listed).unwrap_or(self.how.check.window);
         let overhead = self.how.check.overhead.filter(|_| self.it.shares_cache);
         Check { overhead, ..Check::new(window).flush(*flush) }
@@ -350,7 +350,7 @@ impl Turn<'_> {
     fn answer(&mut self, text: &str, is_error: bool) -> Result<()> {
         let Some(it) = self.it.waiting.pop_front() else { return Ok(()) };
         let text = if is_error { build::error_text(it.dialect, text) } else { text.to_owned() };
-        let made = || build::result(it.dialect, &it.call(), None, &text, is_error);
+        let made = || build::result(it.dialect, &it.call(), &text, is_error);
         let result = it.refusal.clone().unwrap_or_else(made);
         self.append(&it.key, &[result], Append::default().dialect(it.dialect))
     }

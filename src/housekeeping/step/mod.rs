@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use self::answer::Answer;
 pub use self::call::{ModelCall, ToolRun};
 use self::flush::Flushing;
-pub(super) use self::flush::remember;
+pub(super) use self::flush::{interrupt, remember};
 use self::summaries::Summarising;
 pub(super) use self::summaries::{Planned, Writer};
 use crate::error::{Error, ErrorCode, Result};
@@ -21,6 +21,7 @@ use crate::ids::{FlushId, SessionId};
 use crate::message::{Dialect, Spent};
 use crate::policy::check::Check;
 use crate::policy::flush::begin::DEFAULT_WORKSPACE;
+use crate::policy::verdict::Verdict;
 use crate::projection::context::Context;
 use crate::projection::events;
 use crate::store::Session;
@@ -211,7 +212,7 @@ impl Housekeep {
 
     /// Returns the first step. Usually nothing is due, and that is [`Step::Done`].
     pub fn start(&self, session: &Session) -> Result<Step> {
-        self.without_pause(session, self.begin(session)?)
+        self.without_pause(session, self.begin(session, None)?)
     }
 
     /// Takes the answer to a step, and returns the next one.
@@ -225,7 +226,7 @@ impl Housekeep {
     /// Gives up. An open flush is interrupted, and nothing of a compaction is committed.
     pub fn cancel(&self, session: &Session, ticket: Ticket) -> Result<()> {
         self.must_have_issued(session, &ticket)?;
-        ticket.flush().map_or(Ok(()), |flush| flush::interrupt(session, flush))
+        ticket.flush().map_or(Ok(()), |flush| interrupt(session, flush))
     }
 
     fn without_pause(&self, session: &Session, mut next: Move) -> Result<Step> {
@@ -237,9 +238,14 @@ impl Housekeep {
         }
     }
 
-    pub(super) fn begin(&self, session: &Session) -> Result<Move> {
+    /// `known` is the verdict, if the driver has just asked for it.
+    pub(super) fn begin(&self, session: &Session, known: Option<&Verdict>) -> Result<Move> {
         Spent::check_model(self.model.as_deref())?;
-        if self.when == When::BeforeCall && !session.check(&self.check)?.compact {
+        let is_due = || match known {
+            Some(verdict) => Ok(verdict.compact),
+            None => session.check(&self.check).map(|verdict| verdict.compact),
+        };
+        if self.when == When::BeforeCall && !is_due()? {
             return self.done(session, None, Done::default());
         }
         self.begin_flush(session)

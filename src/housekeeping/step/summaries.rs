@@ -87,7 +87,7 @@ impl Housekeep {
     }
 
     pub(super) fn writer(&self, session: &Session) -> Writer {
-        let listed = || session.settings().providers.endpoint(self.named(session)?).ok()?.window;
+        let listed = || session.settings().providers.window(self.named(session)?);
         // The driver may lack the named model, and call its own.
         let window = self.summary_window.or_else(|| Some(listed()?.min(self.check.window)));
         if self.by_rule { Writer::Rule } else { Writer::Model { name: self.model.clone(), window } }

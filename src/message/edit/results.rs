@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::error::Result;
-use crate::message::build::{ai_sdk_output, not_blank};
+use crate::message::build::{ai_sdk_output, is_ai_sdk_error, not_blank};
 use crate::message::exchange::Exchange;
 use crate::message::json::{Document, Node, Patch, quote};
 use crate::message::{Dialect, Role, langchain, pi_shape};
@@ -29,8 +29,7 @@ pub(crate) fn replace_results(
             Dialect::OpenaiResponses => replace_answer(&mut patch, result, text),
             Dialect::Anthropic => patch.set(result, "content", quote(not_blank(text))),
             Dialect::AiSdk => {
-                let kind = result.get("output").kind();
-                let is_error = kind.starts_with("error-") || kind == "execution-denied";
+                let is_error = is_ai_sdk_error(&result.get("output").kind());
                 patch.set(result, "output", ai_sdk_output(&quote(not_blank(text)), is_error));
             }
             Dialect::Langchain => {

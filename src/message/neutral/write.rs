@@ -122,7 +122,7 @@ fn result(dialect: Dialect, answer: &Answer, time_ms: i64) -> Vec<Written> {
             [pi_shape::text_block(&text)].into_iter().chain(blocks(dialect, &files, true));
         pi_shape::result(call_id, &call.name, &pi_shape::list(content), *is_error, time_ms)
     } else if files.is_empty() || only_text {
-        build::result(dialect, &call, None, &text, *is_error)
+        build::result(dialect, &call, &text, *is_error)
     } else {
         files.insert(0, Piece::Text(text));
         let content = pi_shape::list(blocks(dialect, &files, true));

@@ -2,6 +2,7 @@
 
 use super::{call, role_of, unknown_role};
 use crate::error::{Error, Result};
+use crate::message::build::is_ai_sdk_error;
 use crate::message::json::Node;
 use crate::message::{Parsed, Role};
 
@@ -88,7 +89,7 @@ fn push_result(parsed: &mut Parsed, part: Node) {
         "" => parsed.push_str(&output.compact()),
         _ => parsed.push_str(&value.compact()),
     }
-    let is_error = kind.starts_with("error-") || kind == "execution-denied";
+    let is_error = is_ai_sdk_error(&kind);
     parsed.push_result(first_block, part.get("toolCallId"), part.get("toolName"), is_error);
     let is_reference =
         |inner: Node| inner.get("providerOptions").get("anthropic").kind() == "tool-reference";

@@ -14,7 +14,7 @@ fn built_messages_read_back_and_need_no_mending() {
             assert_eq!(form::read(json, dialect).0, **json);
             parse(json, dialect).unwrap()
         };
-        let result = build::result(dialect, &calls[0], None, TEXT, true);
+        let result = build::result(dialect, &calls[0], TEXT, true);
         assert_eq!(read(&result).results[0].call_id, calls[0].id);
         let response = build::assistant(dialect, TEXT, &calls);
         assert_eq!(response.iter().flat_map(|json| read(json).calls).collect::<Vec<_>>(), calls);
@@ -68,7 +68,7 @@ fn arguments_that_are_no_object_cannot_break_the_message() {
 fn an_old_style_function_call_is_answered_by_name() {
     let asked = r#"{"role":"assistant","function_call":{"name":"f","arguments":"{}"}}"#;
     let call = &parse(asked, OpenaiChat).unwrap().calls[0];
-    let answer = build::result(OpenaiChat, call, Some(asked), "x", false);
+    let answer = build::Asker::new(OpenaiChat, Some(asked)).result(call, "x", false);
     assert_eq!(value(&answer), json!({"role": "function", "name": "f", "content": "x"}));
 }
 

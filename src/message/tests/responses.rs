@@ -87,7 +87,8 @@ fn each_kind_of_call_gets_its_own_kind_of_answer() {
     for (item, tool, answer) in exchanges() {
         let call = &read(OpenaiResponses, item.clone()).calls[0];
         assert_eq!((&*call.id, &*call.name), ("c", tool));
-        let built = build::result(OpenaiResponses, call, Some(&item.to_string()), "lost", true);
+        let built =
+            build::Asker::new(OpenaiResponses, Some(&item.to_string())).result(call, "lost", true);
         assert_eq!(value(&built), answer);
         assert_eq!(read(OpenaiResponses, answer).results[0].call_id, "c");
     }

@@ -191,7 +191,7 @@ pub(crate) fn decide(
     });
     let parts = instructions(settings, check, memory.as_ref(), form);
     let model = Thresholds::resolve(settings, check).values.model.filter(|_| !how.by_rule);
-    let listed = || settings.providers.endpoint(model.as_ref()?).ok()?.window;
+    let listed = || settings.providers.window(model.as_ref()?);
     let window = how.window.or_else(listed).map_or(check.window, |it| it.min(check.window));
     let taken =
         parts.iter().map(|it| estimate(it)).sum::<u64>() + (window / 16).min(MOST_OWN_TOKENS);

@@ -75,6 +75,11 @@ impl Providers {
         Node::root(&self.0).find("models").find("providers")
     }
 
+    /// The window that is listed for the model `name`.
+    pub(crate) fn window(&self, name: &str) -> Option<u64> {
+        self.endpoint(name).ok()?.window
+    }
+
     pub(crate) fn endpoint(&self, name: &str) -> Result<Endpoint<'_>> {
         let (provider, model) = split(name).ok_or_else(|| {
             let message = format!("the model {name:?} must be written as provider/model");
