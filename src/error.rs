@@ -45,21 +45,24 @@ pub enum ErrorCode {
     ModelFailed,
     /// The caller may not make this request. Use the administrator's token.
     Forbidden,
-    /// The folder holds no store.
+    /// The folder or the database holds no store.
     NoStore,
     /// Another writer has the store open. Read it, or go through that writer. From a prune, it means
-    /// that a note waits for a memory file which another program has locked.
+    /// that a note waits for a memory file which another program has locked. In PostgreSQL, another
+    /// process has held a lock for too long; try again.
     Locked,
     /// The store or file is in a format that this version does not read.
     UnsupportedFormat,
     /// The log is damaged. Restore a backup, or salvage it.
     Damaged,
-    /// The operating system refused a read or a write.
+    /// The operating system or the database refused a read or a write.
     Io,
     /// The store is closed, or a write to it failed. Open it again.
     MustReopen,
     /// A fork needs a session that was to be pruned. Prune the fork first, or with it.
     HasForks,
+    /// The database cannot be reached. A write may have been made, so send it again under its key.
+    Unreachable,
 }
 
 impl ErrorCode {
@@ -89,6 +92,7 @@ impl ErrorCode {
             Self::Io => "io",
             Self::MustReopen => "must_reopen",
             Self::HasForks => "has_forks",
+            Self::Unreachable => "unreachable",
         }
     }
 }
@@ -153,6 +157,11 @@ impl Error {
     pub(crate) fn io(doing: &str, path: &Path, cause: &io::Error) -> Self {
         let error = Self::new(ErrorCode::Io, format!("cannot {doing} {}: {cause}", path.display()));
         Self { detail: if is_disk_full(cause) { Detail::DiskFull } else { Detail::None }, ..error }
+    }
+
+    /// Whether the next request would fail in the same way, whatever it is.
+    pub(crate) fn stops_all(&self) -> bool {
+        matches!(self.code, ErrorCode::MustReopen | ErrorCode::Unreachable)
     }
 
     /// What later calls get, once this failure has stopped the store.

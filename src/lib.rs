@@ -92,6 +92,8 @@ pub use recall::reply::{RecallHit, RecallNext, Recalled};
 pub use recall::request::{Recall, RecallScope, RecallSource};
 pub use recall::tool::RecallLimits;
 pub use silence::{Disposition, Expects};
+#[doc(hidden)]
+pub use store::location::{is_url, without_password};
 pub use store::{
     AsyncSession, AsyncStore, Durability, Erased, ErasedElsewhere, Events, Listed, Options, Popped,
     Prune, Pruned, Reader, Session, SessionView, Store,

@@ -139,12 +139,7 @@ pub(crate) fn erase(parts: &[Part], body: &[u8], erases: impl Fn(usize) -> bool)
     let mut packed = Packed::default();
     for (index, (part, stored)) in split(parts, body)?.into_iter().enumerate() {
         if erases(index) {
-            packed.parts.push(Part {
-                codec: Codec::Erased,
-                text_bytes: 0,
-                stored_bytes: 0,
-                ..part
-            });
+            packed.parts.push(part.erased());
         } else {
             packed.parts.push(part);
             packed.body.extend_from_slice(stored);
@@ -153,7 +148,17 @@ pub(crate) fn erase(parts: &[Part], body: &[u8], erases: impl Fn(usize) -> bool)
     Ok(packed)
 }
 
+/// The same with no part left, which needs no body.
+#[cfg(feature = "postgres")]
+pub(crate) fn erase_all(parts: &[Part]) -> Packed {
+    Packed { parts: parts.iter().map(Part::erased).collect(), body: Vec::new() }
+}
+
 impl Part {
+    fn erased(&self) -> Self {
+        Self { codec: Codec::Erased, text_bytes: 0, stored_bytes: 0, hash: self.hash }
+    }
+
     pub(crate) fn is_erased(&self) -> bool {
         self.codec == Codec::Erased
     }

@@ -90,6 +90,10 @@ pub(crate) enum StoreFact {
     ClockSetBack {
         from_ms: i64,
     },
+    /// This many of the fillers before it stand for numbers that a database gave to no event.
+    Skipped {
+        count: u64,
+    },
 }
 
 /// What holds for a whole turn.

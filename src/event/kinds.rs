@@ -237,6 +237,7 @@ pub(super) fn encode(common: &Common, fact: &Fact) -> Result<(Envelope, Vec<u8>)
             StoreFact::Pruned(it) => oldest(67, common, it),
             StoreFact::Rewritten => first(68, common),
             StoreFact::ClockSetBack { from_ms } => first(69, (common, from_ms)),
+            StoreFact::Skipped { count } => first(70, (common, count)),
         },
     }?;
     let version = if has_later_dialect(fact) { version + LATER_DIALECT } else { version };
@@ -305,6 +306,7 @@ pub(super) fn decoder(envelope: Envelope) -> Result<impl Fn(&[u8]) -> Result<(Co
         (67, 2) => |bytes| store(bytes, |it| StoreFact::Pruned(grown(it))),
         (68, 1) => |bytes| store(bytes, |()| StoreFact::Rewritten),
         (69, 1) => |bytes| store(bytes, |from_ms| StoreFact::ClockSetBack { from_ms }),
+        (70, 1) => |bytes| store(bytes, |count| StoreFact::Skipped { count }),
         _ => {
             let Envelope { kind, version, .. } = envelope;
             let message =

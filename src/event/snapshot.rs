@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fact::Turn;
 use super::load::Load;
-use crate::ids::Revision;
+use crate::ids::{Revision, Stretch, joined};
 use crate::message::Dialect;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -91,6 +91,16 @@ pub(crate) enum SummaryKind {
 }
 
 impl Snapshot {
+    /// The events that hold its messages, trimmed copies and summaries.
+    pub(crate) fn revisions(&self) -> Vec<Stretch> {
+        let one = |revision| (revision, revision);
+        joined(self.items.iter().flat_map(|item| match *item {
+            Item::Messages(first, last) => [(first, last); 2],
+            Item::Trimmed(message, trim) => [one(message), one(trim.piece.part.revision)],
+            Item::Summary(summary) => [one(summary.piece.part.revision); 2],
+        }))
+    }
+
     pub(crate) fn summaries(&self) -> impl Iterator<Item = &Summary> {
         self.items.iter().filter_map(|item| match item {
             Item::Summary(summary) => Some(summary),

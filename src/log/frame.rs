@@ -89,6 +89,19 @@ impl Payload {
     }
 
     pub(crate) fn encode(&self, stamp: Stamp, out: &mut Vec<u8>) {
+        self.encode_head(stamp, out);
+        out.extend_from_slice(&self.body);
+    }
+
+    /// All of the frame that comes before its body.
+    #[cfg(feature = "postgres")]
+    pub(crate) fn head(&self, stamp: Stamp) -> Vec<u8> {
+        let mut head = Vec::with_capacity(self.record.len() + 48);
+        self.encode_head(stamp, &mut head);
+        head
+    }
+
+    fn encode_head(&self, stamp: Stamp, out: &mut Vec<u8>) {
         let start = out.len();
         out.resize(start + PREFIX_BYTES, 0);
         varint::put(out, stamp.sequence.0);
@@ -109,7 +122,6 @@ impl Payload {
         frame[16..20].copy_from_slice(&prefix_checksum.to_le_bytes());
         let head_checksum = crc32fast::hash(&frame[PREFIX_BYTES..]);
         out.extend_from_slice(&head_checksum.to_le_bytes());
-        out.extend_from_slice(&self.body);
     }
 }
 
@@ -164,34 +176,58 @@ pub(crate) struct Frame {
     body_checksum: u32,
 }
 
+/// A frame's first bytes, which have been found sound.
+struct Prefix([u8; PREFIX_BYTES]);
+
+impl Prefix {
+    fn of(bytes: &[u8]) -> Result<Self, Fault> {
+        let it = Self(*bytes.first_chunk().ok_or(Fault::CutShort)?);
+        let is_sound = it.0[0] == MARKER
+            && it.word(16) == crc32fast::hash(&it.0[..16])
+            && it.head_bytes().max(it.word(8) as usize) <= MAX_SECTION_BYTES;
+        is_sound.then_some(it).ok_or(Fault::NoFrame)
+    }
+
+    fn word(&self, at: usize) -> u32 {
+        u32::from_le_bytes([self.0[at], self.0[at + 1], self.0[at + 2], self.0[at + 3]])
+    }
+
+    fn head_bytes(&self) -> usize {
+        self.word(4) as usize
+    }
+}
+
 impl Frame {
     pub(crate) fn read(window: &mut Window, location: Location) -> Read<Self> {
-        let Some(&prefix) =
-            window.get(location.offset, PREFIX_BYTES)?.first_chunk::<PREFIX_BYTES>()
-        else {
-            return Ok(Err(Fault::CutShort));
+        let prefix = match Prefix::of(window.get(location.offset, PREFIX_BYTES)?) {
+            Ok(prefix) => prefix,
+            Err(fault) => return Ok(Err(fault)),
         };
-        let word = |at: usize| {
-            u32::from_le_bytes([prefix[at], prefix[at + 1], prefix[at + 2], prefix[at + 3]])
-        };
-        let (head_bytes, body_bytes) = (word(4) as usize, word(8) as usize);
-        if prefix[0] != MARKER
-            || word(16) != crc32fast::hash(&prefix[..16])
-            || head_bytes.max(body_bytes) > MAX_SECTION_BYTES
-        {
-            return Ok(Err(Fault::NoFrame));
-        }
         let head_offset = location.offset + PREFIX_BYTES as u64;
-        let rest = window.get(head_offset, head_bytes + CHECKSUM_BYTES)?;
+        let rest = window.get(head_offset, prefix.head_bytes() + CHECKSUM_BYTES)?;
+        Ok(Self::parse(&prefix, rest, location))
+    }
+
+    /// That of the event `expected`, from what [`Payload::head`] gave. It is in no segment.
+    #[cfg(feature = "postgres")]
+    pub(crate) fn of_head(head: &[u8], expected: Sequence) -> Result<Self, Fault> {
+        let (prefix, nowhere) = (Prefix::of(head)?, Location { segment: expected, offset: 0 });
+        Self::parse(&prefix, &head[PREFIX_BYTES..], nowhere)?.must_be(expected)
+    }
+
+    /// `rest` is the head and its checksum.
+    fn parse(prefix: &Prefix, rest: &[u8], location: Location) -> Result<Self, Fault> {
+        let (head_bytes, head_offset) =
+            (prefix.head_bytes(), location.offset + PREFIX_BYTES as u64);
         let Some((mut head, checksum)) =
             rest.split_at_checked(head_bytes).filter(|(_, sum)| sum.len() == CHECKSUM_BYTES)
         else {
-            return Ok(Err(Fault::CutShort));
+            return Err(Fault::CutShort);
         };
         if checksum != crc32fast::hash(head).to_le_bytes() {
-            return Ok(Err(Fault::BadHead));
+            return Err(Fault::BadHead);
         }
-        let [_, kind, version, flags, ..] = prefix;
+        let [_, kind, version, flags, ..] = prefix.0;
         let envelope = Envelope { kind, version, private: flags & PRIVATE != 0 };
         let mut parse = || {
             let sequence = varint::take(&mut head)?;
@@ -211,19 +247,23 @@ impl Frame {
                 record: head.to_vec(),
                 span,
                 body_offset: head_offset + (head_bytes + CHECKSUM_BYTES) as u64,
-                body_bytes,
-                body_checksum: word(12),
+                body_bytes: prefix.word(8) as usize,
+                body_checksum: prefix.word(12),
             })
         };
-        Ok(parse().ok_or(Fault::BadHead))
+        parse().ok_or(Fault::BadHead)
+    }
+
+    fn must_be(self, expected: Sequence) -> Result<Self, Fault> {
+        match self.stamp.sequence {
+            found if found == expected => Ok(self),
+            found => Err(Fault::OutOfOrder { expected, found }),
+        }
     }
 
     /// Reads the frame that must come at `position`.
     pub(crate) fn read_next(window: &mut Window, position: Position) -> Read<Self> {
-        Ok(Self::read(window, position.location)?.and_then(|frame| match frame.stamp.sequence {
-            found if found == position.next => Ok(frame),
-            found => Err(Fault::OutOfOrder { expected: position.next, found }),
-        }))
+        Ok(Self::read(window, position.location)?.and_then(|frame| frame.must_be(position.next)))
     }
 
     /// The first frame with a sound head at or after `from`, in the same segment.
@@ -257,11 +297,20 @@ impl Frame {
     }
 
     pub(crate) fn body<'w>(&self, window: &'w mut Window) -> Read<&'w [u8]> {
-        Ok(match self.unchecked_body(window)? {
+        Ok(self.check_body(self.unchecked_body(window)?))
+    }
+
+    pub(crate) fn check_body<'b>(&self, body: &'b [u8]) -> Result<&'b [u8], Fault> {
+        match body {
             body if body.len() < self.body_bytes => Err(Fault::CutShort),
             body if crc32fast::hash(body) != self.body_checksum => Err(Fault::BadBody),
             body => Ok(body),
-        })
+        }
+    }
+
+    /// What it carries, given its body.
+    pub(crate) fn payload(&self, body: &[u8]) -> Payload {
+        Payload { envelope: self.envelope, record: self.record.clone(), body: body.to_vec() }
     }
 
     pub(crate) fn start(&self) -> Position {

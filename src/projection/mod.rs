@@ -22,7 +22,7 @@ use self::session::SessionState;
 use crate::error::Result;
 use crate::event::Event;
 use crate::event::fact::{Fact, PrivateFact, PublicFact};
-use crate::ids::Revision;
+use crate::ids::{Revision, Stretch, joined};
 
 /// Raised whenever a fold would give another result or the index would hold something else, so that
 /// saved indexes are rebuilt.
@@ -33,6 +33,11 @@ pub(crate) trait History {
     /// `None` if the event was lost to damage, or does not exist.
     fn event(&self, revision: Revision) -> Result<Option<Event>>;
 
+    /// Says what is about to be read, so that a back end across a network can fetch it all at once.
+    fn expect(&self, _: &Expected) -> Result<()> {
+        Ok(())
+    }
+
     /// The state just after `revision`, if it has been kept. That only saves reading events, and is
     /// asked only where [`is_milestone`] holds.
     fn milestone(&self, _revision: Revision) -> Result<Option<SessionState>> {
@@ -41,6 +46,15 @@ pub(crate) trait History {
 
     /// The revisions of these events, in order. There may be some that came after it was loaded.
     fn landmarks(&self, kind: Landmark) -> Result<Vec<Revision>>;
+}
+
+/// Events that a read will want.
+#[derive(Clone, Debug)]
+pub(crate) enum Expected {
+    /// Those from the last public snapshot up to this one, with their content.
+    SinceSnapshot(Revision),
+    /// They are [`joined`].
+    Stretches { all: Vec<Stretch>, content: bool },
 }
 
 const MILESTONE_EVERY: u64 = 256;
@@ -101,5 +115,7 @@ pub(crate) fn landmarks(
             .extend(history.landmarks(*kind)?.into_iter().filter(|it| (first..=last).contains(it)));
     }
     revisions.sort_unstable();
+    let all = joined(revisions.iter().map(|it| (*it, *it)));
+    history.expect(&Expected::Stretches { all, content: false })?;
     Ok(revisions.into_iter().filter_map(|revision| history.event(revision).transpose()))
 }

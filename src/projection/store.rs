@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::clock::SetBack;
 use crate::event::Event;
-use crate::event::fact::{Erasure, Fact, PrivateFact, PublicFact, StoreFact};
+use crate::event::fact::{Erasure, Fact, PrivateFact, StoreFact};
 use crate::ids::{Revision, Sequence, SessionId};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,6 +35,7 @@ impl StoreState {
         let session = event.common.session;
         self.written_ms = event.common.written_ms;
         self.unclosed = !matches!(event.fact, Fact::Store(StoreFact::Closed));
+        self.intents.add(session, &event.fact);
         match &event.fact {
             Fact::Private(_, PrivateFact::Note(_)) => {
                 self.unsaved_notes.insert((session, event.common.revision));
@@ -42,12 +43,8 @@ impl StoreState {
             Fact::Private(_, PrivateFact::NoteSaved(note)) => {
                 self.unsaved_notes.remove(&(session, *note));
             }
-            Fact::Public(PublicFact::Erased(erasure)) => {
-                self.intents.to_erase.push((session, erasure.clone()))
-            }
-            Fact::Store(StoreFact::Pruned(sessions)) => {
-                let to_prune = &mut self.intents.to_prune;
-                to_prune.extend(sessions.iter().map(|session| session.id));
+            Fact::Store(StoreFact::Pruned(_)) => {
+                let to_prune = &self.intents.to_prune;
                 self.unsaved_notes.retain(|(session, _)| !to_prune.contains(session));
             }
             Fact::Store(StoreFact::Rewritten) => self.intents = Intents::default(),
@@ -62,6 +59,14 @@ impl StoreState {
 }
 
 impl Intents {
+    /// Takes in an event of this session, if it is an erasure or a prune.
+    pub(crate) fn add(&mut self, session: SessionId, fact: &Fact) {
+        self.to_erase.extend(fact.erasure().map(|it| (session, it.clone())));
+        if let Fact::Store(StoreFact::Pruned(sessions)) = fact {
+            self.to_prune.extend(sessions.iter().map(|it| it.id));
+        }
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.to_erase.is_empty() && self.to_prune.is_empty()
     }

@@ -83,6 +83,8 @@ pub struct Reply {
     pub json: String,
     /// The code in it, unless it is `ok`.
     pub error: Option<ErrorCode>,
+    /// The operation that was asked for, if it is a known one.
+    pub op: Option<&'static str>,
 }
 
 /// One request being answered.
@@ -95,6 +97,7 @@ struct Call<'a> {
     broken: Broken,
     /// For the list with which the reply ends.
     messages: Cell<Option<Messages>>,
+    op: Cell<Option<&'static str>>,
 }
 
 #[derive(Serialize)]
@@ -178,6 +181,7 @@ impl Reply {
         Self {
             json: envelope(false, id, Failure { error: cause }).unwrap_or_default(),
             error: Some(error.code()),
+            op: None,
         }
     }
 }
@@ -199,12 +203,12 @@ fn answer(reader: Reader, store: Option<&Store>, request: &[u8], access: Access)
         Ok(fields) => fields,
         Err(error) => return Reply::refusing(&error.at("the request")),
     };
-    let (broken, messages) = Default::default();
-    let call = Call { reader, store, access, id: fields.raw("id"), broken, messages };
+    let (broken, messages, op) = Default::default();
+    let call = Call { reader, store, access, id: fields.raw("id"), broken, messages, op };
     let current = if store.is_none() { call.reader.refresh() } else { Ok(()) };
     match current.and_then(|()| operations::dispatch(&call, fields)) {
-        Ok(json) => Reply { json, error: None },
-        Err(error) => Reply::failure(call.id, &error),
+        Ok(json) => Reply { json, error: None, op: call.op.get() },
+        Err(error) => Reply { op: call.op.get(), ..Reply::failure(call.id, &error) },
     }
 }
 

@@ -28,6 +28,7 @@ macro_rules! operations {
             fields.check_messages()?;
             match op.as_str() {
                 $(stringify!($op) => {
+                    call.op.set(Some(stringify!($op)));
                     // All fields are read, and any stray one refused, before anything is done.
                     $(let $name: $group = fields.take()?;)*
                     $(fields.take::<$ignored>()?;)?

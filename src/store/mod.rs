@@ -4,11 +4,12 @@
 //! |---|---|
 //! | `api` | the public handles, which do no I/O of their own |
 //! | `command` | carrying out a request on any back end: load, recognise a retry, decide, commit |
-//! | `storage` | the trait that a back end implements, and in `local` the one for a folder |
+//! | `storage` | the trait that a back end implements, with `local` for a folder and `postgres` for a database |
 
 mod api;
 pub(crate) mod command;
-mod memory_file;
+pub(crate) mod location;
+pub(crate) mod memory_file;
 mod options;
 pub(crate) mod storage;
 

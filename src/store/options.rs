@@ -37,7 +37,7 @@ pub struct Options {
     pub(crate) recall_bytes: usize,
     pub(crate) workspaces: BTreeMap<String, PathBuf>,
     pub(crate) counter: Counter,
-    clock: Arc<dyn Fn() -> DateTime<Utc> + Send + Sync>,
+    clock: Option<Arc<dyn Fn() -> DateTime<Utc> + Send + Sync>>,
     pub(crate) tuning: Tuning,
 }
 
@@ -66,7 +66,7 @@ impl Default for Options {
             recall_bytes: 64 << 20,
             workspaces: BTreeMap::new(),
             counter: Counter::default(),
-            clock: Arc::new(Utc::now),
+            clock: None,
             tuning: Tuning {
                 disk: None,
                 index_disk: None,
@@ -83,7 +83,7 @@ impl Options {
     setters! {
         /// When flushes and compactions are due, and how they are made.
         settings: Settings,
-        /// Whether each write is synced before it returns. It is by default.
+        /// Whether each write is synced before it returns. It is by default, and always in PostgreSQL.
         durability: Durability,
         /// Whether a writer creates the store if there is none. It does by default.
         create: bool,
@@ -95,7 +95,8 @@ impl Options {
         recall_bytes: usize,
     }
 
-    /// The folder for memory files, in place of `workspace/` inside the store.
+    /// The folder for memory files, in place of `workspace/` inside the store. A store in PostgreSQL
+    /// writes memory files only if it is given a folder for them.
     #[must_use]
     pub fn workspace(self, folder: impl Into<PathBuf>) -> Self {
         self.named_workspace(DEFAULT_WORKSPACE, folder)
@@ -125,15 +126,20 @@ impl Options {
         self
     }
 
-    /// Tells the time, in place of the system's clock.
+    /// Tells the time, in place of the system's clock or the database's.
     #[must_use]
     pub fn clock(mut self, now: impl Fn() -> DateTime<Utc> + Send + Sync + 'static) -> Self {
-        self.clock = Arc::new(now);
+        self.clock = Some(Arc::new(now));
         self
     }
 
     pub(crate) fn now_ms(&self) -> i64 {
-        (self.clock)().timestamp_millis()
+        self.own_time_ms().unwrap_or_else(|| Utc::now().timestamp_millis())
+    }
+
+    /// `None` unless the caller has given a clock.
+    pub(crate) fn own_time_ms(&self) -> Option<i64> {
+        self.clock.as_ref().map(|now| now().timestamp_millis())
     }
 
     pub(crate) fn rules(&self) -> Rules<'_> {

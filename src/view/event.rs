@@ -207,6 +207,7 @@ fn describe(event: &Event) -> (&'static str, Value) {
         Fact::Store(StoreFact::ClockSetBack { from_ms }) => {
             ("clock_set_back", json!({"from": time(*from_ms)}))
         }
+        Fact::Store(StoreFact::Skipped { count }) => ("skipped", json!({"count": count})),
     }
 }
 

@@ -10,11 +10,13 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::history::Trail;
 use super::report::Progress;
-use super::verify::{log_of, verify_log};
+use super::source;
+use super::verify::verify_log;
 use crate::error::{Error, ErrorCode, IoContext, Result};
 use crate::event::Hash;
 use crate::ids::{Revision, SessionId, SessionKey};
 use crate::lines::{self, Lines};
+use crate::store::location::Location;
 use crate::view::event::hex;
 
 /// The whole anchor of a store with no sessions. An empty file is more likely a failed command.
@@ -90,10 +92,11 @@ impl Head {
     }
 }
 
-/// Takes an anchor of the store in `folder`, beside any writer. It checks the log as it goes, and
+/// Takes an anchor of the store at `location`, beside any writer. It checks the log as it goes, and
 /// fails with [`ErrorCode::Damaged`] rather than vouch for one that does not verify.
-pub fn anchor(folder: impl AsRef<Path>, mut progress: impl FnMut(Progress)) -> Result<Anchor> {
-    let (report, history) = verify_log(&log_of(folder.as_ref()), None, &mut progress)?;
+pub fn anchor(location: impl AsRef<Path>, mut progress: impl FnMut(Progress)) -> Result<Anchor> {
+    let source = source::open(&Location::of(location.as_ref())?)?;
+    let (report, history) = verify_log(&*source, None, &mut progress)?;
     report.or_refuse("no anchor was taken")?;
     let head = |trail: &Trail| {
         let mut erased: Vec<_> = trail.unrecorded().map(|(revision, _)| revision).collect();

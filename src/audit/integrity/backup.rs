@@ -4,10 +4,13 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
+#[cfg(feature = "postgres")]
+use super::database;
 use super::destination::Destination;
 use super::files;
 use super::report::{Progress, Stage, Verified, Watcher};
-use super::verify::{log_of, verify_log};
+use super::source::log_of;
+use super::verify::verify_log;
 use crate::error::{IoContext, Result};
 use crate::ids::Sequence;
 use crate::log::Position;
@@ -16,26 +19,41 @@ use crate::log::recovery::survey;
 use crate::log::segment::{self, Header};
 use crate::log::segments::Segments;
 use crate::log::window::SEQUENTIAL;
+use crate::store::location::Location;
 
-/// Copies the log of the store in `folder`, and its own workspace, to the new or empty folder `to`.
+/// Copies the store at `location` to `to`, which must be new or empty. Each may be a folder or a
+/// PostgreSQL URL, and every hash stays as it is. Between two folders, the store's own workspace is
+/// copied too.
 ///
 /// It works beside a writer, and the copy holds every write that had returned before the call.
 /// When it returns, the copy is durable and has been verified; the report is of the copy. A damaged
 /// store fails with [`Damaged`](crate::ErrorCode::Damaged), and needs [`salvage`](super::salvage).
 pub fn backup(
-    folder: impl AsRef<Path>,
+    location: impl AsRef<Path>,
     to: impl AsRef<Path>,
     mut progress: impl FnMut(Progress),
 ) -> Result<Verified> {
-    let source = log_of(folder.as_ref());
+    match (Location::of(location.as_ref())?, Location::of(to.as_ref())?) {
+        (Location::Folder(from), Location::Folder(to)) => between_folders(from, to, &mut progress),
+        #[cfg(feature = "postgres")]
+        (Location::Database(from), Location::Folder(to)) => {
+            database::back_up_to_folder(&from, to, &mut progress)
+        }
+        #[cfg(feature = "postgres")]
+        (from, Location::Database(to)) => database::back_up_to_database(&from, &to, &mut progress),
+    }
+}
+
+fn between_folders(folder: &Path, to: &Path, watcher: Watcher<'_>) -> Result<Verified> {
+    let source = log_of(folder);
     Segments::open(source.clone())?;
-    let destination = Destination::claim(folder.as_ref(), to.as_ref())?;
+    let destination = Destination::claim(Some(folder), to)?;
     let log = destination.log();
-    copy_log(&source, &*log, &mut progress)?;
-    let (mut report, _) = verify_log(&log, None, &mut progress)?;
+    copy_log(&source, &*log, watcher)?;
+    let (mut report, _) = verify_log(&log, None, watcher)?;
     if !report.ok {
         // The source's own damage has a place that outlasts the copy.
-        verify_log(&source, None, &mut progress)?.0.or_refuse("no backup was made")?;
+        verify_log(&source, None, watcher)?.0.or_refuse("no backup was made")?;
         return report.or_refuse("no backup was made, since the copy does not read back");
     }
     destination.copy_workspace(&mut Err)?;

@@ -15,7 +15,8 @@ const WORKSPACE: &str = "workspace";
 
 pub(super) struct Destination {
     folder: PathBuf,
-    source: PathBuf,
+    /// `None` for a database.
+    source: Option<PathBuf>,
     was_there: bool,
     is_finished: bool,
 }
@@ -34,10 +35,12 @@ fn resolved(path: &Path) -> io::Result<PathBuf> {
 }
 
 impl Destination {
-    pub(super) fn claim(source: &Path, to: &Path) -> Result<Self> {
+    pub(super) fn claim(source: Option<&Path>, to: &Path) -> Result<Self> {
         let refuse = |why: &str| Err(Error::bad_request(format!("{} {why}", to.display())));
         let folder = resolved(to).or_cannot("find", to)?;
-        for part in ["log", "index", WORKSPACE] {
+        for (source, part) in
+            source.iter().flat_map(|it| ["log", "index", WORKSPACE].map(|part| (it, part)))
+        {
             if folder.starts_with(resolved(&source.join(part)).or_cannot("find", source)?) {
                 return refuse(&format!("is inside the store's {part}/; name a folder elsewhere"));
             }
@@ -53,7 +56,7 @@ impl Destination {
         fs::set_permissions(&folder, Permissions::from_mode(0o700)).or_cannot("restrict", to)?;
         // Of two that race for the folder, one fails here.
         DirBuilder::new().mode(0o700).create(folder.join(UNFINISHED_LOG)).or_cannot("fill", to)?;
-        Ok(Self { folder, source: source.to_owned(), was_there, is_finished: false })
+        Ok(Self { folder, source: source.map(Path::to_owned), was_there, is_finished: false })
     }
 
     pub(super) fn log(&self) -> Arc<dyn Disk> {
@@ -63,8 +66,8 @@ impl Destination {
     /// Copies the source's own workspace. This must follow the log, so that every note which the
     /// copy calls saved is in it. `failed` decides whether to go on without a file.
     pub(super) fn copy_workspace(&self, failed: &mut dyn FnMut(Error) -> Result<()>) -> Result<()> {
-        let top = (self.source.join(WORKSPACE), self.folder.join(WORKSPACE));
-        let mut folders = Vec::from_iter(top.0.is_dir().then_some(top));
+        let top = self.source.as_ref().map(|it| (it.join(WORKSPACE), self.folder.join(WORKSPACE)));
+        let mut folders = Vec::from_iter(top.filter(|(from, _)| from.is_dir()));
         while let Some((from, to)) = folders.pop() {
             create_folder(&to).or_cannot("create", &to)?;
             let mut excuse = |cause: io::Error, path: &Path| match cause.kind() {

@@ -1,23 +1,21 @@
 //! Sorting a log's frames into sound commits and losses. A commit stands or falls as a whole.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
+use super::forks;
 use super::history::{History, Sound, Trail};
 use super::losses::{self, Loss};
 use super::report::{Finding, FindingKind, LogPlace, Stage, Watcher};
-use super::walk::{End, Step, walk};
-use super::{files, forks};
+use super::source::Source;
+use super::walk::{End, Step};
 use crate::error::{Error, ErrorCode, Result};
 use crate::event::codec::{self, Record};
 use crate::event::fact::{Fact, PrunedSession, StoreFact};
 use crate::event::{Event, Hash, content};
 use crate::ids::{Revision, Sequence, SessionId};
 use crate::log::Position;
-use crate::log::disk::Disk;
 use crate::log::frame::{Fault, Frame};
 use crate::log::recovery::Reach;
-use crate::log::segment;
 
 /// How often to start again because a live writer has erased or pruned.
 pub(super) const ATTEMPTS: usize = 8;
@@ -48,25 +46,22 @@ struct Examiner<'a> {
 
 /// `observe` is shown a session after each of its sound events.
 pub(super) fn examine(
-    disk: &Arc<dyn Disk>,
+    source: &dyn Source,
     reach: Reach,
     watcher: Watcher<'_>,
     observe: &mut dyn FnMut(&Trail),
 ) -> Result<Examined> {
     // A removal on a full disk cuts segments short, which looks like damage to whoever is reading.
-    let length = |first: &Sequence| files::length(&**disk, *first);
     let mut attempts = 1;
     loop {
-        let sealed =
-            segment::list(&**disk)?.split_last().map(|it| it.1.to_vec()).unwrap_or_default();
-        let lengths: Vec<_> = sealed.iter().map(length).collect();
-        let mut examined = examine_once(disk, reach, &HashSet::new(), watcher, observe)?;
-        let misfits = forks::misfits(&examined.history.forks, disk, reach, watcher)?;
+        let lengths = source.sealed_lengths()?;
+        let mut examined = examine_once(source, reach, &HashSet::new(), watcher, observe)?;
+        let misfits = forks::misfits(&examined.history.forks, source, reach, watcher)?;
         if !misfits.is_empty() {
-            examined = examine_once(disk, reach, &misfits, watcher, observe)?;
+            examined = examine_once(source, reach, &misfits, watcher, observe)?;
         }
         let is_sound = examined.flaws.is_empty() && examined.history.losses.is_empty();
-        if is_sound || attempts == ATTEMPTS || sealed.iter().map(length).eq(lengths) {
+        if is_sound || attempts == ATTEMPTS || source.sealed_lengths()?.starts_with(&lengths) {
             return Ok(examined);
         }
         attempts += 1;
@@ -74,7 +69,7 @@ pub(super) fn examine(
 }
 
 fn examine_once(
-    disk: &Arc<dyn Disk>,
+    source: &dyn Source,
     reach: Reach,
     misfits: &HashSet<SessionId>,
     watcher: Watcher<'_>,
@@ -91,7 +86,7 @@ fn examine_once(
         misfits,
         observe,
     };
-    let mut end = walk(disk, reach, &mut Stage::Checking.told_to(watcher), &mut |step| {
+    let mut end = source.walk(reach, &mut Stage::Checking.told_to(watcher), &mut |step| {
         match step {
             Step::Frame(frame, body, place) => examiner.frame(frame, body, place)?,
             Step::Break(cause) => examiner.lose(cause),
@@ -109,6 +104,9 @@ fn examine_once(
     // A removal that was interrupted may have left that, and puts it right when it is finished.
     if examiner.history.store.intents.is_empty() {
         examiner.flaws.append(&mut unsealed);
+    }
+    if let Some((_, count)) = examiner.history.fillers.take_if(|_| source.skips_numbers()) {
+        examiner.history.skipped = count;
     }
     end.next = examiner.next;
     Ok(Examined { history: examiner.history, flaws: examiner.flaws, end })

@@ -2,16 +2,15 @@
 //! outlasts it, and that it shares its source's losses.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
 
 use super::history::{History, Trail};
 use super::report::{Stage, Watcher};
-use super::walk::{Step, walk};
+use super::source::Source;
+use super::walk::Step;
 use crate::error::Result;
 use crate::event::session::ForkPoint;
 use crate::event::{Hash, codec};
 use crate::ids::{Revision, SessionId, Stretch, joined};
-use crate::log::disk::Disk;
 use crate::log::recovery::Reach;
 
 #[derive(Default)]
@@ -80,7 +79,7 @@ impl History {
 /// names, and no hash of a past event is kept in memory, so this can take a second pass.
 pub(super) fn misfits(
     forks: &Forks,
-    disk: &Arc<dyn Disk>,
+    source: &dyn Source,
     reach: Reach,
     watcher: Watcher<'_>,
 ) -> Result<HashSet<SessionId>> {
@@ -88,7 +87,7 @@ pub(super) fn misfits(
     if forks.unchecked.is_empty() {
         return Ok(misfits);
     }
-    walk(disk, reach, &mut Stage::Checking.told_to(watcher), &mut |step| {
+    source.walk(reach, &mut Stage::Checking.told_to(watcher), &mut |step| {
         if let Step::Frame(frame, ..) = step
             && let Ok(event) = codec::decode(frame)
             && let Some(named) = forks.unchecked.get(&(event.common.session, event.common.revision))

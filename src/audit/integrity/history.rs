@@ -80,6 +80,8 @@ pub(super) struct History {
     pub last_gap: Sequence,
     /// The first filler that no prune has yet accounted for, and how many events all such stand for.
     pub fillers: Option<(LogPlace, u64)>,
+    /// In a database, how many numbers went to no event, and are not on record as such.
+    pub skipped: u64,
     /// Of removals that are logged as finished.
     pub overdue: Doomed,
     doomed: Doomed,
@@ -147,6 +149,7 @@ impl History {
                 self.overdue.events.extend(events);
                 self.overdue.parts.extend(parts);
             }
+            Fact::Store(StoreFact::Skipped { count }) => self.account_for(count),
             Fact::Store(_) => {}
             _ => self.extend(sound),
         }
@@ -174,12 +177,15 @@ impl History {
         }
         self.doomed.sessions.extend(trail.is_some().then_some(record.id));
         let own = record.revision.0.saturating_sub(record.inherited.0);
-        let gone = own.saturating_sub(trail.map_or(0, |trail| trail.events));
+        self.account_for(own.saturating_sub(trail.map_or(0, |trail| trail.events)));
+        self.pruned.insert(record.id, record);
+    }
+
+    fn account_for(&mut self, gone: u64) {
         self.fillers.take_if(|(_, count)| {
             *count = count.saturating_sub(gone);
             *count == 0
         });
-        self.pruned.insert(record.id, record);
     }
 
     fn extend(&mut self, Sound { event, place, erased, alone }: Sound) {

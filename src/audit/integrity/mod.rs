@@ -6,6 +6,8 @@
 
 mod anchor;
 mod backup;
+#[cfg(feature = "postgres")]
+mod database;
 mod destination;
 mod examine;
 mod files;
@@ -17,6 +19,7 @@ mod proof;
 mod rebuild;
 mod report;
 mod salvage;
+mod source;
 #[cfg(test)]
 mod tests;
 mod verify;

@@ -4,6 +4,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::history::History;
 use crate::error::{IoContext, Result};
 use crate::event::content::{Packed, random};
 use crate::event::fact::{Fact, Gap, StoreFact};
@@ -24,6 +25,23 @@ pub(super) struct NewLog {
     offset: u64,
     queue: Vec<u8>,
     next: Sequence,
+}
+
+/// An event of the store that a copy adds, as a commit by itself.
+pub(super) fn own_event(
+    sequence: Sequence,
+    fact: StoreFact,
+    written_ms: i64,
+) -> Result<(Event, Payload)> {
+    let mut event = Event {
+        sequence,
+        common: Common { written_ms, ..Common::default() },
+        fact: Fact::Store(fact),
+        chain: Hash::default(),
+        ends_commit: true,
+        is_erased: false,
+    };
+    codec::encode(&mut event, Packed::default(), &Hash::default()).map(|it| (event, it))
 }
 
 impl NewLog {
@@ -57,17 +75,17 @@ impl NewLog {
     /// The event and its filler are commits of their own, since a rewrite stamps any filler so.
     pub(super) fn gap(&mut self, gap: Gap, written_ms: i64) -> Result<()> {
         let (sequence, rest) = (self.next, gap.last.0 - self.next.0);
-        let mut event = Event {
-            sequence,
-            common: Common { written_ms, ..Common::default() },
-            fact: Fact::Store(StoreFact::Gap(gap)),
-            chain: Hash::default(),
-            ends_commit: true,
-            is_erased: false,
-        };
-        let payload = codec::encode(&mut event, Packed::default(), &Hash::default())?;
+        let (_, payload) = own_event(sequence, StoreFact::Gap(gap), written_ms)?;
         self.push(&payload, Stamp::alone(sequence))?;
         if rest > 0 { self.push(&Payload::filler(rest), Stamp::alone(self.next)) } else { Ok(()) }
+    }
+
+    /// Ends the copy of a database, since in a folder every filler must be accounted for.
+    pub(super) fn account_for_skipped(&mut self, history: &History) -> Result<()> {
+        let count @ 1.. = history.skipped else { return Ok(()) };
+        let (_, payload) =
+            own_event(self.next, StoreFact::Skipped { count }, history.store.written_ms)?;
+        self.push(&payload, Stamp::alone(self.next))
     }
 
     /// Makes all that was pushed durable.

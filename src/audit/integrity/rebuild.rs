@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::report::{Progress, Stage};
 use crate::error::{Error, ErrorCode, Result};
 use crate::ids::Sequence;
+use crate::store::location::Location;
 use crate::store::storage::local::inspection::has_index;
 use crate::store::{Options, Store};
 
@@ -20,20 +21,22 @@ pub struct Rebuilt {
     pub sequence: Sequence,
 }
 
-/// Throws away the index of the store in `folder`, and derives it again. It never creates a store.
+/// Throws away the index of the store at `location`, and derives it again. It never creates a store.
 ///
-/// It is a writer: it fails with [`ErrorCode::Locked`] beside another, and finishes what a crash
-/// left unfinished. `options` should name the workspaces, since unsaved notes go there.
+/// It is a writer, and finishes what a crash left unfinished. In a folder it fails with
+/// [`ErrorCode::Locked`] beside another; in PostgreSQL all other processes wait for it. `options`
+/// should name the workspaces, since unsaved notes go there.
 pub fn rebuild(
-    folder: impl AsRef<Path>,
+    location: impl AsRef<Path>,
     options: Options,
     mut progress: impl FnMut(Progress),
 ) -> Result<Rebuilt> {
-    let (folder, progress) = (folder.as_ref(), &mut Stage::Indexing.told_to(&mut progress));
-    let store = Store::open_rebuilding(folder, options.clone().create(false), progress)?;
+    let (location, progress) = (location.as_ref(), &mut Stage::Indexing.told_to(&mut progress));
+    let store = Store::open_rebuilding(location, options.clone().create(false), progress)?;
     let reader = store.reader();
     let rebuilt = Rebuilt { sessions: reader.sessions()?.len() as u64, sequence: reader.last()? };
     store.close()?;
+    let Some(folder) = Location::of(location)?.folder() else { return Ok(rebuilt) };
     // A writer goes on without an index that it cannot make, but here that was the whole job.
     if rebuilt.sequence == Sequence(0) || has_index(folder, &options)? {
         return Ok(rebuilt);

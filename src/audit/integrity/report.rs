@@ -6,6 +6,7 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 
 use crate::ids::{FlushId, Revision, Sequence, SessionKey};
+use crate::store::location::is_url;
 
 /// How far a pass has got. A call makes several passes, and each counts from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,7 +50,7 @@ pub struct Verified {
     pub events: u64,
     /// The sessions that they belong to, without the pruned ones.
     pub sessions: u64,
-    /// The size of the log's files.
+    /// The size of the log's files, or in a database that of its events.
     pub bytes: u64,
     /// Whether the index was compared with a fresh fold. If not, a note says why.
     pub index_checked: bool,
@@ -125,9 +126,9 @@ pub enum FindingKind {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct LogPlace {
-    /// The path of the segment file.
+    /// The path of the segment file, or the database's URL without its password.
     pub file: String,
-    /// The offset in that file.
+    /// The offset in that file. It is 0 in a database.
     pub byte: u64,
     /// The event that is there, or should be.
     pub sequence: Sequence,
@@ -176,7 +177,10 @@ impl Finding {
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(LogPlace { file, byte, sequence }) = &self.place {
-            write!(f, "byte {byte} of {file}, event {sequence}: ")?;
+            if !is_url(file) {
+                write!(f, "byte {byte} of ")?;
+            }
+            write!(f, "{file}, event {sequence}: ")?;
         }
         f.write_str(&self.message)
     }

@@ -15,8 +15,9 @@ use super::history::Doomed;
 use super::losses::Loss;
 use super::new_log::NewLog;
 use super::report::{Finding, FindingKind, Progress, Stage, Watcher};
-use super::verify::{describe, log_of, torn_tail, unexplained, verify_log};
-use super::walk::{Step, walk};
+use super::source::{self, Source};
+use super::verify::{describe, torn_tail, unexplained, verify_log};
+use super::walk::Step;
 use crate::error::{Error, ErrorCode, Result};
 use crate::event::codec::{self, Record};
 use crate::event::content;
@@ -24,6 +25,7 @@ use crate::ids::Sequence;
 use crate::log::disk::Disk;
 use crate::log::frame::{Frame, Payload};
 use crate::log::recovery::Reach;
+use crate::store::location::Location;
 
 /// What [`salvage`] did.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -39,27 +41,33 @@ pub struct Salvaged {
     pub notes: Vec<Finding>,
 }
 
-/// Copies every sound commit of the store in `folder`, and its own workspace, into a new store in
+/// Copies every sound commit of the store at `location`, and its own workspace, into a new store in
 /// the new or empty folder `to`. Sequence numbers, revisions and hashes are kept.
 ///
 /// The source is only read. When it returns, the new store is durable and has been verified.
 pub fn salvage(
-    folder: impl AsRef<Path>,
+    location: impl AsRef<Path>,
     to: impl AsRef<Path>,
     mut progress: impl FnMut(Progress),
 ) -> Result<Salvaged> {
-    salvage_log(&log_of(folder.as_ref()), folder.as_ref(), to.as_ref(), &mut progress)
+    let from = Location::of(location.as_ref())?;
+    let to = Location::of(to.as_ref())?.folder().ok_or_else(|| {
+        Error::bad_request("a salvage goes to a folder, which `backup` can then copy to PostgreSQL")
+    })?;
+    if let Some(folder) = from.folder() {
+        files::list(&source::log_of(folder))?;
+    }
+    salvage_log(&*source::open(&from)?, &from, to, &mut progress)
 }
 
 pub(super) fn salvage_log(
-    source: &Arc<dyn Disk>,
-    folder: &Path,
+    source: &dyn Source,
+    from: &Location<'_>,
     to: &Path,
     watcher: Watcher<'_>,
 ) -> Result<Salvaged> {
-    files::list(source)?;
     for _ in 0..ATTEMPTS {
-        let destination = Destination::claim(folder, to)?;
+        let destination = Destination::claim(from.folder(), to)?;
         let mut examined = examine(source, Reach::Readable, watcher, &mut |_| {})?;
         let history = &examined.history;
         let mut gaps: Vec<_> = history.losses.iter().map(|loss| describe(loss, history)).collect();
@@ -79,7 +87,7 @@ pub(super) fn salvage_log(
         destination.finish()?;
         return Ok(Salvaged { events: report.events, sessions: report.sessions, gaps, notes });
     }
-    let message = format!("{} keeps changing; stop its writer, and try again", folder.display());
+    let message = format!("{} keeps changing; stop its writer, and try again", from.name());
     Err(Error::new(ErrorCode::Locked, message))
 }
 
@@ -100,7 +108,7 @@ fn own_up(Examined { history, end, .. }: &mut Examined) -> Vec<Finding> {
 
 /// Says whether the source still was as it had been examined.
 fn copy(
-    source: &Arc<dyn Disk>,
+    source: &dyn Source,
     Examined { history, end, .. }: &Examined,
     log: Arc<dyn Disk>,
     watcher: Watcher<'_>,
@@ -112,16 +120,20 @@ fn copy(
         }
         Result::<Sequence>::Ok(log.next())
     };
-    let again = walk(source, Reach::Readable, &mut Stage::Copying.told_to(watcher), &mut |step| {
-        let next = record_gaps(&mut log)?;
-        match step {
-            Step::Frame(frame, Ok(body), _) if frame.stamp.sequence == next && next < end.next => {
-                log.push(&payload(frame, body, &history.overdue)?, frame.stamp)
+    let again =
+        source.walk(Reach::Readable, &mut Stage::Copying.told_to(watcher), &mut |step| {
+            let next = record_gaps(&mut log)?;
+            match step {
+                Step::Frame(frame, Ok(body), _)
+                    if frame.stamp.sequence == next && next < end.next =>
+                {
+                    log.push(&payload(frame, body, &history.overdue)?, frame.stamp)
+                }
+                _ => Ok(()),
             }
-            _ => Ok(()),
-        }
-    })?;
+        })?;
     let is_whole = record_gaps(&mut log)? == end.next;
+    log.account_for_skipped(history)?;
     log.finish()?;
     Ok(is_whole && again.extends(end))
 }
@@ -129,8 +141,7 @@ fn copy(
 /// The frame as it is, unless an old copy of its segment has brought back what was removed.
 fn payload(frame: &Frame, body: &[u8], overdue: &Doomed) -> Result<Payload> {
     if frame.is_filler() || overdue.is_empty() {
-        let (envelope, record) = (frame.envelope, frame.record.clone());
-        return Ok(Payload { envelope, record, body: body.to_vec() });
+        return Ok(frame.payload(body));
     }
     let (event, record) = (codec::decode(frame)?, Record::of(frame)?);
     if overdue.sessions.contains(&event.common.session) {

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use super::new_log::NewLog;
 use super::salvage::salvage_log;
-use super::verify::log_of;
+use super::source::log_of;
 use super::{FindingKind, anchor, rebuild, verify};
 use crate::event::codec::{self, Record};
 use crate::event::fact::Fact;
@@ -218,7 +218,13 @@ impl DiskFile for Failing<dyn DiskFile> {
 fn a_salvage_reads_on_both_sides_of_a_bad_sector() {
     let (folder, to) = (store(100), TempDir::new().unwrap());
     let disk: Arc<dyn Disk> = Arc::new(Failing(log_of(folder.path())));
-    let report = salvage_log(&disk, folder.path(), to.path(), &mut |_| {}).unwrap();
+    let report = salvage_log(
+        &disk,
+        &crate::store::location::Location::Folder(folder.path()),
+        to.path(),
+        &mut |_| {},
+    )
+    .unwrap();
     let [gap] = &report.gaps[..] else { panic!("{report:?}") };
     let (first, last) = gap.lost.unwrap();
     assert!(1 < first.0 && last.0 < 60, "{gap:?}");

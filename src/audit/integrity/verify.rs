@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
 
 use super::anchor::Anchor;
 use super::examine::{Examined, examine};
@@ -12,16 +11,17 @@ use super::proof::Proof;
 use super::report::{
     Affected, Finding, FindingKind, FlushLeftOpen, LogPlace, Progress, Stage, Verified, Watcher,
 };
-use super::walk::{Step, walk};
+use super::source::{self, Source};
+use super::walk::Step;
 use crate::error::{Error, Result};
 use crate::event::codec::{self, Record};
 use crate::event::fact::Gap;
-use crate::log::disk::{Disk, Folder};
 use crate::log::recovery::Reach;
-use crate::store::storage::local::inspection::{IndexState, compare_index};
+use crate::store::location::Location;
+use crate::store::storage::IndexState;
 use crate::view::time;
 
-/// Checks every checksum, hash and chain of the store in `folder`, and its index against a fresh
+/// Checks every checksum, hash and chain of the store at `location`, and its index against a fresh
 /// fold. With an `anchor`, it also proves that the store still extends it.
 ///
 /// It changes no file, works beside a writer, and goes on past damage. Damage is in the report: an
@@ -42,15 +42,15 @@ use crate::view::time;
 /// # Ok::<(), turnstore::Error>(())
 /// ```
 pub fn verify(
-    folder: impl AsRef<Path>,
+    location: impl AsRef<Path>,
     anchor: Option<&Anchor>,
     mut progress: impl FnMut(Progress),
 ) -> Result<Verified> {
-    let folder = folder.as_ref();
-    let (mut report, _) = verify_log(&log_of(folder), anchor, &mut progress)?;
+    let source = source::open(&Location::of(location.as_ref())?)?;
+    let (mut report, _) = verify_log(&*source, anchor, &mut progress)?;
     let is_damaged = report.problems.iter().any(|problem| problem.place.is_some());
     let state =
-        (!is_damaged).then(|| compare_index(folder, &mut Stage::Indexing.told_to(&mut progress)));
+        (!is_damaged).then(|| source.compare_index(&mut Stage::Indexing.told_to(&mut progress)));
     let reason = match state {
         Some(Ok(IndexState::Agrees)) => return Ok(Verified { index_checked: true, ..report }),
         Some(Ok(IndexState::Differs(rows))) => {
@@ -71,25 +71,21 @@ pub fn verify(
     Ok(report)
 }
 
-pub(super) fn log_of(folder: &Path) -> Arc<dyn Disk> {
-    Arc::new(Folder(folder.join("log")))
-}
-
 /// All but the index.
 pub(super) fn verify_log(
-    disk: &Arc<dyn Disk>,
+    source: &dyn Source,
     anchor: Option<&Anchor>,
     watcher: Watcher<'_>,
 ) -> Result<(Verified, History)> {
     let mut proof = anchor.map(Proof::new);
-    let examined = examine(disk, Reach::Acknowledged, watcher, &mut |trail| {
+    let examined = examine(source, Reach::Acknowledged, watcher, &mut |trail| {
         proof.iter_mut().for_each(|proof| proof.observe(trail));
     })?;
     let notes = torn_tail(&examined).into_iter().chain(notes(&examined.history)).collect();
     let Examined { history, flaws: mut problems, end } = examined;
     problems.extend(history.losses.iter().map(|loss| describe(loss, &history)));
     problems.extend(unexplained(&history));
-    problems.extend(resurfaced(disk, &history, watcher)?);
+    problems.extend(resurfaced(source, &history, watcher)?);
     problems.sort_by_key(|problem| problem.place.as_ref().map(|place| place.sequence));
     let open_flushes = history.live().filter_map(|trail| {
         let (session, flush) = (trail.state.key.clone(), trail.state.open_flush?);
@@ -179,7 +175,7 @@ pub(super) fn unexplained(history: &History) -> Vec<Finding> {
 /// What an old copy of a segment brings back. It takes a second pass, since the first may have read
 /// a segment just before a live writer rewrote it.
 fn resurfaced(
-    disk: &Arc<dyn Disk>,
+    source: &dyn Source,
     history: &History,
     watcher: Watcher<'_>,
 ) -> Result<Option<Finding>> {
@@ -187,7 +183,7 @@ fn resurfaced(
         return Ok(None);
     }
     let (mut first, mut found) = (None, BTreeMap::<_, Vec<_>>::new());
-    walk(disk, Reach::Acknowledged, &mut Stage::Checking.told_to(watcher), &mut |step| {
+    source.walk(Reach::Acknowledged, &mut Stage::Checking.told_to(watcher), &mut |step| {
         if let Step::Frame(frame, _, place) = step
             && let (Ok(event), Ok(record)) = (codec::decode(frame), Record::of(frame))
         {
@@ -252,6 +248,6 @@ fn notes(history: &History) -> Vec<Finding> {
 
 /// For the crash simulation, whose log is in no folder.
 #[cfg(test)]
-pub(crate) fn verify_disk(disk: &Arc<dyn Disk>) -> Verified {
+pub(crate) fn verify_disk(disk: &std::sync::Arc<dyn crate::log::disk::Disk>) -> Verified {
     verify_log(disk, None, &mut |_| {}).unwrap().0
 }

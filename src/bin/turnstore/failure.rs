@@ -34,9 +34,20 @@ impl Failure {
             Self::Usage(message) => (2, message),
             Self::OutputClosed => return ExitCode::SUCCESS,
         };
+        let message = without_passwords(&message);
         let _ = writeln!(anstream::stderr(), "{ERROR}error:{ERROR:#} {}", harmless_lines(&message));
         ExitCode::from(code)
     }
+}
+
+/// A URL that was given in the wrong place comes back in the complaint about it.
+pub fn without_passwords(message: &str) -> String {
+    std::env::args_os().fold(message.to_owned(), |message, argument| {
+        let argument = argument.to_string_lossy();
+        let flagged = argument.strip_prefix('-').and_then(|it| it.split_once('='));
+        let value = flagged.map_or(&*argument, |(_, value)| value);
+        message.replace(value, &turnstore::without_password(value))
+    })
 }
 
 impl From<turnstore::Error> for Failure {

@@ -15,8 +15,15 @@ const HEADING: &str = "Options for every command";
 #[derive(Args)]
 #[command(next_help_heading = HEADING)]
 pub struct Global {
-    /// The store's folder
-    #[arg(long, global = true, value_name = "DIR", env = "TURNSTORE_STORE", default_value = DEFAULT_STORE)]
+    /// The store's folder, or its postgres:// URL
+    #[arg(
+        long,
+        global = true,
+        value_name = "DIR|URL",
+        env = "TURNSTORE_STORE",
+        hide_env_values = true,
+        default_value = DEFAULT_STORE
+    )]
     pub store: PathBuf,
     /// Send exec, describe, fork, reset, rewind, erase or prune to a running `turnstore serve`
     #[arg(
@@ -79,7 +86,7 @@ fn workspace_flag() -> Arg {
         .value_name("[NAME=]DIR")
         .action(ArgAction::Append)
         .value_parser(parse)
-        .help("A folder for memory files [default: workspace/ inside the store]")
+        .help("A folder for memory files [default: workspace/ in the store's folder]")
         .help_heading(HEADING)
 }
 

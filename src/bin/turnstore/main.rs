@@ -68,8 +68,9 @@ fn parse() -> Outcome<Cli> {
         .mut_subcommands(|it| it.args(global::repeated_flags()));
     let matches = command.try_get_matches().map_err(|error| {
         // clap repeats an argument as it is.
-        let text = error.render().to_string();
-        if output::harmless_lines(&text) == text {
+        let whole = error.render().to_string();
+        let text = failure::without_passwords(&whole);
+        if output::harmless_lines(&text) == whole {
             error.exit();
         }
         Failure::Usage(text.trim_start_matches("error: ").trim_end().to_owned())

@@ -8,7 +8,7 @@ use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 use tracing::field::Field;
-use tracing_subscriber::filter::LevelFilter;
+use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 use unicode_width::UnicodeWidthStr;
@@ -178,5 +178,8 @@ pub fn show_warnings() {
         }
     }
 
-    tracing_subscriber::registry().with(LevelFilter::WARN).with(Warnings).init();
+    // What the pool says of a dead connection, the request that meets the failure says better.
+    let wanted =
+        Targets::new().with_default(LevelFilter::WARN).with_target("deadpool", LevelFilter::OFF);
+    tracing_subscriber::registry().with(wanted).with(Warnings).init();
 }

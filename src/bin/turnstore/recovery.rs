@@ -34,8 +34,8 @@ pub enum Command {
     },
     /// Make a verified copy of the store, beside any writer
     Backup {
-        /// A new or empty folder
-        #[arg(long, value_name = "DIR")]
+        /// A new or empty folder, or the postgres:// URL of a store that has no events
+        #[arg(long, value_name = "DIR|URL")]
         to: PathBuf,
     },
 }
@@ -182,7 +182,7 @@ fn size(report: &Verified) -> String {
 }
 
 fn quoted(path: &Path) -> String {
-    shell_word(&path.to_string_lossy())
+    shell_word(&turnstore::without_password(&path.to_string_lossy()))
 }
 
 fn done(out: &mut Output, label: &str, what: impl Display) -> Outcome {

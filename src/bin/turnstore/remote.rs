@@ -40,7 +40,7 @@ pub fn check_usage(matches: &ArgMatches) -> Outcome {
     let has_store_flag = matches.value_source("store") == Some(ValueSource::CommandLine);
     let refuse = |why: &str| {
         let remedy = if is_flag { "leave out --server" } else { "unset TURNSTORE_SERVER" };
-        Err(Failure::Usage(format!("`{command}` {why}: {remedy} to use the store's folder")))
+        Err(Failure::Usage(format!("`{command}` {why}: {remedy} to use the store itself")))
     };
     match operate::Command::has_subcommand(command) {
         true if has_store_flag && !is_flag => refuse("was given both --store and a server"),

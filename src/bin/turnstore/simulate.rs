@@ -243,9 +243,13 @@ impl Story<'_> {
         commands
             .extend(flushes.last().map(|(flush, _)| format!("{program} flush-view {key} {flush}")));
         let workspace = global.workspaces.iter().rfind(|it| it.name.is_none());
-        let workspace = workspace.map_or(global.store.join("workspace"), |it| it.folder.clone());
-        let memory =
-            flushes.iter().rev().find_map(|(_, path)| Some(workspace.join(path.as_ref()?)));
+        let own = Some(&global.store).filter(|it| !turnstore::is_url(&it.to_string_lossy()));
+        let workspace =
+            workspace.map(|it| it.folder.clone()).or(own.map(|it| it.join("workspace")));
+        let memory = flushes
+            .iter()
+            .rev()
+            .find_map(|(_, path)| Some(workspace.as_ref()?.join(path.as_ref()?)));
         commands.extend(memory.map(|path| format!("cat {}", shell_word(&path.to_string_lossy()))));
         commands.iter().try_for_each(|command| out.line(format_args!("  {command}")))?;
         match overflows {
@@ -267,5 +271,6 @@ fn invocation(global: &Global) -> String {
     if global.store == Path::new(DEFAULT_STORE) && std::env::var_os("TURNSTORE_STORE").is_none() {
         return program;
     }
-    format!("{program} --store {}", shell_word(&global.store.to_string_lossy()))
+    let store = global.store.to_string_lossy();
+    format!("{program} --store {}", shell_word(&turnstore::without_password(&store)))
 }

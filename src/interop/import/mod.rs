@@ -18,7 +18,7 @@ use serde::Serialize;
 
 use self::find::{Claim, Found};
 use self::home::Homes;
-use crate::error::{Error, ErrorCode, Result};
+use crate::error::{Error, Result};
 use crate::ids::SessionKey;
 use crate::store::Store;
 
@@ -113,7 +113,7 @@ impl Import {
             let home = homes.choose(found, &mut show);
             match home.and_then(|home| transcribe::run(found, &home, &mut show)) {
                 Ok(()) => {}
-                Err(error) if error.code() == ErrorCode::MustReopen => return Err(error),
+                Err(error) if error.stops_all() => return Err(error),
                 Err(error) => show(Step::Failed(&error)),
             }
             done += found.source.bytes();

@@ -5,7 +5,7 @@ mod slot;
 
 pub(crate) use self::outline::{standing_at, without_last};
 pub(crate) use self::slot::{ERASED, MessageRef, Slot};
-use super::{History, events};
+use super::{Expected, History, events};
 use crate::error::Result;
 use crate::event::Event;
 use crate::event::fact::{Fact, PublicFact};
@@ -26,7 +26,9 @@ pub(crate) struct Context {
 impl Context {
     /// The public context at `revision`. It costs what the context does, not what the history does.
     pub(crate) fn at(history: &dyn History, revision: Revision) -> Result<Self> {
+        history.expect(&Expected::SinceSnapshot(revision))?;
         let (snapshot, base, later) = since_snapshot(history, revision)?;
+        history.expect(&Expected::Stretches { all: snapshot.revisions(), content: true })?;
         let slots = expand(history, &snapshot, base, MessageRef::public).collect::<Result<_>>()?;
         let mut context = Self { slots, standing: snapshot.standing, base };
         context.slots.reserve(later.len());
@@ -41,6 +43,9 @@ impl Context {
         first: Revision,
         last: Revision,
     ) -> Result<()> {
+        if first <= last {
+            history.expect(&Expected::Stretches { all: vec![(first, last)], content: true })?;
+        }
         for event in events(history, first, last) {
             MessageRef::public(event?).into_iter().for_each(|message| self.push(message));
         }

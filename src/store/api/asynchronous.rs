@@ -44,14 +44,14 @@ impl From<Store> for AsyncStore {
 
 impl AsyncStore {
     /// As [`Store::open`].
-    pub async fn open(folder: impl Into<PathBuf>) -> Result<Self> {
-        Self::open_with(folder, Options::default()).await
+    pub async fn open(location: impl Into<PathBuf>) -> Result<Self> {
+        Self::open_with(location, Options::default()).await
     }
 
     /// As [`Store::open_with`].
-    pub async fn open_with(folder: impl Into<PathBuf>, options: Options) -> Result<Self> {
-        let folder = folder.into();
-        unblocked(move || Store::open_with(folder, options).map(Self)).await
+    pub async fn open_with(location: impl Into<PathBuf>, options: Options) -> Result<Self> {
+        let location = location.into();
+        unblocked(move || Store::open_with(location, options).map(Self)).await
     }
 
     /// As [`Store::session`].

@@ -13,17 +13,22 @@ use crate::recall::reply::Recalled;
 use crate::recall::request::Recall;
 use crate::recall::tool::RecallLimits;
 use crate::store::command::Shared;
+use crate::store::location::Location;
+use crate::store::storage::Storage;
 use crate::store::storage::local::Local;
+#[cfg(feature = "postgres")]
+use crate::store::storage::postgres::Postgres;
 use crate::store::{Listed, Options, Prune, Pruned};
 use crate::view::row::Row;
 use crate::view::usage::UsageTotal;
 
 /// Reads a store beside its writer. It takes no lock, writes nothing, and sees whole commits only.
 ///
-/// It opens the index that the writer has published, and folds the few events after that. If the
+/// In a folder, it opens the index that the writer has published, and folds the few events after that. If the
 /// index is missing or damaged, it folds the facts of the whole log, and keeps a row for each
 /// session and a few bytes for each event. It then shows the store as it was at that moment, until
-/// [`Reader::refresh`], or until it needs a file that an erase or a prune has replaced.
+/// [`Reader::refresh`], or until it needs a file that an erase or a prune has replaced. In
+/// PostgreSQL it is always current.
 ///
 /// ```
 /// # let folder = tempfile::tempdir().unwrap();
@@ -40,20 +45,25 @@ pub struct Reader {
 
 impl fmt::Debug for Reader {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Reader").field("folder", &self.commands.folder).finish_non_exhaustive()
+        f.debug_struct("Reader").field("location", &self.commands.name).finish_non_exhaustive()
     }
 }
 
 impl Reader {
-    /// Opens the store in `folder`. It never creates one.
-    pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
-        Self::open_with(folder, Options::default())
+    /// Opens the store at `location`, a folder or a PostgreSQL URL. It never creates one.
+    pub fn open(location: impl AsRef<Path>) -> Result<Self> {
+        Self::open_with(location, Options::default())
     }
 
     /// The same, with the settings that [`SessionView::explain`] judges by.
-    pub fn open_with(folder: impl AsRef<Path>, options: Options) -> Result<Self> {
-        let storage = Local::for_reading(folder.as_ref(), options.clone())?;
-        Ok(Self { commands: Shared::new(Box::new(storage), folder.as_ref(), options) })
+    pub fn open_with(location: impl AsRef<Path>, options: Options) -> Result<Self> {
+        let location = Location::of(location.as_ref())?;
+        let storage: Box<dyn Storage> = match &location {
+            Location::Folder(folder) => Box::new(Local::for_reading(folder, options.clone())?),
+            #[cfg(feature = "postgres")]
+            Location::Database(at) => Box::new(Postgres::for_reading(at, options.clone())?),
+        };
+        Ok(Self { commands: Shared::new(storage, &location, options) })
     }
 
     /// Takes in what has been committed since. A reader from [`Store::reader`](crate::Store::reader)

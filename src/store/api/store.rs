@@ -6,10 +6,15 @@ use std::path::Path;
 use super::{Reader, Session};
 use crate::error::Result;
 use crate::store::command::Shared;
+use crate::store::location::Location;
+use crate::store::storage::Storage;
 use crate::store::storage::local::{Local, Progress, Saved};
+#[cfg(feature = "postgres")]
+use crate::store::storage::postgres::Postgres;
 use crate::store::{Options, Prune, Pruned};
 
-/// A store, open for writing. Only one process at a time can have it so.
+/// A store, open for writing. A folder has one such process at a time, and a store in PostgreSQL
+/// any number.
 ///
 /// Clones share it, and it is closed when the last clone and the last of its sessions are dropped.
 /// Threads that write at the same time share their syncs.
@@ -20,38 +25,49 @@ pub struct Store {
 
 impl fmt::Debug for Store {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Store").field("folder", &self.commands.folder).finish_non_exhaustive()
+        f.debug_struct("Store").field("location", &self.commands.name).finish_non_exhaustive()
     }
 }
 
 impl Store {
-    /// Opens the store in `folder`, or creates it. Whatever a crash left unfinished is finished.
-    pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
-        Self::open_with(folder, Options::default())
+    /// Opens the store at `location`, or creates it. Whatever a crash left unfinished is finished.
+    ///
+    /// A location is a folder or, with the feature `postgres`, a URL such as
+    /// `postgres://user@host/database`.
+    pub fn open(location: impl AsRef<Path>) -> Result<Self> {
+        Self::open_with(location, Options::default())
     }
 
     /// The same, with settings, workspaces and other options.
-    pub fn open_with(folder: impl AsRef<Path>, options: Options) -> Result<Self> {
-        Self::start(folder.as_ref(), options, Saved::Reuse, &mut |_, _| {})
+    pub fn open_with(location: impl AsRef<Path>, options: Options) -> Result<Self> {
+        Self::start(location.as_ref(), options, Saved::Reuse, &mut |_, _| {})
     }
 
     /// Opens it with the index thrown away and derived again.
     pub(crate) fn open_rebuilding(
-        folder: &Path,
+        location: &Path,
         options: Options,
         progress: Progress<'_>,
     ) -> Result<Self> {
-        Self::start(folder, options, Saved::Rebuild, progress)
+        Self::start(location, options, Saved::Rebuild, progress)
     }
 
     fn start(
-        folder: &Path,
+        location: &Path,
         options: Options,
         saved: Saved,
         progress: Progress<'_>,
     ) -> Result<Self> {
-        let storage = Local::for_writing(folder, options.clone(), saved, progress)?;
-        let commands = Shared::new(Box::new(storage), folder, options);
+        let (location, its) = (Location::of(location)?, options.clone());
+        let storage: Box<dyn Storage> = match &location {
+            Location::Folder(folder) => Box::new(Local::for_writing(folder, its, saved, progress)?),
+            #[cfg(feature = "postgres")]
+            Location::Database(at) => {
+                let rebuilds = matches!(saved, Saved::Rebuild);
+                Box::new(Postgres::for_writing(at, its, rebuilds, progress)?)
+            }
+        };
+        let commands = Shared::new(storage, &location, options);
         commands.save_notes_from_before()?;
         Ok(Self { commands })
     }
@@ -84,7 +100,8 @@ impl Store {
     }
 
     /// Fails with [`MustReopen`](crate::ErrorCode::MustReopen) if the store takes no writes, because
-    /// one has failed or it is closed. It does no I/O, and never waits for other calls.
+    /// one has failed or it is closed, and with [`Unreachable`](crate::ErrorCode::Unreachable) while
+    /// its database does not answer. It does no I/O, and never waits for other calls.
     pub fn health(&self) -> Result<()> {
         self.commands.storage.health()
     }

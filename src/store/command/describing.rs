@@ -7,6 +7,7 @@ use crate::error::{Error, Result};
 use crate::ids::{Revision, Sequence, SessionId, SessionKey};
 use crate::policy::describe::{self, Describe};
 use crate::projection::session::SessionState;
+use crate::store::storage::hold::Guarded;
 
 impl Commands {
     /// Returns the revision of its event.
@@ -17,6 +18,7 @@ impl Commands {
                 let adopting = facts.parent.as_ref().map(|_| self.adopting.lock());
                 (adopting, self.sessions.lock(&target.key))
             },
+            target.claim(facts.parent.as_ref().map(|_| Guarded::Adoption)),
             target,
             || shapes::describe(it),
             |decision, _| {

@@ -21,6 +21,7 @@ use crate::projection::session::SessionState;
 use crate::projection::store::Intents;
 use crate::projection::{History, Landmark};
 use crate::store::storage::StoredSession;
+use crate::store::storage::hold::{Claim, Guarded};
 
 /// What an erasure did, and where it could not reach.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -88,11 +89,13 @@ impl Commands {
                 keys.extend(trial.elsewhere.into_iter().map(|(session, _)| session.key));
             }
             drop(stored);
+            let keys = Vec::from_iter(keys);
             // Without their locks, a busy fork could make the commit conflict for ever.
             let lock = || {
                 (self.hold_notes(), Vec::from_iter(keys.iter().map(|key| self.sessions.lock(key))))
             };
-            self.write_under(lock, target, identity, |decision, stored| {
+            let claim = Claim { sessions: &keys, guarded: Some(Guarded::Removal) };
+            self.write_under(lock, claim, target, identity, |decision, stored| {
                 decide(decision, stored)?;
                 self.forget_notes(erasures(decision)).map(|files| drop(unchanged.replace(files)))
             })
@@ -166,7 +169,7 @@ impl Commands {
         }
         // A fork's id is higher than its source's, so each share is complete when its turn comes.
         while let Some((id, share)) = waiting.pop_first() {
-            for fork in self.storage.forks(id)? {
+            for fork in self.storage.forks(&[id])? {
                 let shared = share.events.range(..=fork.inherited());
                 for (revision, event) in shared.filter(|(_, it)| it.is_some_and(|it| it < fork.id))
                 {

@@ -46,6 +46,8 @@ impl Commands {
                 Ok(())
             })?;
         }
+        files.retain(|file, _| self.may_exist(file));
+        doubtful.retain(|file| self.may_exist(file));
         for file in files.keys() {
             if let Err(cause) = self.with_file(file, |_| Ok(()))
                 && cause.code() == ErrorCode::Locked
@@ -72,9 +74,15 @@ impl Commands {
         let files =
             notes_among(stored, revisions)?.into_iter().map(|it| MemoryFileName::of(&it.memory));
         let is_there = |it: &MemoryFileName| {
-            self.workspace(&it.workspace).is_ok_and(|at| at.join(&it.path).is_file())
+            self.workspace(&it.workspace)
+                .is_ok_and(|at| at.is_none_or(|at| at.join(&it.path).is_file()))
         };
         Ok(files.filter(|it| !is_there(it)).collect())
+    }
+
+    /// False if the notes of its workspace are in the log alone.
+    fn may_exist(&self, file: &MemoryFileName) -> bool {
+        !matches!(self.workspace(&file.workspace), Ok(None))
     }
 
     /// For a prune. It is of a `whole` owner if it asks for all that they have. Sessions without an owner
@@ -95,6 +103,9 @@ impl Commands {
     }
 
     fn take_out_pruned(&self, pruned: &[PrunedSession], whole: Option<&str>) -> Result<()> {
+        if self.own_workspace.is_none() && self.options.workspaces.is_empty() {
+            return Ok(());
+        }
         let (mut files, mut owners) = (ByFile::new(), BTreeSet::from_iter(whole.map(String::from)));
         for session in pruned {
             self.unless_pruned(session.id, |stored| {
@@ -118,6 +129,7 @@ impl Commands {
                 Ok(())
             })?;
         }
+        files.retain(|file, _| self.may_exist(file));
         // A refusal must come before any file has been changed.
         files.keys().try_for_each(|file| self.with_file(file, |_| Ok(())).map(drop))?;
         let is_in =
@@ -141,7 +153,8 @@ impl Commands {
     fn remove_folders(&self, owner: &str) -> Result<()> {
         let names = self.options.workspaces.keys().map(String::as_str);
         for name in BTreeSet::from_iter(names.chain([DEFAULT_WORKSPACE])) {
-            let folder = self.workspace(name)?.join(owner_folder(owner));
+            let Some(workspace) = self.workspace(name)? else { continue };
+            let folder = workspace.join(owner_folder(owner));
             match fs::remove_dir_all(&folder) {
                 Err(cause) if cause.kind() == ErrorKind::NotFound => {}
                 removed => removed
@@ -158,8 +171,8 @@ impl Commands {
         file: &MemoryFileName,
         work: impl FnOnce(Locked<'_>) -> io::Result<T>,
     ) -> Result<Option<T>> {
-        let (path, deadline) =
-            (self.workspace(&file.workspace)?.join(&file.path), Instant::now() + PATIENCE);
+        let Some(workspace) = self.workspace(&file.workspace)? else { return Ok(None) };
+        let (path, deadline) = (workspace.join(&file.path), Instant::now() + PATIENCE);
         while path.try_exists().or_cannot(DOING, &path)? {
             match Locked::open(&path).or_cannot(DOING, &path)? {
                 Some(file) => return work(file).map(Some).or_cannot(DOING, &path),

@@ -4,6 +4,7 @@ use super::{Commands, Target, shapes};
 use crate::error::Result;
 use crate::ids::{Revision, SessionKey};
 use crate::policy::fork;
+use crate::store::storage::hold::Guarded;
 
 impl Commands {
     /// Returns the fork's first revision. An expected revision is held against the source, and an
@@ -17,6 +18,7 @@ impl Commands {
         let target = Target { key: to.clone(), expected: None, ..source.clone() };
         let committed = self.write_under(
             || (self.forking.read(), self.sessions.lock(to)),
+            target.claim(Some(Guarded::Fork)),
             &target,
             || shapes::fork(&source.key, at),
             |decision, _| {

@@ -95,7 +95,7 @@ impl Commands {
         if state.description.title.is_none() {
             return Ok(Some(Row::of(state, None)));
         }
-        let Some(stored) = self.storage.session_by_id(state.id)? else { return Ok(None) };
+        let Some(stored) = self.storage.listed(state)? else { return Ok(None) };
         match row::title(state, &stored) {
             Err(cause) if cause.code() == ErrorCode::NoSuchSession => Ok(None),
             title => Ok(Some(Row::of(state, title?))),

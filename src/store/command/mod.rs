@@ -20,7 +20,7 @@ pub(crate) mod shapes;
 mod write;
 
 use std::ops::Deref;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
@@ -28,17 +28,22 @@ use parking_lot::{Mutex, RwLock};
 use self::locks::Locks;
 use self::notes::Notes;
 pub(crate) use self::write::Committed;
+use super::location::Location;
 use super::options::Options;
+use super::storage::hold::{Claim, Guarded};
 use super::storage::{Storage, StoredSession};
 use crate::error::{ErrorCode, Result};
 use crate::ids::{Revision, SessionKey};
 
-/// A back end, and the locks with which one process orders its commands on it.
+/// A back end, and the locks with which one process orders its commands on it. Among processes,
+/// [`Storage::hold`] does the same. It is asked only once these locks are held.
 pub(crate) struct Commands {
     pub storage: Box<dyn Storage>,
     pub options: Options,
-    /// It holds the default workspace.
-    pub folder: PathBuf,
+    /// Where the store is, for messages.
+    pub name: String,
+    /// The default workspace, unless the options name one. A database has none.
+    own_workspace: Option<PathBuf>,
     sessions: Locks<SessionKey>,
     /// Held from the start to the end of an erase, a prune or a reopening.
     removing: Mutex<()>,
@@ -67,6 +72,10 @@ impl Target {
         Self { key, expected: None, request: None, recorded_ms: None }
     }
 
+    fn claim(&self, guarded: Option<Guarded>) -> Claim<'_> {
+        Claim { sessions: std::slice::from_ref(&self.key), guarded }
+    }
+
     /// With no expected revision and no idempotency key.
     pub(crate) fn unguarded(&self) -> Self {
         Self { recorded_ms: self.recorded_ms, ..Self::new(self.key.clone()) }
@@ -75,7 +84,7 @@ impl Target {
 
 impl Commands {
     pub(crate) fn now_ms(&self, target: &Target) -> i64 {
-        target.recorded_ms.unwrap_or_else(|| self.options.now_ms())
+        target.recorded_ms.unwrap_or_else(|| self.storage.now_ms())
     }
 
     /// The session, which must exist, once all of it may be shown.
@@ -109,11 +118,20 @@ pub(crate) struct Shared(Arc<Closing>);
 struct Closing(Arc<Commands>);
 
 impl Shared {
-    pub(crate) fn new(storage: Box<dyn Storage>, folder: &Path, options: Options) -> Self {
+    pub(crate) fn new(storage: Box<dyn Storage>, at: &Location<'_>, options: Options) -> Self {
         let (sessions, removing, forking, adopting, notes) = Default::default();
-        let folder = folder.to_owned();
-        let commands =
-            Commands { storage, options, folder, sessions, removing, forking, adopting, notes };
+        let (name, own_workspace) = (at.name(), at.folder().map(|it| it.join("workspace")));
+        let commands = Commands {
+            storage,
+            options,
+            name,
+            own_workspace,
+            sessions,
+            removing,
+            forking,
+            adopting,
+            notes,
+        };
         Self(Closing(commands.into()).into())
     }
 }

@@ -1,7 +1,8 @@
 //! Notes, from the log to the memory file exactly once.
 //!
 //! A note is logged, then appended to the file and synced, then logged as saved. Whoever gets a
-//! file's lock saves all that waits for that file, in the order of the log.
+//! file's lock saves all that waits for that file, in the order of the log. Where there is no
+//! workspace, a note is saved once it is logged.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
@@ -53,6 +54,7 @@ pub(super) struct Notes {
 
 struct Note {
     session: SessionKey,
+    session_id: SessionId,
     revision: Revision,
     sequence: Sequence,
     flush: FlushId,
@@ -61,10 +63,11 @@ struct Note {
 }
 
 impl Commands {
-    pub(crate) fn workspace(&self, name: &str) -> Result<PathBuf> {
+    /// `None` if its notes are in the log alone.
+    pub(crate) fn workspace(&self, name: &str) -> Result<Option<PathBuf>> {
         match self.options.workspaces.get(name) {
-            Some(folder) => Ok(folder.clone()),
-            None if name == DEFAULT_WORKSPACE => Ok(self.folder.join("workspace")),
+            Some(folder) => Ok(Some(folder.clone())),
+            None if name == DEFAULT_WORKSPACE => Ok(self.own_workspace.clone()),
             None => Err(Error::bad_request(format!(
                 "workspace: the store was opened with none named {name:?}"
             ))),
@@ -84,13 +87,19 @@ impl Commands {
             || shapes::remember(text),
             |decision, stored| {
                 let fact = self.note_or_repeat(stored, flush, text)?;
-                let parts = matches!(fact, PrivateFact::Note(_)).then(|| text.into());
-                decision.push(Fact::Private(flush, fact), Vec::from_iter(parts));
+                let PrivateFact::Note(note) = &fact else {
+                    decision.push(Fact::Private(flush, fact), Vec::new());
+                    return Ok(());
+                };
+                let has_no_file = matches!(self.workspace(&note.memory.workspace), Ok(None));
+                let saved = has_no_file.then(|| PrivateFact::NoteSaved(decision.next()));
+                decision.push(Fact::Private(flush, fact), vec![text.into()]);
+                saved.into_iter().for_each(|it| decision.push(Fact::Private(flush, it), vec![]));
                 Ok(())
             },
         )?;
-        let revision = match logged.events.last().map(|event| &event.fact) {
-            Some(&Fact::Private(_, PrivateFact::NoteSaved(earlier))) => {
+        let revision = match logged.events.first().map(|it| (&it.fact, it.common.revision)) {
+            Some((&Fact::Private(_, PrivateFact::NoteSaved(earlier)), _)) => {
                 // That event has no text with which a retry could be compared.
                 let saved = self.read(&target.key)?.first_part(earlier)?;
                 if saved.is_some_and(|it| gist(&it) != gist(text)) {
@@ -98,11 +107,13 @@ impl Commands {
                 }
                 earlier
             }
-            _ => logged.revision(),
+            first => first.map_or(logged.revision(), |(_, revision)| revision),
         };
         let note = self.note(&target.key, revision)?;
-        if self.storage.unsaved_notes()?.contains(&(target.key.clone(), note.revision)) {
-            let (path, deadline) = (self.path(&note)?, Instant::now() + PATIENCE);
+        if self.is_unsaved(&note)?
+            && let Some(path) = self.path(&note)?
+        {
+            let deadline = Instant::now() + PATIENCE;
             let is_patient = || Instant::now() < deadline && !self.is_left(&path);
             while !self.save_file(&path, is_patient())? {
                 thread::sleep(SOON);
@@ -163,7 +174,7 @@ impl Commands {
         let mut written = HashSet::new();
         for note in self.unsaved(&|_| {})?.iter().filter(|note| sessions.contains(&note.session)) {
             let tried = self.path(note).and_then(|path| {
-                if !written.contains(&path) {
+                if let Some(path) = path.filter(|path| !written.contains(path)) {
                     self.write_unlogged(&path)?;
                     written.insert(path);
                 }
@@ -172,9 +183,7 @@ impl Commands {
             let Err(cause) = tried else { continue };
             let (revision, session) = (note.revision, note.session.as_str());
             let what = format!("the note at revision {revision} of {session:?}");
-            if cause.is_disk_full()
-                || matches!(cause.code(), ErrorCode::Locked | ErrorCode::MustReopen)
-            {
+            if cause.is_disk_full() || cause.code() == ErrorCode::Locked || cause.stops_all() {
                 return Err(cause.at(format_args!("{what} must be saved before a prune")));
             }
             tracing::warn!("{what} could not be saved, and goes with its session: {cause}");
@@ -189,7 +198,7 @@ impl Commands {
             let cause = format!("another program has locked {}", path.display());
             return Err(Error::new(ErrorCode::Locked, cause));
         };
-        self.waiting_for(path)?.iter().try_for_each(|note| self.append(note, &file, path).map(drop))
+        self.waiting_for(path)?.iter().try_for_each(|note| self.append(note, &file, path))
     }
 
     /// One more try for the files that were locked.
@@ -204,6 +213,7 @@ impl Commands {
         let mut seen = HashSet::new();
         for note in self.unsaved(report)? {
             let saved = self.path(&note).and_then(|path| {
+                let Some(path) = path else { return self.log_as_saved(&note).map(|()| true) };
                 Ok(!self.is_left(&path)
                     && seen.insert(path.clone())
                     && self.save_file(&path, false)?)
@@ -242,21 +252,26 @@ impl Commands {
         let file = file.inspect_err(|_| {
             self.notes.tried.lock().extend(notes.first().map(|note| note.sequence));
         })?;
-        notes.iter().try_for_each(|note| self.save(note, &file, path))?;
+        for note in &notes {
+            self.append(note, &file, path)?;
+            self.log_as_saved(note)?;
+        }
         Ok(true)
     }
 
     fn waiting_for(&self, path: &Path) -> Result<Vec<Note>> {
         let mut notes = self.unsaved(&|_| {})?;
-        notes.retain(|note| self.path(note).is_ok_and(|its| its == path));
+        notes.retain(|note| self.path(note).is_ok_and(|its| its.as_deref() == Some(path)));
         Ok(notes)
     }
 
-    /// Returns the note's session, or `None` if that has been pruned meanwhile.
-    fn append(&self, note: &Note, file: &Locked<'_>, path: &Path) -> Result<Option<SessionId>> {
+    /// It passes over a note that has been erased or pruned meanwhile.
+    fn append(&self, note: &Note, file: &Locked<'_>, path: &Path) -> Result<()> {
+        // No other process can then erase the note between our reading and our writing of it.
+        let _hold = self.storage.hold(Target::new(note.session.clone()).claim(None))?;
         let stored = self.storage.session(&note.session)?;
         if stored.event(note.revision)?.is_none_or(|event| event.sequence != note.sequence) {
-            return Ok(None);
+            return Ok(());
         }
         if let Some(text) = stored.first_part(note.revision)? {
             // In the unsynced mode too, or a power loss could leave a note that no key guards.
@@ -266,14 +281,18 @@ impl Commands {
             let attempt = if is_first { Attempt::First } else { Attempt::Again };
             file.append(&note.memory, &text, attempt).or_cannot(DOING, path)?;
         }
-        Ok(Some(stored.state.id))
+        Ok(())
     }
 
-    fn save(&self, note: &Note, file: &Locked<'_>, path: &Path) -> Result<()> {
-        let Some(session) = self.append(note, file, path)? else { return Ok(()) };
+    fn is_unsaved(&self, note: &Note) -> Result<bool> {
+        Ok(self.storage.unsaved_notes()?.contains(&(note.session.clone(), note.revision)))
+    }
+
+    /// Unless another process has done so, or the session has been pruned.
+    fn log_as_saved(&self, note: &Note) -> Result<()> {
         let target = Target { recorded_ms: note.recorded_ms, ..Target::new(note.session.clone()) };
         self.write(&target, shapes::unkeyed, |decision, _| {
-            if decision.state.id == session {
+            if decision.state.id == note.session_id && self.is_unsaved(note)? {
                 let saved = PrivateFact::NoteSaved(note.revision);
                 decision.push(Fact::Private(note.flush, saved), Vec::new());
             }
@@ -327,7 +346,7 @@ impl Commands {
         for (key, revision) in self.storage.unsaved_notes()? {
             match self.note(&key, revision) {
                 Ok(note) => notes.push(note),
-                Err(cause) if matches!(cause.code(), ErrorCode::Io | ErrorCode::MustReopen) => {
+                Err(cause) if cause.code() == ErrorCode::Io || cause.stops_all() => {
                     return Err(cause);
                 }
                 Err(cause) => report(&at(&key, revision, cause)),
@@ -350,12 +369,20 @@ impl Commands {
         };
         // One whose text is damaged must not hold up those after it.
         stored.content(revision)?;
-        let (session, recorded_ms) = (key.clone(), common.recorded_ms);
-        Ok(Note { session, revision, sequence, flush, memory: note.memory, recorded_ms })
+        let (session, session_id, recorded_ms) = (key.clone(), common.session, common.recorded_ms);
+        Ok(Note {
+            session,
+            session_id,
+            revision,
+            sequence,
+            flush,
+            memory: note.memory,
+            recorded_ms,
+        })
     }
 
-    fn path(&self, note: &Note) -> Result<PathBuf> {
-        Ok(self.workspace(&note.memory.workspace)?.join(note.memory.path()))
+    fn path(&self, note: &Note) -> Result<Option<PathBuf>> {
+        Ok(self.workspace(&note.memory.workspace)?.map(|it| it.join(note.memory.path())))
     }
 }
 

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::{Commands, retry, shapes};
 use crate::error::{Error, ErrorCode, Result};
+use crate::event::RequestMark;
 use crate::event::fact::{Fact, PrunedSession, StoreFact};
 use crate::ids::{Revision, SessionId, SessionKey};
 use crate::policy::describe::check_owner;
@@ -17,6 +18,7 @@ use crate::projection::session::SessionState;
 use crate::projection::store::Intents;
 use crate::store::storage::Outcome;
 use crate::store::storage::commit::Commit;
+use crate::store::storage::hold::{Claim, Guarded};
 use crate::view::event::hex;
 
 /// The most forks that a refusal names.
@@ -80,14 +82,14 @@ impl Commands {
 
     fn commit_prune(self: &Arc<Self>, which: &Prune) -> Result<Vec<PrunedSession>> {
         let mark = which.key.as_ref().map(|key| shapes::prune(which).mark(key.as_bytes()));
-        if let Some(mark) = mark
-            && let Some(earlier) = retry::first_event(&*self.storage, SessionId::default(), mark)?
-            && let Fact::Store(StoreFact::Pruned(sessions)) = earlier.fact
-        {
+        if let Some(sessions) = self.pruned_under(mark)? {
             return Ok(sessions);
         }
-        let (keys, to_prune): (BTreeSet<_>, _) =
-            self.choose(which, |_| true)?.into_iter().map(|it| (it.key, it.id)).unzip();
+        let (keys, to_prune): (BTreeSet<_>, _) = match self.choose(which, |_| true) {
+            Ok(chosen) => chosen.into_iter().map(|it| (it.key, it.id)).unzip(),
+            // Another process may have just carried out the same request.
+            Err(refusal) => return self.pruned_under(mark)?.ok_or(refusal),
+        };
         if !keys.is_empty() || mark.is_some() {
             self.storage.prepare_removal(&Intents { to_prune, ..Intents::default() })?;
         }
@@ -96,7 +98,13 @@ impl Commands {
         let _notes_wait = self.hold_notes();
         // Without their locks, a busy session could make the commit conflict for ever.
         let _locks: Vec<_> = keys.iter().map(|key| self.sessions.lock(key)).collect();
+        let claimed = Vec::from_iter(keys.iter().cloned());
         loop {
+            let claim = Claim { sessions: &claimed, guarded: Some(Guarded::Removal) };
+            let hold = self.storage.hold(claim)?;
+            if let Some(sessions) = self.pruned_under(mark)? {
+                return Ok(sessions);
+            }
             let sessions = self.choose(which, |key| keys.contains(key))?;
             let asks_for_all = which.sessions.is_empty() && which.older_than.is_none();
             self.forget_sessions(&sessions, which.owner.as_deref().filter(|_| asks_for_all))?;
@@ -107,10 +115,22 @@ impl Commands {
             // Syncing first lets the event vouch for all that precedes it.
             self.storage.sync()?;
             let intent = Commit::of_store(StoreFact::Pruned(sessions.clone()), mark);
-            if let Outcome::Queued(..) = self.storage.commit(None, intent)? {
+            if let Outcome::Queued(..) = self.storage.commit(None, intent.under(hold))? {
                 return self.storage.sync().map(|()| sessions);
             }
         }
+    }
+
+    /// What an earlier request with this key has pruned.
+    fn pruned_under(&self, mark: Option<RequestMark>) -> Result<Option<Vec<PrunedSession>>> {
+        let Some(mark) = mark else { return Ok(None) };
+        Ok(
+            match retry::first_event(&*self.storage, SessionId::default(), mark)?.map(|it| it.fact)
+            {
+                Some(Fact::Store(StoreFact::Pruned(sessions))) => Some(sessions),
+                _ => None,
+            },
+        )
     }
 
     /// Of those whose keys `may_go`, in the order of their keys.
@@ -143,7 +163,7 @@ impl Commands {
     }
 
     fn age_test(&self, age: Option<Duration>) -> Result<impl Fn(&SessionState) -> bool> {
-        let (now_ms, set_backs) = (self.options.now_ms(), self.storage.set_backs()?);
+        let (set_backs, now_ms) = (self.storage.set_backs()?, self.storage.now_ms());
         let cutoff =
             age.map(|age| now_ms.saturating_sub(age.as_millis().try_into().unwrap_or(i64::MAX)));
         Ok(move |it: &SessionState| {
@@ -176,8 +196,8 @@ impl Commands {
     /// The forks of these sessions, and the forks of those, that are not among them.
     fn forks_beyond(&self, sessions: &Sessions) -> Result<Sessions> {
         let (mut found, mut waiting) = (Sessions::new(), Vec::from_iter(sessions.keys().copied()));
-        while let Some(id) = waiting.pop() {
-            for fork in self.storage.forks(id)? {
+        while !waiting.is_empty() {
+            for fork in self.storage.forks(&std::mem::take(&mut waiting))? {
                 if !sessions.contains_key(&fork.id) {
                     waiting.push(fork.id);
                     found.insert(fork.id, fork);

@@ -10,6 +10,7 @@ use crate::policy::decision::{Decision, Draft, Origin};
 use crate::policy::flush;
 use crate::projection::session::SessionState;
 use crate::store::storage::commit::Commit;
+use crate::store::storage::hold::{Claim, Hold};
 use crate::store::storage::{Mark, Outcome, StoredSession};
 
 /// What a command wrote, now or when it was first sent.
@@ -39,13 +40,20 @@ impl Commands {
         identity: impl FnOnce() -> Identity<'a>,
         decide: impl Fn(&mut Decision<'a>, &StoredSession<'_>) -> Result<()>,
     ) -> Result<Committed> {
-        self.write_under(|| self.sessions.lock(&target.key), target, identity, decide)
+        self.write_under(
+            || self.sessions.lock(&target.key),
+            target.claim(None),
+            target,
+            identity,
+            decide,
+        )
     }
 
     /// The same for a command that takes more locks than its own session's.
     pub(super) fn write_under<'a, Locks>(
         &self,
         lock: impl FnOnce() -> Locks,
+        claim: Claim<'_>,
         target: &Target,
         identity: impl FnOnce() -> Identity<'a>,
         decide: impl Fn(&mut Decision<'a>, &StoredSession<'_>) -> Result<()>,
@@ -54,13 +62,16 @@ impl Commands {
             let identity = identity();
             (identity.mark(key), identity)
         });
-        let lock = lock();
+        let (lock, mut must_hold) = (lock(), claim.guarded.is_some());
         let (stored, done) = loop {
+            let hold = if must_hold { self.storage.hold(claim)? } else { Hold::default() };
             let stored = self.storage.session(&target.key)?;
-            let attempt = self.attempt(target, &stored, request.as_ref(), &decide);
+            let attempt = self.attempt(target, &stored, hold, request.as_ref(), &decide);
             if let Some(done) = attempt.transpose() {
                 break (stored, done);
             }
+            // Or a busier process could get in first each time.
+            must_hold = true;
         };
         // The next command on this session can share our sync.
         drop(lock);
@@ -81,6 +92,7 @@ impl Commands {
         &self,
         target: &Target,
         stored: &StoredSession<'_>,
+        hold: Hold,
         request: Option<&(RequestMark, Identity<'a>)>,
         decide: impl Fn(&mut Decision<'a>, &StoredSession<'_>) -> Result<()>,
     ) -> Result<Option<Done>> {
@@ -94,7 +106,8 @@ impl Commands {
         // A dead flush is failed in a commit of its own, since the command may yet be refused.
         flush::settle(&mut decision, stored.recovered);
         if !decision.drafts.is_empty() {
-            self.storage.commit(Some(&stored.state), Commit::new(decision.drafts, None)?)?;
+            let failure = Commit::new(decision.drafts, None)?.under(hold);
+            self.storage.commit(Some(&stored.state), failure)?;
             return Ok(None);
         }
         if let Some(expected) = target.expected {
@@ -107,7 +120,7 @@ impl Commands {
         }
         let messages: Vec<_> = decision.drafts.iter().map(Draft::message).collect();
         let commit = Commit::new(decision.drafts, request.map(|(mark, _)| *mark))?;
-        let commit = commit.and(decision.elsewhere)?;
+        let commit = commit.and(decision.elsewhere)?.under(hold);
         Ok(match self.storage.commit(Some(&stored.state), commit)? {
             Outcome::Queued(events, mark) => {
                 stored.keep(&events, &messages);

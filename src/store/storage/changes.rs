@@ -9,6 +9,10 @@ use parking_lot::{Condvar, Mutex};
 use tokio::sync::Notify;
 
 use crate::ids::SessionKey;
+use crate::projection::session::SessionState;
+
+/// How often to look for the commits of another process, since nothing can tell of them.
+pub(super) const POLL: Duration = Duration::from_millis(50);
 
 /// Those who watch, by session. `None` stands for the whole store.
 #[derive(Default)]
@@ -55,6 +59,22 @@ impl Watchers {
         let signals = self.0.lock();
         let keys = session.map(|key| Some(key.clone())).into_iter().chain([None]);
         keys.filter_map(|key| signals.get(&key)?.upgrade()).for_each(|signal| signal.raise());
+    }
+
+    /// For a commit to this session and some others, or with `None` one of the store itself.
+    pub(super) fn wake_for(&self, base: Option<&SessionState>, others: &[SessionKey]) {
+        others.iter().for_each(|key| self.wake(Some(key)));
+        match base {
+            Some(session) => self.wake(Some(&session.key)),
+            None => self.wake_all(),
+        }
+    }
+
+    /// What somebody is watching now.
+    #[cfg(feature = "postgres")]
+    pub(super) fn watched(&self) -> Vec<Option<SessionKey>> {
+        let signals = self.0.lock();
+        signals.iter().filter(|(_, it)| it.strong_count() > 0).map(|it| it.0.clone()).collect()
     }
 
     pub(super) fn wake_all(&self) {

@@ -1,5 +1,6 @@
 //! Events on their way into the log, and the pure function that numbers and chains them.
 
+use super::hold::Hold;
 use crate::error::Result;
 use crate::event::content::{self, Packed};
 use crate::event::fact::{Fact, PrivateFact, PublicFact, StoreFact};
@@ -16,6 +17,9 @@ pub(crate) struct Commit {
     request: Option<RequestMark>,
     /// The same erasure in other sessions, each with the state that it is to follow.
     elsewhere: Vec<(SessionState, Self)>,
+    /// That under which it was decided.
+    #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
+    pub(super) hold: Hold,
 }
 
 type Placed = (Vec<Event>, Vec<Payload>);
@@ -33,13 +37,17 @@ impl Commit {
             Ok(Unplaced { fact, content: content::pack(&parts)?, origin })
         };
         let events = drafts.into_iter().map(pack).collect::<Result<_>>()?;
-        Ok(Self { events, request, elsewhere: Vec::new() })
+        Ok(Self { events, request, ..Self::default() })
     }
 
     /// With events of other sessions, which come first in the log.
     pub(crate) fn and(self, elsewhere: Vec<(SessionState, Vec<Draft<'_>>)>) -> Result<Self> {
         let pack = |(base, drafts)| Ok((base, Self::new(drafts, None)?));
         Ok(Self { elsewhere: elsewhere.into_iter().map(pack).collect::<Result<_>>()?, ..self })
+    }
+
+    pub(crate) fn under(self, hold: Hold) -> Self {
+        Self { hold, ..self }
     }
 
     /// The states that those other sessions must still have.
@@ -51,11 +59,29 @@ impl Commit {
     pub(crate) fn of_store(fact: StoreFact, request: Option<RequestMark>) -> Self {
         let (content, origin) = Default::default();
         let events = vec![Unplaced { fact: Fact::Store(fact), content, origin }];
-        Self { events, request, elsewhere: Vec::new() }
+        Self { events, request, ..Self::default() }
     }
 
     pub(super) fn facts(&self) -> impl Iterator<Item = &Fact> {
         self.events.iter().map(|event| &event.fact)
+    }
+
+    /// How many events it has in all sessions, and the bytes of their content.
+    #[cfg(feature = "postgres")]
+    pub(super) fn size(&self) -> (u64, usize) {
+        let all = self.elsewhere.iter().flat_map(|(_, it)| &it.events).chain(&self.events);
+        all.fold((0, 0), |(count, bytes), it| (count + 1, bytes + it.content.body.len()))
+    }
+
+    /// What it erases or prunes, if it follows `base`.
+    #[cfg(feature = "postgres")]
+    pub(super) fn intents(&self, base: Option<&SessionState>) -> crate::projection::store::Intents {
+        let mut intents = crate::projection::store::Intents::default();
+        let others = self.elsewhere.iter().map(|(base, commit)| (base.id, commit));
+        for (session, commit) in others.chain([(base.map(|it| it.id).unwrap_or_default(), self)]) {
+            commit.facts().for_each(|fact| intents.add(session, fact));
+        }
+        intents
     }
 
     /// Whether it is an erasure, a prune, or the end of a flush, which may have to precede one.

@@ -230,7 +230,7 @@ fn a_fork_is_found_from_its_source_and_reads_through_it(storage: &dyn Storage) {
     let text = |revision| loaded.first_part(Revision(revision)).unwrap().unwrap();
     assert_eq!([text(2), text(5)], ["two", "own"]);
 
-    let forks = |id: SessionId| keys(storage.forks(id).unwrap());
+    let forks = |id: SessionId| keys(storage.forks(&[id]).unwrap());
     let middle = state(storage, "b").id;
     assert_eq!([forks(source), forks(middle)], [["b"], ["c"]]);
     assert_eq!(storage.session_by_id(loaded.state.id).unwrap().unwrap().state, loaded.state);
@@ -275,8 +275,8 @@ fn a_commit_wakes_only_those_who_watch_it(storage: &dyn Storage) {
 
 /// Runs every check on a new store, which `$with` gives to the function that it is called with.
 macro_rules! conforms {
-    ($name:ident, $with:expr) => {
-        conforms!($name, $with, a_session_stays_as_it_was_loaded
+    ($name:ident, $with:expr $(, #[$skip:meta])?) => {
+        conforms!($name, $with, [$(#[$skip])?] a_session_stays_as_it_was_loaded
             a_commit_on_an_outdated_state_writes_nothing
             a_request_is_found_in_its_own_session_only
             the_feed_starts_and_stops_anywhere
@@ -288,10 +288,13 @@ macro_rules! conforms {
             a_commit_to_several_sessions_needs_each_as_it_was_seen
             a_commit_wakes_only_those_who_watch_it);
     };
-    ($name:ident, $with:expr, $($check:ident)*) => {
+    ($name:ident, $with:expr, $skip:tt $($check:ident)*) => {
         mod $name {
-            $(#[test] fn $check() { $with(super::$check) })*
+            $(conforms!(@one $with, $skip $check);)*
         }
+    };
+    (@one $with:expr, [$($skip:tt)*] $check:ident) => {
+        #[test] $($skip)* fn $check() { $with(super::$check) }
     };
 }
 
@@ -305,3 +308,18 @@ fn in_a_folder(saved: Saved, batch_events: u64, check: fn(&dyn Storage)) {
 conforms!(local, |check| super::in_a_folder(super::Saved::Reuse, 1, check));
 conforms!(local_in_longer_batches, |check| super::in_a_folder(super::Saved::Reuse, 6, check));
 conforms!(local_without_tables, |check| super::in_a_folder(super::Saved::Without, 1, check));
+
+#[cfg(feature = "postgres")]
+fn in_a_database(check: fn(&dyn Storage)) {
+    let server =
+        std::env::var("TURNSTORE_POSTGRES").expect("TURNSTORE_POSTGRES must name a server");
+    let schema = u64::from_le_bytes(crate::event::content::random().unwrap());
+    let url = format!("{}?schema=test_{schema}", server.split_once("//").unwrap().1);
+    let (address, options) = (super::postgres::Address::parse(&url).unwrap(), Options::default());
+    check(
+        &super::postgres::Postgres::for_writing(&address, options, false, &mut |_, _| {}).unwrap(),
+    );
+}
+
+#[cfg(feature = "postgres")]
+conforms!(postgres, super::in_a_database, #[ignore = "needs TURNSTORE_POSTGRES"]);

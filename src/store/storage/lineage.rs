@@ -7,12 +7,12 @@ use super::StoredSession;
 use crate::error::Result;
 use crate::event::Event;
 use crate::event::session::ForkPoint;
-use crate::ids::{Revision, SessionId, SessionKey};
+use crate::ids::{Revision, SessionId, SessionKey, Stretch};
 use crate::policy::decision::no_such_session;
 use crate::projection::inheritance::{content_passes_on, inherit};
 use crate::projection::missed::Unflushed;
 use crate::projection::session::SessionState;
-use crate::projection::{History, Landmark};
+use crate::projection::{Expected, History, Landmark};
 use crate::view::{Content, Parts};
 
 /// The sources that have been needed so far, nearest first. It is a list, and not a chain of
@@ -116,12 +116,39 @@ impl<'a> StoredSession<'a> {
     }
 }
 
+/// The part of some sorted stretches that lies after one revision, and up to another.
+pub(super) fn within(all: &[Stretch], after: Revision, until: Revision) -> Vec<Stretch> {
+    let later = &all[all.partition_point(|(_, last)| *last <= after)..];
+    let cut = later.iter().map(|&(first, last)| (first.max(after.next()), last.min(until)));
+    cut.take_while(|(first, last)| first <= last).collect()
+}
+
 impl History for StoredSession<'_> {
     fn event(&self, revision: Revision) -> Result<Option<Event>> {
         if !self.state.inherits(revision) {
             return self.own_event(revision);
         }
         self.of_holder(revision, |holder, _| Ok(holder.event(revision)?.and_then(inherit)))
+    }
+
+    fn expect(&self, expected: &Expected) -> Result<()> {
+        self.events.expect(expected)?;
+        match expected {
+            Expected::SinceSnapshot(revision) if self.state.inherits(*revision) => {
+                self.of_holder(*revision, |_, session| session.events.expect(expected))
+            }
+            &Expected::Stretches { ref all, content }
+                if all.first().is_some_and(|it| self.state.inherits(it.0)) =>
+            {
+                self.trace_back(all[0].0)?;
+                self.lineage.0.borrow().iter().try_for_each(|it| {
+                    let Some(session) = &it.session else { return Ok(()) };
+                    let all = within(all, it.after, it.until);
+                    session.events.expect(&Expected::Stretches { all, content })
+                })
+            }
+            _ => Ok(()),
+        }
     }
 
     fn milestone(&self, revision: Revision) -> Result<Option<SessionState>> {

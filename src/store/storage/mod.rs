@@ -9,8 +9,11 @@ pub(crate) mod changes;
 pub(crate) mod commit;
 #[cfg(test)]
 mod conformance;
+pub(crate) mod hold;
 mod lineage;
 pub(crate) mod local;
+#[cfg(feature = "postgres")]
+pub(crate) mod postgres;
 mod session;
 
 use std::any::Any;
@@ -18,8 +21,9 @@ use std::ops::ControlFlow;
 
 use self::changes::Watch;
 use self::commit::Commit;
+use self::hold::{Claim, Hold};
 pub(crate) use self::session::StoredSession;
-use crate::error::Result;
+use crate::error::{Error, ErrorCode, Result};
 use crate::event::Event;
 use crate::ids::{Revision, Sequence, SessionId, SessionKey};
 use crate::projection::clock::SetBack;
@@ -41,8 +45,26 @@ pub(crate) struct Mark {
 pub(crate) enum Outcome {
     /// The events have their places, and are durable once the mark is.
     Queued(Vec<Event>, Mark),
-    /// Nothing was written, because a session is no longer as the caller saw it.
+    /// Nothing was written, because a session is no longer as the caller saw it, or because another
+    /// process holds it.
     Conflict,
+}
+
+/// How the index stands to the log.
+#[derive(Debug)]
+pub(crate) enum IndexState {
+    Agrees,
+    /// It would be trusted, and would mislead. These are the sessions whose rows are wrong.
+    Differs(Vec<(SessionId, SessionKey)>),
+    Missing,
+    /// An erase or a prune is changing the log.
+    Changing,
+    /// A writer would throw it away, for this reason.
+    Discarded(String),
+}
+
+fn closed() -> Error {
+    Error::new(ErrorCode::MustReopen, "the store is closed")
 }
 
 /// No callback that is given to a back end may call it again.
@@ -53,6 +75,18 @@ pub(crate) trait Storage: Any + Send + Sync {
 
     /// The same by its id. `None` if it has been pruned, or was lost.
     fn session_by_id(&self, id: SessionId) -> Result<Option<StoredSession<'_>>>;
+
+    /// The same for a state that a list has just given, which need not be loaded again.
+    fn listed(&self, state: &SessionState) -> Result<Option<StoredSession<'_>>> {
+        self.session_by_id(state.id)
+    }
+
+    /// Waits until no other process holds any of `claim`, and then keeps them from it. The caller
+    /// orders the threads of its own process.
+    fn hold(&self, claim: Claim<'_>) -> Result<Hold>;
+
+    /// The time, by the clock that all writers of the store share. It does no I/O.
+    fn now_ms(&self) -> i64;
 
     /// Queues events, whole or not at all, to follow the state `base` of their session. Events of
     /// the store itself have no base.
@@ -75,8 +109,8 @@ pub(crate) trait Storage: Any + Send + Sync {
     /// order. With an owner or a parent, the cost does not depend on the other sessions.
     fn page(&self, list: &List, after: Option<&Place>, limit: usize) -> Result<Vec<SessionState>>;
 
-    /// The durable states of the sessions whose source this one is.
-    fn forks(&self, id: SessionId) -> Result<Vec<SessionState>>;
+    /// The durable states of the sessions whose source is one of these.
+    fn forks(&self, sources: &[SessionId]) -> Result<Vec<SessionState>>;
 
     /// Gives `take` the durable events from `next` on, until it breaks or the log ends. `next` moves
     /// past each event that was taken or passed over, even if an error follows.
@@ -87,7 +121,7 @@ pub(crate) trait Storage: Any + Send + Sync {
         take: &mut dyn FnMut(EventRecord) -> ControlFlow<()>,
     ) -> Result<()>;
 
-    /// The last event of the store, once it is durable.
+    /// The last event of the store that is durable, and before which no other can yet appear.
     fn last(&self) -> Result<Sequence>;
 
     /// The notes that are committed, but not known to be in their memory files.

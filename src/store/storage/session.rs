@@ -36,7 +36,7 @@ pub(crate) struct StoredSession<'a> {
     pub recovered: Sequence,
     pub(super) storage: &'a dyn Storage,
     pub(super) lineage: Lineage<'a>,
-    events: Box<dyn SessionEvents + 'a>,
+    pub(super) events: Box<dyn SessionEvents + 'a>,
     cache: Arc<Cache>,
     /// Whether the events that are read go into the cache.
     pub(super) keeps_events: Cell<bool>,

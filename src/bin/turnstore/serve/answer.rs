@@ -15,7 +15,7 @@ pub fn status(error: Option<ErrorCode>) -> StatusCode {
         Some(ErrorCode::TooLarge) => StatusCode::PAYLOAD_TOO_LARGE,
         Some(ErrorCode::Forbidden) => StatusCode::FORBIDDEN,
         Some(ErrorCode::Io | ErrorCode::Damaged) => StatusCode::INTERNAL_SERVER_ERROR,
-        Some(ErrorCode::MustReopen) => StatusCode::SERVICE_UNAVAILABLE,
+        Some(ErrorCode::MustReopen | ErrorCode::Unreachable) => StatusCode::SERVICE_UNAVAILABLE,
         _ => StatusCode::OK,
     }
 }

@@ -19,8 +19,8 @@ pub fn answer(store: &Store) -> Response {
         return answer::json(StatusCode::OK, "{\"ok\":true}\n");
     };
     // The cause names files, and this path needs no token.
-    let message = "a write has failed; the server's log names the cause, and once that has gone \
-                   the server goes on without a restart";
+    let message = "a write has failed, or the database cannot be reached; the server's log names the \
+                   cause, and once that has gone the server goes on without a restart";
     let mut error = json!({"code": cause.code().as_str(), "message": message});
     if cause.is_disk_full() {
         error["disk_full"] = true.into();

@@ -9,6 +9,7 @@ mod connections;
 mod events;
 mod guard;
 mod health;
+mod metrics;
 mod openapi;
 mod routes;
 mod socket;
@@ -27,6 +28,7 @@ use turnstore::Store;
 
 use self::body::Bodies;
 use self::guard::Guard;
+use self::metrics::Metrics;
 use self::workers::Workers;
 use crate::failure::{Failure, Outcome};
 use crate::global::Global;
@@ -49,6 +51,7 @@ pub enum Command {
 struct Server {
     store: Store,
     guard: Guard,
+    metrics: Metrics,
     bodies: Bodies,
     /// For requests.
     workers: Workers,
@@ -59,10 +62,11 @@ struct Server {
 }
 
 impl Server {
-    fn new(store: Store, guard: Guard) -> Self {
+    fn new(store: Store, guard: Guard, metrics: Metrics) -> Self {
         Self {
             store,
             guard,
+            metrics,
             bodies: Bodies::new(),
             // Requests that run together share a sync, so this is far more than there are cores.
             workers: Workers::new(128),
@@ -109,6 +113,7 @@ impl Command {
     pub fn run(self, global: &Global, out: &mut Output) -> Outcome {
         let Self::Serve { listen } = self;
         let guard = Guard::new(listen)?;
+        let metrics = Metrics::new().map_err(|cause| Failure::Failed(cause.to_string()))?;
         let cannot = |cause| Failure::Failed(format!("cannot listen on {listen}: {cause}"));
         let runtime = tokio::runtime::Runtime::new().map_err(cannot)?;
         // Binding comes first, so that a port in use creates no store.
@@ -119,7 +124,7 @@ impl Command {
             out.json(&json!({"url": url}))?;
             out.line(format_args!("Listening on {url}"))?;
             out.flush()?;
-            let server = Arc::new(Server::new(store.clone(), guard));
+            let server = Arc::new(Server::new(store.clone(), guard, metrics));
             runtime.spawn(health::keep_open(store.clone()));
             runtime.block_on(connections::serve(server, listener, stop));
             // This waits for any work on the store, before that is closed.

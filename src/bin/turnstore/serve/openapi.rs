@@ -18,7 +18,10 @@ fn guarded(mut own: Value) -> Value {
     own["403"] = failure("`forbidden`: it takes the administrator's token, or came from a page.");
     own["413"] = failure("`too_large`: the request is past a limit.");
     own["500"] = failure("`io` or `damaged`.");
-    own["503"] = failure("`must_reopen`: a write has failed. `io`: too many streams are open.");
+    own["503"] = failure(
+        "`must_reopen`: a write has failed. `unreachable`: the database cannot be reached. \
+         `io`: too many streams are open.",
+    );
     own
 }
 
@@ -70,8 +73,11 @@ pub fn document() -> Value {
     let healthy =
         json!({"type": "object", "properties": {"ok": {"const": true}}, "required": ["ok"]});
     let mut health = open("health", "Say whether the store takes writes.", healthy);
-    health["responses"]["503"] =
-        failure("`must_reopen`: a write has failed, and its cause remains.");
+    health["responses"]["503"] = failure(
+        "`must_reopen`: a write has failed. `unreachable`: the database cannot be reached.",
+    );
+    let mut metrics = open("metrics", "Figures for Prometheus.", Value::Null);
+    metrics["responses"]["200"]["content"] = json!({"text/plain": {"schema": {"type": "string"}}});
     json!({
         "openapi": "3.1.0",
         "info": {
@@ -83,6 +89,7 @@ pub fn document() -> Value {
             "/v1/requests": {"post": requests()},
             "/v1/events": {"get": events()},
             "/v1/health": {"get": health},
+            "/metrics": {"get": metrics},
             "/v1/openapi.json": {"get": open("openapi", "This document.", json!({"type": "object"}))},
         },
         // The empty choice is for a server that was started without a runtime token.

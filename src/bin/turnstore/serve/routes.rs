@@ -1,6 +1,7 @@
 //! The paths, and the guard in front of them all.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use axum::Router;
 use axum::body::Body;
@@ -12,7 +13,7 @@ use axum::routing::{get, post};
 use turnstore::{ErrorCode, protocol};
 
 use super::answer::{self, Refusal};
-use super::{Server, events, guard, health, openapi};
+use super::{Server, events, guard, health, metrics, openapi};
 
 /// Conversations belong in no cache, and no page may load a response as a script or an image.
 const ALWAYS: [(&str, &str); 3] = [
@@ -30,6 +31,7 @@ pub fn router(server: Arc<Server>) -> Router {
         .route("/v1/events", get(events::subscribe))
         .route("/v1/health", health.clone())
         .route("/health", health)
+        .route("/metrics", get(async |State(server): State<Arc<Server>>| metrics::answer(&server)))
         .route("/v1/openapi.json", document.clone())
         .route("/openapi.json", document)
         .fallback(async || unknown(StatusCode::NOT_FOUND))
@@ -39,7 +41,7 @@ pub fn router(server: Arc<Server>) -> Router {
 }
 
 fn unknown(status: StatusCode) -> Refusal {
-    let known = "POST /v1/requests, and GET /v1/events, /v1/health and /v1/openapi.json";
+    let known = "POST /v1/requests, and GET /v1/events, /v1/health, /v1/openapi.json and /metrics";
     Refusal::new(ErrorCode::BadRequest, format!("this server answers {known}")).with_status(status)
 }
 
@@ -51,6 +53,7 @@ async fn guarded(State(server): State<Arc<Server>>, request: Request, next: Next
     for (name, value) in ALWAYS {
         response.headers_mut().insert(name, HeaderValue::from_static(value));
     }
+    server.metrics.count_response(&response);
     response
 }
 
@@ -64,7 +67,9 @@ async fn request(
     let request = server.bodies.read(body).await?;
     let shared = server.clone();
     let responding = server.workers.run(move |place| {
+        let start = Instant::now();
         let reply = protocol::respond(&shared.store, request.bytes(), access);
+        shared.metrics.count_request(&reply, start.elapsed());
         health::log_failure(&reply);
         answer::json(answer::status(reply.error), place.sending(reply.json + "\n"))
     });

@@ -10,6 +10,7 @@ use super::answer::Refusal;
 use super::body::SMALL_BYTES;
 
 pub struct Workers {
+    count: usize,
     places: Arc<Semaphore>,
     /// Shared by all work that is running.
     running: Arc<RwLock<()>>,
@@ -26,7 +27,11 @@ fn failed(cause: impl std::fmt::Display) -> Refusal {
 
 impl Workers {
     pub fn new(places: usize) -> Self {
-        Self { places: Arc::new(Semaphore::new(places)), running: Arc::default() }
+        Self { count: places, places: Arc::new(Semaphore::new(places)), running: Arc::default() }
+    }
+
+    pub fn busy(&self) -> usize {
+        self.count - self.places.available_permits()
     }
 
     /// Once `work` has started it runs to its end, even if the client has gone.

@@ -16,19 +16,7 @@ use crate::log::disk::Folder;
 use crate::log::recovery::{Tail, survey};
 use crate::log::segments::Segments;
 use crate::store::Options;
-
-/// How the index stands to the log.
-#[derive(Debug)]
-pub(crate) enum IndexState {
-    Agrees,
-    /// It would be trusted, and would mislead. These are the sessions whose rows are wrong.
-    Differs(Vec<(SessionId, SessionKey)>),
-    Missing,
-    /// An erase or a prune is changing the log.
-    Changing,
-    /// A writer would throw it away, for this reason.
-    Discarded(String),
-}
+use crate::store::storage::IndexState;
 
 /// A temporary folder that only its owner can enter.
 struct Scratch(PathBuf);

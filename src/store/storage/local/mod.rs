@@ -21,7 +21,6 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
 
@@ -29,9 +28,10 @@ use self::index::Offsets;
 use self::open_log::OpenLog;
 pub(crate) use self::opening::{Progress, Saved};
 use self::reserve::Reserve;
-use super::changes::{Watch, Watchers};
+use super::changes::{POLL, Watch, Watchers};
 use super::commit::Commit;
-use super::{Mark, Outcome, Storage, StoredSession};
+use super::hold::{Claim, Hold};
+use super::{Mark, Outcome, Storage, StoredSession, closed};
 use crate::error::{Error, ErrorCode, Result};
 use crate::event::Event;
 use crate::ids::{Revision, Sequence, SessionId, SessionKey};
@@ -42,9 +42,6 @@ use crate::projection::session::SessionState;
 use crate::projection::store::Intents;
 use crate::store::Options;
 use crate::view::event::EventRecord;
-
-/// How often a reader in another process looks for new events, since nothing can tell it.
-const POLL: Duration = Duration::from_millis(50);
 
 /// One refresh in this many looks at all segments, so that damage cannot pass for a quiet log.
 const QUICK_LOOKS: u64 = 256;
@@ -96,10 +93,6 @@ impl Seen {
     fn is_of(&self, log: &OpenLog) -> bool {
         Arc::ptr_eq(&self.segments, &log.segments) && self.changes == log.segments.changes()
     }
-}
-
-fn closed() -> Error {
-    Error::new(ErrorCode::MustReopen, "the store is closed")
 }
 
 impl Local {
@@ -267,6 +260,15 @@ impl Storage for Local {
         self.with(|log| session::load_by_id(self, log, id))
     }
 
+    /// A folder has only one writing process.
+    fn hold(&self, _: Claim<'_>) -> Result<Hold> {
+        Ok(Hold::default())
+    }
+
+    fn now_ms(&self) -> i64 {
+        self.options.now_ms()
+    }
+
     fn commit(&self, base: Option<&SessionState>, mut commit: Commit) -> Result<Outcome> {
         let serves_a_removal = commit.serves_a_removal();
         let others: Vec<_> = commit.other_bases().map(|it| it.key.clone()).collect();
@@ -282,11 +284,7 @@ impl Storage for Local {
         if !serves_a_removal {
             self.reserve.keep_up_with(queued.reserve_bytes);
         }
-        others.iter().for_each(|key| self.watchers.wake(Some(key)));
-        match base {
-            Some(session) => self.watchers.wake(Some(&session.key)),
-            None => self.watchers.wake_all(),
-        }
+        self.watchers.wake_for(base, &others);
         Ok(Outcome::Queued(queued.events, mark))
     }
 
@@ -334,9 +332,13 @@ impl Storage for Local {
         })
     }
 
-    fn forks(&self, id: SessionId) -> Result<Vec<SessionState>> {
+    fn forks(&self, sources: &[SessionId]) -> Result<Vec<SessionState>> {
         self.with(|log| {
-            let (forks, pruned) = log.index().and_then(|it| Ok((it.forks(id)?, it.pruned)))?;
+            let mut forks = Vec::new();
+            for id in sources {
+                forks.extend(log.index()?.forks(*id)?);
+            }
+            let pruned = log.index()?.pruned;
             log.wait(forks.iter().map(|fork| fork.sequence).fold(pruned, Sequence::max))?;
             Ok(forks)
         })

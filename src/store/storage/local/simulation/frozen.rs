@@ -193,7 +193,7 @@ fn speak_later_dialects(script: &mut Script) {
     script.ask(json!({"op": "context", "session": "later-fork", "as": "anthropic"}));
 }
 
-/// The kinds that only an import or a salvage writes.
+/// The kinds that only an import, a salvage or a backup writes.
 fn add_rare_kinds(store: &Store) {
     let key = SessionKey::new("other").unwrap();
     let mut state = store.local().session(&key).unwrap().state;
@@ -218,6 +218,8 @@ fn add_rare_kinds(store: &Store) {
             draft(PublicFact::Imported(imported), Vec::new()),
         ];
         log.append(&mut index, Some(&state), Commit::new(drafts, None)?, now_ms)?;
+        let skipped = Commit::of_store(StoreFact::Skipped { count: 1 }, None);
+        log.append(&mut index, None, skipped, now_ms)?;
         log.writer()?.sync()
     });
     added.unwrap();
@@ -279,7 +281,7 @@ fn the_frozen_stores_hold_every_kind_in_every_version() {
     let first: BTreeSet<_> = (1..=8).chain(32..=37).chain(64..=68).map(|kind| (kind, 1)).collect();
     let mut second = BTreeSet::from([1, 2, 3, 4, 5, 8, 32, 33, 34, 35].map(|kind| (kind, 2)));
     second.extend([1, 2, 5, 33, 34].map(|kind| (kind, 3)));
-    second.extend([(9, 1), (10, 1), (67, 2), (69, 1)]);
+    second.extend([(9, 1), (10, 1), (67, 2), (69, 1), (70, 1)]);
     assert_eq!(kinds(&migrations.join("format-1/store/log")), first);
     for log in [folder.path().join("log"), log] {
         let (usual, later): (BTreeSet<_>, _) = kinds(&log).iter().partition(|it| it.1 < 16);
