@@ -9,10 +9,10 @@ use crate::peers::{BareSync, Grouped, Jsonl, Sqlite};
 use crate::results::{Results, quantile, timed};
 use crate::{Bench, Result};
 
-const WRITERS: usize = 64;
+pub const WRITERS: usize = 64;
 
 pub struct Run {
-    per_second: f64,
+    pub per_second: f64,
     p99_us: f64,
     /// The whole process's, for each append.
     cpu_us: f64,

@@ -1,13 +1,14 @@
 //! turnstore beside SQLite, JSONL and a bare fdatasync. `docs/performance.md` has the method.
 //!
 //! ```text
-//! cargo bench --bench peers [-- [--json] [append] [size] [read] [resume] [large] [list] [recall] [python]]
+//! cargo bench --bench peers [-- [--json] [append] [size] [read] [resume] [large] [list] [recall] [postgres] [python]]
 //! ```
 //!
 //! Under `cargo test` it runs once at a hundredth of the size, only to show that it works.
 
 mod appending;
 mod corpus;
+mod database;
 mod dialects;
 mod large;
 mod listing;
@@ -89,7 +90,7 @@ fn main() -> Result {
     }
     let bench = Bench { corpus: Corpus::load()?, is_full: args.contains(&"--bench") };
     type Group = fn(&Bench, &mut Results) -> Result;
-    let groups: [(&str, Group); 8] = [
+    let groups: [(&str, Group); 9] = [
         ("append", appending::measure),
         ("size", size::measure),
         ("read", reading::measure),
@@ -97,6 +98,7 @@ fn main() -> Result {
         ("large", large::measure),
         ("list", listing::measure),
         ("recall", recalling::measure),
+        ("postgres", database::measure),
         ("python", python::measure),
     ];
     let chosen: Vec<_> = args.iter().filter(|arg| !arg.starts_with('-')).collect();

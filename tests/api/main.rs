@@ -15,6 +15,8 @@ mod interop;
 mod laws;
 mod making_room;
 mod memory;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod product;
 mod providers;
 mod real_sessions;

@@ -5,6 +5,7 @@ mod audit;
 mod durability;
 mod golden;
 mod interop;
+mod postgres;
 mod product;
 mod recall;
 mod recovery;

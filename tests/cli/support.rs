@@ -1,6 +1,9 @@
 //! What the tests of the command share.
 
 #[allow(dead_code)]
+#[path = "../api/support/database.rs"]
+mod database;
+#[allow(dead_code)]
 #[path = "../api/support/files.rs"]
 mod files;
 #[allow(dead_code)]
@@ -17,6 +20,7 @@ use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use serde_json::Value;
 use tempfile::TempDir;
 
+pub use self::database::Schema;
 pub use self::files::*;
 #[allow(unused_imports)]
 pub use self::messages::*;
@@ -101,7 +105,12 @@ impl Cli {
 
     /// Starts `exec`, and keeps it running.
     pub fn writer(&self) -> Writer {
-        let mut child = self.command(&["exec"]).stderr(Stdio::inherit()).spawn().unwrap();
+        self.writer_with(&[])
+    }
+
+    pub fn writer_with(&self, flags: &[&str]) -> Writer {
+        let mut child =
+            self.command(&["exec"]).args(flags).stderr(Stdio::inherit()).spawn().unwrap();
         Writer {
             requests: child.stdin.take().unwrap(),
             replies: BufReader::new(child.stdout.take().unwrap()),

@@ -11,20 +11,23 @@ use super::{HEADER_BYTES, Wreck, say, saying, set_checksum};
 use crate::support::{files, texts};
 
 #[derive(serde::Deserialize)]
-struct Exchange {
+pub struct Exchange {
     request: Value,
     reply: Value,
 }
 
 /// Each frozen store, with the requests that were made of it and their replies.
-fn frozen() -> Vec<(PathBuf, Vec<Exchange>)> {
+pub fn frozen() -> Vec<(PathBuf, Vec<Exchange>)> {
     let folders = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("migrations")).unwrap();
     let read = |folder: PathBuf| {
         let lines = fs::read_to_string(folder.join("expected.jsonl")).unwrap();
         (folder.join("store"), lines.lines().map(|it| serde_json::from_str(it).unwrap()).collect())
     };
-    let stores: Vec<_> =
-        folders.map(|it| it.unwrap().path()).filter(|it| it.is_dir()).map(read).collect();
+    let stores: Vec<_> = folders
+        .map(|it| it.unwrap().path())
+        .filter(|it| it.join("store").is_dir())
+        .map(read)
+        .collect();
     assert!(!stores.is_empty());
     stores
 }
@@ -39,6 +42,14 @@ fn holds(now: &Value, then: &Value) -> bool {
             now.len() == then.len() && now.iter().zip(then).all(|(now, then)| holds(now, then))
         }
         _ => now == then,
+    }
+}
+
+pub fn assert_answers(store: &Store, exchanges: Vec<Exchange>) {
+    for Exchange { request, reply } in exchanges {
+        let now = respond(store, request.to_string().as_bytes(), Access::Full).json;
+        let now = serde_json::from_str(&now).unwrap();
+        assert!(holds(&now, &reply), "{request}\n now {now}\nthen {reply}");
     }
 }
 
@@ -71,11 +82,7 @@ fn a_writer_answers_every_frozen_request_as_it_did_then_and_appends() {
     for (store, exchanges) in frozen() {
         let wreck = Wreck::of(&store);
         let (before, store) = (wreck.bytes(), Store::open(wreck.path()).unwrap());
-        for Exchange { request, reply } in exchanges {
-            let now = respond(&store, request.to_string().as_bytes(), Access::Full).json;
-            let now = serde_json::from_str(&now).unwrap();
-            assert!(holds(&now, &reply), "{request}\n now {now}\nthen {reply}");
-        }
+        assert_answers(&store, exchanges);
         assert!(wreck.bytes() == before, "a retry was written");
 
         say(&store.session("chat").unwrap(), &["Years later."]);

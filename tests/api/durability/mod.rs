@@ -4,7 +4,7 @@
 mod clock;
 mod decisions;
 mod index;
-mod migrations;
+pub mod migrations;
 mod notes;
 mod removals;
 mod writers;

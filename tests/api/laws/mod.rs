@@ -10,11 +10,11 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use turnstore::audit::verify;
 use turnstore::{
-    Compaction, Entry, EntryKind, ErrorCode, FlushOutcome, Reader, Revision, Select, Session,
-    SessionView,
+    Compaction, Durability, Entry, EntryKind, ErrorCode, FlushOutcome, Options, Reader, Revision,
+    Select, Session, SessionView,
 };
 
-use self::requests::request;
+use self::requests::{Request, request};
 use self::world::World;
 use crate::support::*;
 
@@ -99,45 +99,68 @@ fn assert_branches(world: &World) {
     assert!(world.left.values().flatten().all(|it| reached.contains(it)));
 }
 
+/// Nothing private leaks, nothing vanishes, and no cycle completes two flushes.
+fn laws_hold(it: Fixture, requests: &[Request]) -> Result<(), TestCaseError> {
+    let mut world = World::new(it);
+    for request in requests {
+        if let Err(error) = world.send(request) {
+            use ErrorCode::*;
+            let refusals = [
+                FlushOpen,
+                FlushClosed,
+                AlreadyFlushed,
+                NoProgress,
+                SplitsToolCall,
+                ContextOverflow,
+            ];
+            prop_assert!(refusals.contains(&error.code()), "{request:?}: {error}");
+        }
+        assert_laws(&world.session(), &world.transcript);
+        assert_branches(&world);
+        world.ledger.assert_kept_by(&world.it.store.reader());
+    }
+    let (it, session) = (&world.it, world.session());
+    prop_assert!(world.past.values().is_sorted_by_key(|then| then.row.cycle));
+    let flushes = session.flushes().unwrap();
+    let completed: Vec<_> = flushes
+        .iter()
+        .filter(|it| it.outcome == Some(FlushOutcome::Completed))
+        .map(|it| it.cycle)
+        .collect();
+    prop_assert!(completed.is_sorted_by(|a, b| a < b), "{completed:?}");
+    let public = (session.events(Revision(1)).collect::<Vec<_>>(), flushes, session.compactions());
+    let public = format!("{public:?}");
+    prop_assert!(!public.contains(CANARY));
+
+    // A fresh fold in a reader gives every view as it was at each earlier revision.
+    let reread = Reader::open(it.path()).unwrap();
+    world.ledger.assert_kept_by(&reread);
+    for left in &world.sources {
+        assert_laws(&it.store.session(&left.row.session).unwrap(), &left.transcript);
+    }
+    for then in world.past.values().chain(&world.sources) {
+        let view = reread.session(&then.row.session).unwrap().at(then.row.revision);
+        prop_assert_eq!(&revisions(&all(&view)), &then.transcript);
+        prop_assert_eq!(&exact(&view.context().unwrap()), &then.context);
+        prop_assert_eq!(&view.row().unwrap(), &then.row);
+    }
+    prop_assert_eq!(verify(it.path(), None, |_| {}).unwrap().problems, []);
+    Ok(())
+}
+
 proptest! {
     #![proptest_config(Config { cases: 24, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 200, ..Config::default() })]
 
     #[test]
-    fn nothing_private_leaks_nothing_vanishes_and_no_cycle_completes_two_flushes(
-        requests in prop::collection::vec(request(), 25..60),
-    ) {
-        let mut world = World::new();
-        for request in &requests {
-            if let Err(error) = world.send(request) {
-                use ErrorCode::*;
-                let refusals = [FlushOpen, FlushClosed, AlreadyFlushed, NoProgress, SplitsToolCall, ContextOverflow];
-                prop_assert!(refusals.contains(&error.code()), "{request:?}: {error}");
-            }
-            assert_laws(&world.session(), &world.transcript);
-            assert_branches(&world);
-            world.ledger.assert_kept_by(&world.it.store.reader());
-        }
-        let (it, session) = (&world.it, world.session());
-        prop_assert!(world.past.values().is_sorted_by_key(|then| then.row.cycle));
-        let flushes = session.flushes().unwrap();
-        let completed: Vec<_> = flushes.iter().filter(|it| it.outcome == Some(FlushOutcome::Completed)).map(|it| it.cycle).collect();
-        prop_assert!(completed.is_sorted_by(|a, b| a < b), "{completed:?}");
-        let public = (session.events(Revision(1)).collect::<Vec<_>>(), flushes, session.compactions());
-        let public = format!("{public:?}");
-        prop_assert!(!public.contains(CANARY));
+    fn in_a_folder(requests in prop::collection::vec(request(), 25..60)) {
+        laws_hold(Fixture::with_options(Options::default().durability(Durability::Unsynced)), &requests)?;
+    }
 
-        // A fresh fold in a reader gives every view as it was at each earlier revision.
-        let reread = Reader::open(it.path()).unwrap();
-        world.ledger.assert_kept_by(&reread);
-        for left in &world.sources {
-            assert_laws(&it.store.session(&left.row.session).unwrap(), &left.transcript);
-        }
-        for then in world.past.values().chain(&world.sources) {
-            let view = reread.session(&then.row.session).unwrap().at(then.row.revision);
-            prop_assert_eq!(&revisions(&all(&view)), &then.transcript);
-            prop_assert_eq!(&exact(&view.context().unwrap()), &then.context);
-            prop_assert_eq!(&view.row().unwrap(), &then.row);
-        }
-        prop_assert_eq!(verify(it.path(), None, |_| {}).unwrap().problems, []);
+    #[cfg(feature = "postgres")]
+    #[test]
+    #[ignore = "needs TURNSTORE_POSTGRES"]
+    fn in_postgres(requests in prop::collection::vec(request(), 25..60)) {
+        let schema = Schema::new();
+        laws_hold(Fixture::at(&format!("{}&sslmode=disable", schema.url), Options::default()), &requests)?;
     }
 }

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::fmt::Debug;
 
 use turnstore::{
-    Append, Begin, Check, Compact, Cut, Describe, Durability, Entry, EntryKind, ErrorCode, Options,
-    Prune, Purpose, Result, Revision, Row, Sequence, Session, SessionKey,
+    Append, Begin, Check, Compact, Cut, Describe, Entry, EntryKind, ErrorCode, Prune, Purpose,
+    Result, Revision, Row, Sequence, Session, SessionKey,
 };
 
 use super::ledger::Ledger;
@@ -50,8 +50,7 @@ const USAGE: &str = r#"{"output_tokens":7}"#;
 const OUTPUT: u64 = 7;
 
 impl World {
-    pub fn new() -> Self {
-        let it = Fixture::with_options(Options::default().durability(Durability::Unsynced));
+    pub fn new(it: Fixture) -> Self {
         let (transcript, left, past, sources, ledger, sent, secrets) = Default::default();
         let mut world = Self { it, transcript, left, past, sources, ledger, sent, secrets };
         world.append(vec![user("Hello")]).unwrap();

@@ -3,13 +3,15 @@
 #[cfg(feature = "openai")]
 pub mod chat_server;
 mod contexts;
+#[cfg(feature = "postgres")]
+mod database;
 mod files;
 mod messages;
 mod models;
 mod wreck;
 
 use std::fmt::Debug;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
@@ -18,6 +20,8 @@ use tempfile::TempDir;
 use turnstore::{Entry, ErrorCode, Options, Session, Settings, Store};
 
 pub use self::contexts::*;
+#[cfg(feature = "postgres")]
+pub use self::database::Schema;
 pub use self::files::*;
 pub use self::messages::*;
 pub use self::models::*;
@@ -27,6 +31,8 @@ pub use self::wreck::*;
 pub struct Fixture {
     pub store: Store,
     pub folder: TempDir,
+    /// Where the store is, if not in `folder`.
+    elsewhere: Option<PathBuf>,
     options: Options,
     now_ms: Arc<AtomicI64>,
 }
@@ -45,14 +51,25 @@ impl Fixture {
     }
 
     pub fn with_options(options: Options) -> Self {
+        Self::open(None, options)
+    }
+
+    #[cfg(feature = "postgres")]
+    pub fn at(url: &str, options: Options) -> Self {
+        Self::open(Some(url.into()), options)
+    }
+
+    fn open(elsewhere: Option<PathBuf>, options: Options) -> Self {
         let now_ms = Arc::new(AtomicI64::new(0));
         let clock = now_ms.clone();
         let options = options
             .clock(move || DateTime::from_timestamp_millis(clock.load(Ordering::SeqCst)).unwrap());
         let folder = TempDir::new().unwrap();
         let fixture = Self {
-            store: Store::open_with(&folder, options.clone()).unwrap(),
+            store: Store::open_with(elsewhere.as_deref().unwrap_or(folder.path()), options.clone())
+                .unwrap(),
             folder,
+            elsewhere,
             options,
             now_ms,
         };
@@ -61,7 +78,7 @@ impl Fixture {
     }
 
     pub fn path(&self) -> &Path {
-        self.folder.path()
+        self.elsewhere.as_deref().unwrap_or(self.folder.path())
     }
 
     /// The session `s`.
@@ -83,7 +100,7 @@ impl Fixture {
     /// Closes the store cleanly, and opens it again.
     pub fn restart(&mut self) {
         self.store.close().unwrap();
-        self.store = Store::open_with(&self.folder, self.options.clone()).unwrap();
+        self.store = Store::open_with(self.path(), self.options.clone()).unwrap();
     }
 
     /// Goes on from a copy of the files as they are now, which is what kill -9 leaves.

@@ -3,9 +3,10 @@
 mod events;
 mod guards;
 mod health;
-mod http;
+pub mod http;
 mod lifecycle;
 mod limits;
+mod metrics;
 mod remote;
 mod requests;
-mod server;
+pub mod server;
