@@ -77,11 +77,13 @@ create function turnstore.lock_of(key bytea) returns integer language sql immuta
 
 -- Gives the transaction some sequence numbers in a row, and a time that is no earlier than that of
 -- any lower number. Until it ends, it holds a lock that names its first number: see `settled`.
-create function turnstore.take(
-    count bigint, own_ms bigint, out first bigint, out now_ms bigint, out written_ms bigint
-) language plpgsql as $$
+-- The result is that number, the time by the clock, and the time for the events.
+create function turnstore.take(count bigint, own_ms bigint) returns bigint[] language plpgsql as $$
 declare
     id constant integer := turnstore.id();
+    first bigint;
+    now_ms bigint;
+    written_ms bigint;
     -- An assignment costs far less than `perform`.
     unused text;
 begin
@@ -97,28 +99,37 @@ begin
     end if;
     unused := pg_advisory_xact_lock_shared((id::bigint << 32) | (first & 4294967295));
     now_ms := coalesce(own_ms, floor(date_part('epoch', clock_timestamp()) * 1000));
-    select last_value into written_ms from turnstore.clock;
+    written_ms := pg_sequence_last_value('turnstore.clock');
+    if written_ms is null then
+        select last_value into written_ms from turnstore.clock;
+    end if;
     if now_ms > written_ms then
         written_ms := setval('turnstore.clock', now_ms);
     end if;
     unused := pg_advisory_unlock(id, 0);
+    return array[first, now_ms, written_ms];
 end $$;
 
 -- Locks each session that still has the given chain hash, or with null that still does not exist,
--- and takes the numbers for their events. It never waits: a session that is locked does not fit.
+-- and takes the numbers for their events. A session does not fit if it has had the request's key, or
+-- if it is locked: this never waits.
 create function turnstore.claim(
-    keys bytea[], chains bytea[], counts bigint[], own_ms bigint,
-    out fits boolean[], out first bigint, out now_ms bigint, out written_ms bigint
+    keys bytea[], chains bytea[], requests bytea[], counts bigint[], own_ms bigint,
+    out fits boolean[], out taken bigint[]
 ) language plpgsql as $$
 declare
     total bigint := 0;
-    taken record;
+    locked bigint;
 begin
     for i in 1 .. cardinality(keys) loop
         if chains[i] is not null then
-            perform from turnstore.sessions where key = keys[i] and chain = chains[i]
+            select id into locked from turnstore.sessions where key = keys[i] and chain = chains[i]
                 for no key update skip locked;
             fits[i] := found;
+            if found and requests[i] is not null then
+                perform from turnstore.events where session = locked and request = requests[i];
+                fits[i] := not found;
+            end if;
         elsif pg_try_advisory_xact_lock(turnstore.id(), turnstore.lock_of(keys[i])) then
             perform from turnstore.sessions where key = keys[i];
             fits[i] := not found;
@@ -131,9 +142,6 @@ begin
     end loop;
     if total > 0 then
         taken := turnstore.take(total, own_ms);
-        first := taken.first;
-        now_ms := taken.now_ms;
-        written_ms := taken.written_ms;
     end if;
 end $$;
 

@@ -3,7 +3,7 @@
 
 use super::shapes::{self, Identity};
 use super::{Commands, Target, retry};
-use crate::error::Result;
+use crate::error::{ErrorCode, Result};
 use crate::event::{Event, RequestMark};
 use crate::ids::Revision;
 use crate::policy::decision::{Decision, Draft, Origin};
@@ -63,10 +63,31 @@ impl Commands {
             (identity.mark(key), identity)
         });
         let (lock, mut must_hold) = (lock(), claim.guarded.is_some());
+        let mark = request.as_ref().map(|(mark, _)| *mark);
+        if !must_hold && let Some(guess) = self.storage.guess(&target.key) {
+            match self.attempt(target, &guess, Hold::default(), mark, &decide) {
+                Ok(Some((committed, Some(mark)))) => {
+                    drop(lock);
+                    return self.storage.durable(mark).map(|()| committed);
+                }
+                // The commit may have been made.
+                Err(cause) if cause.stops_all() || cause.code() == ErrorCode::Io => {
+                    return Err(cause);
+                }
+                // A refusal, or having nothing to write, may be the fault of the guess.
+                _ => {}
+            }
+        }
         let (stored, done) = loop {
             let hold = if must_hold { self.storage.hold(claim)? } else { Hold::default() };
             let stored = self.storage.session(&target.key)?;
-            let attempt = self.attempt(target, &stored, hold, request.as_ref(), &decide);
+            let earlier = request.as_ref().map_or(Ok(None), |(mark, identity)| {
+                retry::earlier_commit(&*self.storage, &stored, *mark, identity)
+            });
+            let attempt = earlier.and_then(|earlier| match earlier {
+                Some(events) => Ok(Some((Committed { events, state: None }, None))),
+                None => self.attempt(target, &stored, hold, mark, &decide),
+            });
             if let Some(done) = attempt.transpose() {
                 break (stored, done);
             }
@@ -93,14 +114,9 @@ impl Commands {
         target: &Target,
         stored: &StoredSession<'_>,
         hold: Hold,
-        request: Option<&(RequestMark, Identity<'a>)>,
+        request: Option<RequestMark>,
         decide: impl Fn(&mut Decision<'a>, &StoredSession<'_>) -> Result<()>,
     ) -> Result<Option<Done>> {
-        if let Some((mark, identity)) = request
-            && let Some(events) = retry::earlier_commit(&*self.storage, stored, *mark, identity)?
-        {
-            return Ok(Some((Committed { events, state: None }, None)));
-        }
         let origin = Origin { recorded_ms: target.recorded_ms, source: None };
         let mut decision = Decision::new(stored.state.clone(), self.now_ms(target), origin);
         // A dead flush is failed in a commit of its own, since the command may yet be refused.
@@ -119,7 +135,7 @@ impl Commands {
             return Ok(Some((Committed { events: Vec::new(), state }, None)));
         }
         let messages: Vec<_> = decision.drafts.iter().map(Draft::message).collect();
-        let commit = Commit::new(decision.drafts, request.map(|(mark, _)| *mark))?;
+        let commit = Commit::new(decision.drafts, request)?;
         let commit = commit.and(decision.elsewhere)?.under(hold);
         Ok(match self.storage.commit(Some(&stored.state), commit)? {
             Outcome::Queued(events, mark) => {

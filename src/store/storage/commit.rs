@@ -14,7 +14,7 @@ use crate::projection::session::SessionState;
 #[derive(Default)]
 pub(crate) struct Commit {
     events: Vec<Unplaced>,
-    request: Option<RequestMark>,
+    pub(super) request: Option<RequestMark>,
     /// The same erasure in other sessions, each with the state that it is to follow.
     elsewhere: Vec<(SessionState, Self)>,
     /// That under which it was decided.

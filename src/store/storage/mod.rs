@@ -73,7 +73,13 @@ pub(crate) trait Storage: Any + Send + Sync {
     /// revision 0. Holding it keeps nobody waiting.
     fn session(&self, key: &SessionKey) -> Result<StoredSession<'_>>;
 
-    /// The same by its id. `None` if it has been pruned, or was lost.
+    /// The session as it probably stands, where loading it costs a round trip. Nothing may come of it
+    /// but a commit, which is a conflict if the guess was wrong, or if its idempotency key is not new.
+    fn guess(&self, _key: &SessionKey) -> Option<StoredSession<'_>> {
+        None
+    }
+
+    /// The session by its id. `None` if it has been pruned, or was lost.
     fn session_by_id(&self, id: SessionId) -> Result<Option<StoredSession<'_>>>;
 
     /// The same for a state that a list has just given, which need not be loaded again.

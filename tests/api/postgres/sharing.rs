@@ -201,7 +201,7 @@ fn an_open_transaction_holds_up_its_session_and_the_followers_but_no_other_write
     say(&store, "held", "one");
     let mut events = follower.reader().events(Sequence(2));
     let mut stalled = schema.connect();
-    let claim = "begin; select claim(array[key], array[chain], '{1}', null) from sessions;
+    let claim = "begin; select claim(array[key], array[chain], null, '{1}', null) from sessions;
         set local idle_in_transaction_session_timeout = 0";
     stalled.batch_execute(claim).unwrap();
     std::thread::scope(|scope| {

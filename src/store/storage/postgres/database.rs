@@ -7,7 +7,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use deadpool_postgres::{Manager, Pool, PoolError};
+use deadpool_postgres::{Manager, Pool, PoolError, QueueMode};
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio_postgres::Row;
@@ -42,7 +42,11 @@ impl Database {
         let tls = tls.connector()?;
         let pool = || {
             let builder = Pool::builder(Manager::new(config.clone(), tls.clone()));
-            let pool = builder.max_size(*pool_size).build().map_err(io::Error::other);
+            let pool = builder
+                .max_size(*pool_size)
+                .queue_mode(QueueMode::Lifo)
+                .build()
+                .map_err(io::Error::other);
             pool.or_cannot("use", name.as_ref())
         };
         let (quick, patient) = (pool()?, pool()?);

@@ -1,12 +1,14 @@
 //! The back end for PostgreSQL, which any number of processes share.
 //!
-//! A process keeps nothing that another could make wrong: each request loads its session's row, and
-//! the cache is keyed by what that row says. `migrations/postgres` has the tables and the locks.
+//! A process keeps nothing that another could make wrong: each read loads its session's row, the
+//! cache is keyed by what that row says, and each commit is checked against it.
+//! `migrations/postgres` has the tables and the locks.
 
 mod address;
 mod connection;
 mod database;
 mod fold;
+mod guesses;
 mod lists;
 mod lookout;
 mod queue;
@@ -31,6 +33,7 @@ use tokio_postgres::Row;
 pub(crate) use self::address::Address;
 use self::connection::{BEGIN, Connection, Params, column};
 use self::database::Database;
+use self::guesses::Guesses;
 use self::lists::MOST_ROWS;
 use self::lookout::Lookout;
 use self::queue::Queue;
@@ -61,6 +64,7 @@ pub(crate) struct Postgres {
     options: Options,
     queue: Arc<Queue>,
     lookout: Arc<Lookout>,
+    guesses: Guesses,
     bearings: Mutex<Bearings>,
 }
 
@@ -109,7 +113,7 @@ impl Postgres {
         let (time, cache) = ((SystemTime::now(), Instant::now()), Cache::new(0, 0).into());
         let bearings = Bearings { time, cache_is_for: None, cache }.into();
         let (queue, lookout) = (Queue::new(database.clone()), Lookout::start(&database));
-        let it = Self { database, options, queue, lookout, bearings };
+        let it = Self { database, options, queue, lookout, guesses: Guesses::new(), bearings };
         it.ask_bearings().map(|()| it)
     }
 
@@ -167,7 +171,13 @@ impl Postgres {
 impl Storage for Postgres {
     fn session(&self, key: &SessionKey) -> Result<StoredSession<'_>> {
         let found = self.states("where key = $1", &[&key.as_str().as_bytes()])?.pop();
-        Ok(self.stored(found.unwrap_or_else(|| SessionState::new(key.clone()))))
+        let state = found.unwrap_or_else(|| SessionState::new(key.clone()));
+        self.guesses.loaded(&state);
+        Ok(self.stored(state))
+    }
+
+    fn guess(&self, key: &SessionKey) -> Option<StoredSession<'_>> {
+        self.guesses.get(key).map(|it| self.stored(it))
     }
 
     fn session_by_id(&self, id: SessionId) -> Result<Option<StoredSession<'_>>> {
@@ -203,8 +213,9 @@ impl Storage for Postgres {
             }
         };
         let Some(events) = written else { return Ok(Outcome::Conflict) };
-        if !intents.is_empty() {
-            self.cache().forget(&intents);
+        match base {
+            Some(base) if intents.is_empty() => self.guesses.committed(base, &events),
+            _ => self.cache().forget(&intents),
         }
         self.lookout.watchers.wake_for(base, &others);
         Ok(Outcome::Queued(events, Mark::default()))

@@ -203,16 +203,20 @@ pub(super) struct Rows {
     pub bytes: usize,
 }
 
+/// In a `from` clause, each `unnest` would be stored before it is read.
 const WRITE: &str = "
     with added as (
         insert into turnstore.events
             (sequence, session, revision, request, landmark, has_snapshot, milestone, head, body)
-        select * from unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::bytea[], $5::smallint[],
-            $6::boolean[], $7::bytea[], $8::bytea[], $9::bytea[]))
+        select unnest($1::bigint[]), unnest($2::bigint[]), unnest($3::bigint[]),
+            unnest($4::bytea[]), unnest($5::smallint[]), unnest($6::boolean[]),
+            unnest($7::bytea[]), unnest($8::bytea[]), unnest($9::bytea[]))
     insert into turnstore.sessions
         (id, key, chain, source, owner, parent, active_minute, active_ms, active_sequence, state)
-    select * from unnest($10::bigint[], $11::bytea[], $12::bytea[], $13::bigint[], $14::bytea[],
-        $15::bytea[], $16::bigint[], $17::bigint[], $18::bigint[], $19::bytea[])
+    select unnest($10::bigint[]), unnest($11::bytea[]), unnest($12::bytea[]),
+            unnest($13::bigint[]), unnest($14::bytea[]), unnest($15::bytea[]),
+            unnest($16::bigint[]), unnest($17::bigint[]), unnest($18::bigint[]),
+            unnest($19::bytea[])
     on conflict (id) do update set
         (chain, owner, parent, active_minute, active_ms, active_sequence, state) =
         (excluded.chain, excluded.owner, excluded.parent, excluded.active_minute,

@@ -44,13 +44,13 @@ struct Taken {
 
 impl Taken {
     fn read(rows: &[Row]) -> Result<Option<Self>> {
-        let Some(first) = only::<Option<i64>>(rows, "first")? else { return Ok(None) };
-        let (now_ms, written_ms) = (only(rows, "now_ms")?, only(rows, "written_ms")?);
+        let taken = only::<Option<Vec<i64>>>(rows, "taken")?;
+        let Some(&[first, now_ms, written_ms]) = taken.as_deref() else { return Ok(None) };
         Ok(Some(Self { first: Sequence(first.unsigned_abs()), now_ms, written_ms }))
     }
 
     async fn new(connection: &Connection, count: u64, own_ms: Option<i64>) -> Result<Option<Self>> {
-        let sql = "select * from turnstore.take($1, $2)";
+        let sql = "select turnstore.take($1, $2) as taken";
         Self::read(&connection.begin_with(sql, &[&int(count), &own_ms]).await?)
     }
 }
@@ -61,10 +61,11 @@ pub(super) async fn claim(connection: &Connection, writes: &[Write]) -> Result<C
     let chains = each(writes, |it| {
         it.base.as_ref().filter(|it| it.revision > Revision(0)).map(|it| &it.chain[..])
     });
+    let requests = each(writes, |it| it.commit.request.as_ref().map(|it| &it.key[..]));
     let counts = each(writes, |it| int(it.commit.size().0));
     let own_ms = writes.iter().filter_map(|it| it.own_ms).max();
-    let sql = "select * from turnstore.claim($1, $2, $3, $4)";
-    let rows = connection.begin_with(sql, &[&keys, &chains, &counts, &own_ms]).await?;
+    let sql = "select * from turnstore.claim($1, $2, $3, $4, $5)";
+    let rows = connection.begin_with(sql, &[&keys, &chains, &requests, &counts, &own_ms]).await?;
     Ok(Claimed { fits: only(&rows, "fits")?, taken: Taken::read(&rows)? })
 }
 
@@ -79,13 +80,12 @@ pub(super) async fn finish(
             let fitting = writes.into_iter().zip(fits).map(|(it, fits)| fits.then_some(it));
             store(connection, fitting.collect(), taken).await
         }
-        _ => {
+        Some(_) => {
             connection.roll_back().await?;
-            if taken.is_some() {
-                set_clock_back(connection, writes.iter().filter_map(|it| it.own_ms).max()).await?;
-            }
+            set_clock_back(connection, writes.iter().filter_map(|it| it.own_ms).max()).await?;
             Ok(vec![None; writes.len()])
         }
+        None => Ok(vec![None; writes.len()]),
     }
 }
 
