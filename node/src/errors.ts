@@ -25,8 +25,9 @@ export type ErrorCode =
   | "damaged"
   | "io"
   | "must_reopen"
-  // The client's own: no reply came, and the command could not be started.
+  // No reply came from the server, the command or the database.
   | "unreachable"
+  // The client's own: the command could not be started.
   | "no_command"
   | (string & {});
 

@@ -4,7 +4,7 @@ import { emitWarning, TurnstoreError } from "./errors.ts";
 import { Session } from "./session.ts";
 import { type FolderOptions, flags, type Path, resolved } from "./transport/command.ts";
 import { Connection } from "./transport/connection.ts";
-import { type Lease, leaseFolder } from "./transport/folders.ts";
+import { type Lease, lease } from "./transport/leases.ts";
 import { Remote, type RemoteOptions } from "./transport/remote.ts";
 import type {
   Definition,
@@ -43,7 +43,7 @@ const EVENTS_A_PAGE = 1000;
 
 type Filter = Fields<"sessions", "limit" | "after">;
 
-/** A store in a folder, or the one that a URL serves. */
+/** A store in a folder or in PostgreSQL, or the one that an `http://` URL serves. */
 export class Store {
   /** Where warnings go. */
   readonly warn: (text: string) => void;
@@ -58,8 +58,8 @@ export class Store {
   }
 
   /**
-   * Opens the store in a folder, which is created if need be, through a child `turnstore exec`.
-   * Handles on one folder share one child. A URL is first contacted by the first request.
+   * Opens the store in a folder or at a `postgres://` URL through a child `turnstore exec`, and creates it
+   * if need be. Handles on one location share one child. A server is first contacted by the first request.
    */
   static async open(location: Path, options: StoreOptions = {}): Promise<Store> {
     const refuse = (message: string) => new TurnstoreError("bad_settings", message);
@@ -68,9 +68,10 @@ export class Store {
     if (stray !== undefined) throw refuse(`the option ${stray} is none of ${OPTIONS.join(", ")}`);
     if (!Number.isInteger(retries) || retries < 0) throw refuse(`retries: ${retries} is not 0 or more`);
     const [given, scheme] = [flags(options), /^([a-z][\w+.-]*):\/\//i.exec(String(location))?.[1]];
-    if (scheme === undefined || scheme === "file") {
-      const folder = resolved(scheme ? new URL(location) : location);
-      return new Store(await leaseFolder(folder, given, onWarning), retries, onWarning);
+    const inDatabase = /^\s*postgres(ql)?:\//i.test(String(location));
+    if (inDatabase || scheme === undefined || scheme === "file") {
+      const place = inDatabase ? String(location) : resolved(scheme ? new URL(location) : location);
+      return new Store(await lease(place, given, onWarning), retries, onWarning);
     }
     if (given.length > 0)
       throw refuse("with a URL, give the config, workspaces and cache sizes to `turnstore serve`");

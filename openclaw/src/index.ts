@@ -28,7 +28,8 @@ function archiveOf(api: OpenClawPluginApi, onWarning: (text: string) => void): A
   const config = settings.map(placed);
   if (isUrl(store)) return new Archive(store, { token, config, onWarning, retries: 2 });
   const defaults = resolve(api.rootDir ?? resolve(import.meta.dirname, ".."), "settings.json5");
-  return new Archive(placed(store), { config: [defaults, ...config], onWarning, retries: 2 });
+  const location = /^\s*postgres(ql)?:\//i.test(store) ? store : placed(store);
+  return new Archive(location, { config: [defaults, ...config], onWarning, retries: 2 });
 }
 
 export default definePluginEntry({

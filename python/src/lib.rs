@@ -70,7 +70,7 @@ impl Store {
         token_counter: Option<Py<PyAny>>,
         bytes: (Option<usize>, Option<usize>),
     ) -> PyResult<Self> {
-        let (folder, read_only) = place;
+        let (location, read_only) = place;
         let open = || {
             let settings = Settings::load_all(config)?;
             let mut options = Options::default().settings(settings);
@@ -87,9 +87,9 @@ impl Store {
                 options = options.try_token_counter(move |text| count(&counter, text));
             }
             if read_only {
-                Reader::open_with(folder, options).map(Opened::Reader)
+                Reader::open_with(location, options).map(Opened::Reader)
             } else {
-                turnstore::Store::open_with(folder, options).map(Opened::Writer)
+                turnstore::Store::open_with(location, options).map(Opened::Writer)
             }
         };
         Ok(Self { opened: py.detach(open).map_err(failure)?, process: std::process::id() })
@@ -143,11 +143,23 @@ impl Drop for Store {
     }
 }
 
+#[pyfunction]
+fn is_database(location: &str) -> bool {
+    turnstore::is_url(location)
+}
+
+#[pyfunction]
+fn without_password(location: &str) -> String {
+    turnstore::without_password(location).into_owned()
+}
+
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     warnings::collect();
     module.add_class::<Store>()?;
     module.add_function(wrap_pyfunction!(warnings::take_warnings, module)?)?;
+    module.add_function(wrap_pyfunction!(is_database, module)?)?;
+    module.add_function(wrap_pyfunction!(without_password, module)?)?;
     module.add("Failure", module.py().get_type::<Failure>())?;
     module.add("MAX_REQUEST_BYTES", turnstore::limits::MAX_REQUEST_BYTES)?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))

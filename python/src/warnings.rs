@@ -7,7 +7,7 @@ use std::fmt::Debug;
 use pyo3::prelude::*;
 use tracing::field::Field;
 use tracing::{Event, Subscriber};
-use tracing_subscriber::filter::LevelFilter;
+use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 thread_local! {
@@ -26,7 +26,8 @@ impl<S: Subscriber> Layer<S> for Collector {
 }
 
 pub fn collect() {
-    let subscriber = tracing_subscriber::registry().with(LevelFilter::WARN).with(Collector);
+    let wanted = Targets::new().with_target("turnstore", LevelFilter::WARN);
+    let subscriber = tracing_subscriber::registry().with(wanted).with(Collector);
     // It is set already if the module is imported a second time.
     let _ = tracing::subscriber::set_global_default(subscriber);
 }

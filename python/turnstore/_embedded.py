@@ -1,4 +1,4 @@
-"""The stores that this process has open: a writer and a reader at most for each folder."""
+"""The stores that this process has open: a writer and a reader at most for each location."""
 
 import atexit
 import json
@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from . import _native, _wire
+from ._remote import is_database
 from .errors import BadSettings, MustReopen, _from_reply
 from .types import TokenCounter
 
@@ -18,8 +19,16 @@ logger = logging.getLogger("turnstore")
 
 
 class Place(NamedTuple):
-    folder: str
+    location: str
     read_only: bool
+
+    def __repr__(self) -> str:
+        return shown(self.location)
+
+
+def shown(location: str) -> str:
+    """Without the password of a database."""
+    return _native.without_password(location) if is_database(location) else location
 
 
 @dataclass(frozen=True)
@@ -64,7 +73,7 @@ class _Registry:
         # Another thread may have held a lock of the library's at the fork, which would never end.
         if self.opened_by not in (None, os.getpid()):
             raise MustReopen(
-                f"cannot open {place.folder} after a fork from a process that has opened a store; "
+                f"cannot open {place} after a fork from a process that has opened a store; "
                 'use the "spawn" start method, or the URL of `turnstore serve`'
             )
         with self.lock:
@@ -83,7 +92,7 @@ class _Registry:
                 shared = self.stores[place] = _Shared(native, options)
             elif options not in (Options(), shared.options):
                 raise BadSettings(
-                    f"{place.folder} is already open in this process with another config, "
+                    f"{place} is already open in this process with another config, "
                     "workspace, token counter or cache size"
                 )
             shared.handles += 1

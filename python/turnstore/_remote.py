@@ -26,7 +26,15 @@ _VISIBLE_ASCII = re.compile(r"[!-~]+")
 
 
 def is_url(location: object) -> bool:
-    return isinstance(location, str) and re.match(r"[A-Za-z][\w+.-]*://", location) is not None
+    """Whether it names a server, and neither a folder nor a database."""
+    if not isinstance(location, str) or is_database(location):
+        return False
+    return re.match(r"[A-Za-z][\w+.-]*://", location) is not None
+
+
+def is_database(location: str | os.PathLike[str]) -> bool:
+    # A folder's name need not be Unicode.
+    return _native.is_database(os.fsencode(location).decode(errors="replace"))
 
 
 def _host(url: str) -> str:

@@ -9,8 +9,8 @@ from datetime import timedelta
 from math import ceil
 from typing import TYPE_CHECKING, Any, Literal, cast
 
-from ._embedded import Embedded, Options, Place
-from ._remote import Remote, is_url
+from ._embedded import Embedded, Options, Place, shown
+from ._remote import Remote, is_database, is_url
 from ._session import Session
 from .errors import BadSettings, MustReopen
 from .types import (
@@ -42,25 +42,30 @@ def resolved(path: Path) -> str:
     return os.path.realpath(os.path.expanduser(text))
 
 
+def located(location: Path) -> str:
+    """The same for a store, which may also be in a database or behind a server."""
+    return os.fspath(location) if is_url(location) or is_database(location) else resolved(location)
+
+
 def _listed(files: Path | Sequence[Path] | None) -> Sequence[Path]:
     return [files] if isinstance(files, str | bytes | os.PathLike) else files or []
 
 
 class Store:
-    """The store in a folder, which is created if need be, or the one that a URL serves.
+    """The store in a folder or at a `postgres://` URL, or the one that an `http://` URL serves.
 
-    Threads may share it. Handles on one folder share one open store, which closes with the last
-    of them, or when the interpreter exits.
+    The first two are created if need be. Threads may share it. Handles on one location share one
+    open store, which closes with the last of them, or when the interpreter exits.
 
-    For a folder, `config` is a JSON5 settings file or several, of which the later ones win,
+    For those two, `config` is a JSON5 settings file or several, of which the later ones win,
     `workspace` the folder for memory files, and `workspaces` further ones by name. `token_counter`
     counts the tokens of a text in place of the built-in estimate; it must not use the store, and
     what it raises fails the request. `cache_bytes` is the most memory for the messages of sessions
     that were read lately: 32 MiB by default, and 0 for none. `recall_bytes` is the same for
-    recall's indexes: 64 MiB by default. With `read_only`, it reads a folder beside that folder's
+    recall's indexes: 64 MiB by default. With `read_only`, it reads the store beside its
     writer, and a write raises `Forbidden`.
 
-    For a URL, `token` takes the place of `TURNSTORE_TOKEN` and `TURNSTORE_ADMIN_TOKEN`, and a
+    For a server, `token` takes the place of `TURNSTORE_TOKEN` and `TURNSTORE_ADMIN_TOKEN`, and a
     request that gets no reply within `timeout` seconds is sent again, at most `retries` times.
     """
 
@@ -98,11 +103,11 @@ class Store:
             cache_bytes,
             recall_bytes,
         )
-        self._location = os.fspath(location)
+        self._location = shown(os.fspath(location))
         # A list, since taking its one item is atomic: of threads that close at once, one does.
         self._open: list[Embedded | Remote]
         if not is_url(location):
-            self._open = [Embedded(Place(resolved(location), read_only), options)]
+            self._open = [Embedded(Place(located(location), read_only), options)]
         elif options == Options():
             self._open = [Remote(self._location, token, timeout, retries)]
         else:

@@ -152,7 +152,7 @@ class HasForks(TurnstoreError):
 
 
 class Unreachable(TurnstoreError):
-    """No reply came from the server. A write may or may not have been made."""
+    """No reply came from the server or the database. A write may or may not have been made."""
 
     code = "unreachable"
     key: str | None = None

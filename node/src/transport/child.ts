@@ -28,9 +28,11 @@ class Run {
   /** After a failed write it cannot close cleanly, and the caller has already heard why. */
   hasFailed = false;
 
-  constructor(command: string, args: string[]) {
+  constructor(command: string, args: string[], location: string) {
     // With TURNSTORE_SERVER, it would pass the requests on to another store.
-    const { TURNSTORE_SERVER: _, ...env } = process.env;
+    const { TURNSTORE_SERVER: _, ...inherited } = process.env;
+    // Any user of the machine can read a process's arguments, and a URL may have a password.
+    const env = { ...inherited, TURNSTORE_STORE: location };
     // In a process group of its own it outlives Ctrl-C, so the program can still save its work. It
     // ends when its input closes, however the program ends.
     try {
@@ -104,18 +106,20 @@ class Run {
 export class Child implements Transport {
   readonly isConcurrent = false;
   readonly #command = findCommand();
+  readonly #location: string;
   readonly #args: string[];
   readonly #warn: (text: string) => void;
   #run?: Run;
 
-  constructor(folder: string, flags: string[], warn: (text: string) => void) {
-    this.#args = ["exec", `--store=${folder}`, ...flags];
+  constructor(location: string, flags: string[], warn: (text: string) => void) {
+    this.#location = location;
+    this.#args = ["exec", ...flags];
     this.#warn = warn;
   }
 
   async start(): Promise<Run> {
     for (let attempt = 0; ; attempt++) {
-      const run = new Run(this.#command, this.#args);
+      const run = new Run(this.#command, this.#args, this.#location);
       try {
         await run.ask(GREETING);
         run.warnThrough(this.#warn);

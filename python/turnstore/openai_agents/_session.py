@@ -27,9 +27,8 @@ from agents.run_config import CallModelData, ModelInputData
 
 from .._embedded import logger
 from .._housekeeper import check_tokens
-from .._remote import is_url
 from .._session import Session
-from .._store import Path, Store, resolved
+from .._store import Path, Store, located, resolved
 from .._waiting import written
 from ..errors import BadSettings, MustReopen, NoSuchSession
 from ..types import Compaction, Message, Outcome, RecallBounds, TokenCounter
@@ -116,7 +115,7 @@ class TurnstoreSession(SessionABC):
 
         self.session_id = session_id
         self.session_settings = coerce_session_settings(session_settings or SessionSettings())
-        self._path = path if isinstance(path, Store) or is_url(path) else resolved(path)
+        self._path = path if isinstance(path, Store) else located(path)
         self._config = None if config is None else resolved(config)
         self._token_counter = token_counter
         self._has_warned = False
