@@ -26,7 +26,7 @@ def test_two_writers_and_a_reader_share_it(url, tmp_path, monkeypatch):
         other.session("chat").append([user("kept")])
         with Store(url, read_only=True) as reader:
             assert texts(reader.session("chat").context()) == ["secret", "kept"]
-            other.session("chat").erase([1], "asked")
+            other.session("chat").erase([1], reason="asked")
             assert "secret" not in texts(reader.session("chat").context())
     assert list(tmp_path.iterdir()) == []
 

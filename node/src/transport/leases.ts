@@ -20,11 +20,7 @@ interface Shared {
 
 const open = new Map<string, Shared>();
 
-export async function lease(
-  location: string,
-  flags: string[],
-  warn: (text: string) => void,
-): Promise<Lease> {
+export async function lease(location: string, flags: string[], warn: (text: string) => void): Promise<Lease> {
   // Whoever closed it hears of a failure.
   while (open.get(location)?.closing) await open.get(location)?.closing?.catch(() => {});
   const shared = open.get(location) ?? start(location, flags, warn);

@@ -40,6 +40,22 @@ impl Failure {
     }
 }
 
+/// For a command that follows the store, and so should outlast a restart of its database.
+pub fn through_outages<T>(mut read: impl FnMut() -> turnstore::Result<T>) -> Outcome<T> {
+    let mut has_warned = false;
+    loop {
+        match read() {
+            Err(cause) if cause.code() == turnstore::ErrorCode::Unreachable => {
+                if !std::mem::replace(&mut has_warned, true) {
+                    tracing::warn!("{cause}; trying again");
+                }
+                std::thread::sleep(std::time::Duration::from_millis(500));
+            }
+            read => return Ok(read?),
+        }
+    }
+}
+
 /// A URL that was given in the wrong place comes back in the complaint about it.
 pub fn without_passwords(message: &str) -> String {
     std::env::args_os().fold(message.to_owned(), |message, argument| {

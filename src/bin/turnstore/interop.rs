@@ -9,7 +9,7 @@ use turnstore::Durability;
 use turnstore::interop::{self, Imported, Mirror, Step};
 use turnstore::protocol::At;
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::{Failure, Outcome, through_outages};
 use crate::global::Global;
 use crate::output::{Output, count, harmless, number, progress_bar, warn};
 
@@ -139,7 +139,7 @@ impl Export {
         loop {
             out.flush()?;
             std::thread::sleep(PAUSE);
-            mirror.update()?.iter().try_for_each(|file| out.json(file))?;
+            through_outages(|| mirror.update())?.iter().try_for_each(|file| out.json(file))?;
         }
     }
 }

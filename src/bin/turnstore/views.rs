@@ -5,11 +5,11 @@ use std::time::Duration;
 use clap::{Args, Subcommand};
 use turnstore::protocol::At;
 use turnstore::{
-    Backend, Check, Dialect, Entry, EntryKind, EventRecord, Events, FlushId, Revision, Select,
-    Sequence, SessionView, WorkspaceAccess,
+    Backend, Check, Dialect, Entry, EntryKind, ErrorCode, EventRecord, Events, FlushId, Revision,
+    Select, Sequence, SessionView, WorkspaceAccess,
 };
 
-use crate::failure::Outcome;
+use crate::failure::{Outcome, through_outages};
 use crate::global::Global;
 use crate::output::{
     ACCENT, BOLD, DIM, GOOD, NOTE, Output, PRIVATE, count, harmless, preview, word,
@@ -221,14 +221,17 @@ fn flush_view(out: &mut Output, view: &SessionView, flush: FlushId) -> Outcome {
 fn events(out: &mut Output, mut events: Events, follow: bool) -> Outcome {
     loop {
         for event in &mut events {
-            let event = event?;
+            let event = match event {
+                Err(cause) if follow && cause.code() == ErrorCode::Unreachable => break,
+                event => event?,
+            };
             if out.is_json { out.json(&event) } else { out.line(describe(&event)) }?;
         }
         if !follow {
             return Ok(());
         }
         out.flush()?;
-        events.wait(Duration::MAX)?;
+        through_outages(|| events.wait(Duration::MAX))?;
     }
 }
 

@@ -103,3 +103,21 @@ fn a_newer_schema_is_refused_by_name_and_older_rows_are_derived_again() {
         assert!(refusal.to_string().contains("version 9 (0009_later)"), "{refusal}");
     }
 }
+
+#[test]
+#[ignore = "needs TURNSTORE_POSTGRES"]
+fn a_role_that_has_only_an_empty_schema_and_two_connections_is_enough() {
+    let schema = Schema::new();
+    let name = &schema.name;
+    schema.sql(&format!(
+        "create role {name} login password 'p@ss' connection limit 2; create schema authorization {name}"
+    ));
+    let url = format!("postgres://{name}:p%40ss@{}", schema.url.split_once('@').unwrap().1);
+    let stores = vec![Store::open(url).unwrap(); 12];
+    at_once(&stores, |index, store| {
+        say(store, &index.to_string(), "Hello");
+        assert_eq!(heard(store, &index.to_string()), ["Hello"]);
+    });
+    stores[0].session("0").unwrap().fork("fork", None).unwrap();
+    schema.sql(&format!("drop owned by {name}; drop role {name}"));
+}

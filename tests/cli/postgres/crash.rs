@@ -1,6 +1,7 @@
 //! Many clients and three servers, of which one is killed, while the database crashes.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
@@ -10,7 +11,7 @@ use serde_json::{Value, json};
 use super::Cluster;
 use crate::serve::http::{self, Call, JSON};
 use crate::serve::server::{SERVE, Server, append};
-use crate::support::Cli;
+use crate::support::{Cli, json_lines};
 
 const CLIENTS: usize = 64;
 /// So that some clients share a session, through different servers.
@@ -21,6 +22,15 @@ const LAST: &str = "the last";
 
 /// Its session and revision, by its text.
 type Places = BTreeMap<String, (Value, Value)>;
+
+/// Dropping it is a kill -9.
+struct Ended(std::process::Child);
+
+impl Drop for Ended {
+    fn drop(&mut self) {
+        let _ = (self.0.kill(), self.0.wait());
+    }
+}
 
 /// The limit is only so that a fault fails the test rather than hangs it.
 fn until<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
@@ -86,6 +96,8 @@ fn nothing_acknowledged_is_lost_or_doubled_and_a_follower_sees_each_event_once()
     let (cli, cluster) = (Cli::new(), Cluster::new());
     let start = || Server::spawn(cli.command(&SERVE).env("TURNSTORE_STORE", &cluster.url));
     let [doomed, second, third] = [(); 3].map(|()| start());
+    let mut tail = cli.command(&["--store", &cluster.url, "--json", "events", "--follow"]);
+    let tail = Ended(tail.stdout(File::create(cli.path("tail")).unwrap()).spawn().unwrap());
     let servers = &[doomed.address, second.address, third.address];
     let (count, failures, is_over) =
         (&AtomicUsize::new(0), &AtomicUsize::new(0), &AtomicBool::new(false));
@@ -128,6 +140,10 @@ fn nothing_acknowledged_is_lost_or_doubled_and_a_follower_sees_each_event_once()
     assert!(failures > 0 && followed == acknowledged);
     let stored = cli.json(&["--store", &cluster.url, "events"]);
     assert_eq!(stored.len(), appends);
+    let printed = || std::fs::read_to_string(cli.path("tail")).ok();
+    let printed = until(|| printed().filter(|it| it.contains(LAST) && it.ends_with('\n')));
+    assert!(json_lines(&printed) == stored);
+    drop(tail);
     for event in stored {
         let place = &acknowledged[event["message"]["content"].as_str().unwrap()];
         assert_eq!((&event["session"], &event["revision"]), (&place.0, &place.1));

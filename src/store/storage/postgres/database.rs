@@ -70,7 +70,28 @@ impl Database {
     }
 
     pub(super) async fn connect(self: &Arc<Self>, pool: &Pool) -> Result<Connection> {
-        match tokio::time::timeout(PATIENCE, pool.get()).await {
+        let mut is_full = false;
+        let get = async {
+            loop {
+                match pool.get().await {
+                    // One of our own, or of another process's, may soon be free.
+                    Err(PoolError::Backend(it))
+                        if it.code() == Some(&SqlState::TOO_MANY_CONNECTIONS) =>
+                    {
+                        is_full = true;
+                        let other = if std::ptr::eq(pool, &self.quick) {
+                            &self.patient
+                        } else {
+                            &self.quick
+                        };
+                        drop(other.retain(|_, _| false));
+                        tokio::time::sleep(Duration::from_millis(100)).await;
+                    }
+                    got => return got,
+                }
+            }
+        };
+        match tokio::time::timeout(PATIENCE, get).await {
             Ok(Ok(client)) => Ok(Connection::new(self.clone(), client)),
             Ok(Err(PoolError::Closed)) => Err(closed()),
             Ok(Err(PoolError::Backend(cause))) => {
@@ -79,6 +100,7 @@ impl Database {
                 Err(error)
             }
             Ok(Err(cause)) => Err(self.failure(&cause.to_string())),
+            Err(_) if is_full => Err(self.unreachable("it has too many connections already")),
             Err(_) => Err(self.unreachable(&format!("no connection came within {PATIENCE:?}"))),
         }
     }
@@ -160,11 +182,9 @@ impl Database {
 fn is_outage(error: &tokio_postgres::Error) -> bool {
     let source = std::error::Error::source(error).and_then(|it| it.downcast_ref::<io::Error>());
     match error.code().map(SqlState::code) {
-        // A failed connection; a shutdown or a start; an idle transaction; too many clients; and a
+        // A failed connection; a shutdown or a start; an idle transaction; and a
         // primary that has become a standby.
-        Some(code) => {
-            ["08", "57P", "25P03", "53300", "25006"].iter().any(|it| code.starts_with(it))
-        }
+        Some(code) => ["08", "57P", "25P03", "25006"].iter().any(|it| code.starts_with(it)),
         // That kind is a certificate which is not trusted.
         None => {
             error.is_closed() || source.is_some_and(|it| it.kind() != io::ErrorKind::InvalidData)
