@@ -33,6 +33,7 @@ create table turnstore.sessions (
     id bigint primary key,
     key bytea unique,
     chain bytea not null,
+    last_sequence bigint not null,
     source bigint,
     owner bytea,
     parent bytea,
@@ -42,7 +43,7 @@ create table turnstore.sessions (
     state bytea not null
 ) with (fillfactor = 50);
 
-alter table turnstore.sessions alter state set statistics 0;
+alter table turnstore.sessions alter state set statistics 0, alter owner set statistics 0;
 
 -- Only the minute of activity is indexed, so most appends change none of these.
 create index on turnstore.sessions (active_minute);
@@ -149,7 +150,6 @@ end $$;
 create function turnstore.hold(keys bytea[], guarded text) returns void language plpgsql as $$
 begin
     perform set_config('idle_in_transaction_session_timeout', '10s', true);
-    perform set_config('lock_timeout', '20s', true);
     case guarded
         when 'fork' then perform pg_advisory_xact_lock_shared(turnstore.id(), 1);
         when 'removal' then perform pg_advisory_xact_lock(turnstore.id(), 1);

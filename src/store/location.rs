@@ -7,8 +7,6 @@ use std::path::Path;
 use super::storage::postgres::Address;
 use crate::error::{Error, Result};
 
-const SCHEMES: [&str; 2] = ["postgres:", "postgresql:"];
-
 pub(crate) enum Location<'a> {
     Folder(&'a Path),
     #[cfg(feature = "postgres")]
@@ -19,19 +17,20 @@ impl<'a> Location<'a> {
     /// A URL that cannot be used is never taken for a folder, whose name would show its password.
     pub(crate) fn of(given: &'a Path) -> Result<Self> {
         let text = given.to_string_lossy();
-        match after_scheme(text.trim_start()) {
-            None => Ok(Self::Folder(given)),
+        if !is_url(&text) {
+            return Ok(Self::Folder(given));
+        }
+        let parts = text.trim().split_once("://");
+        match parts.filter(|(scheme, _)| ["postgres", "postgresql"].contains(scheme)) {
             #[cfg(feature = "postgres")]
-            Some(rest) if rest.starts_with("//") => {
-                Ok(Self::Database(Address::parse(rest[2..].trim_end())?.into()))
-            }
-            #[cfg(feature = "postgres")]
-            Some(_) => Err(Error::bad_request(
-                "the store's URL must start with postgres://; give it as text, and not as a path",
-            )),
+            Some((_, rest)) => Ok(Self::Database(Address::parse(rest)?.into())),
             #[cfg(not(feature = "postgres"))]
             Some(_) => Err(Error::bad_request(
                 "a store in PostgreSQL needs turnstore's cargo feature `postgres`",
+            )),
+            None => Err(Error::bad_request(
+                "a database's URL must start with postgres:// or postgresql://, with no quote, \
+                 prefix or name of a driver, and must be given as text and not as a path",
             )),
         }
     }
@@ -54,28 +53,27 @@ impl<'a> Location<'a> {
     }
 }
 
-fn after_scheme(text: &str) -> Option<&str> {
-    SCHEMES.iter().find_map(|scheme| {
-        let (start, rest) = text.split_at_checked(scheme.len())?;
-        (start.eq_ignore_ascii_case(scheme) && rest.starts_with('/')).then_some(rest)
-    })
-}
-
-/// An argument as it may be shown: if it has a PostgreSQL URL in it, that loses its password. It is
-/// for the command, and no part of the API.
+/// An argument as it may be shown: a PostgreSQL URL loses its password. It is for the command, and
+/// no part of the API.
 #[doc(hidden)]
 pub fn without_password(argument: &str) -> Cow<'_, str> {
-    let Some(at) = argument.char_indices().map(|it| it.0).find(|at| is_url(&argument[*at..]))
-    else {
-        return argument.into();
-    };
-    let (before, url) = argument.split_at(at);
-    let name = Location::of(url.as_ref()).map_or_else(|_| "postgres://...".into(), |it| it.name());
-    format!("{before}{name}").into()
+    match Location::of(argument.as_ref()) {
+        Ok(location) if location.folder().is_some() => argument.into(),
+        location => location.map_or_else(|_| "postgres://...".into(), |it| it.name().into()),
+    }
 }
 
-/// Whether a store's location is a PostgreSQL URL. It is for the command, and no part of the API.
+/// Whether a location is meant for PostgreSQL, in a form that we take or in another tool's. It is
+/// for the command, and no part of the API.
 #[doc(hidden)]
 pub fn is_url(location: &str) -> bool {
-    after_scheme(location).is_some()
+    let (text, is_in_scheme) =
+        (location.to_ascii_lowercase(), |it: char| it.is_ascii_alphanumeric() || it == '+');
+    // A path keeps only one of the two slashes.
+    let has_scheme = text
+        .split("postgres")
+        .skip(1)
+        .any(|it| it.trim_start_matches(is_in_scheme).starts_with(":/"));
+    has_scheme
+        || ["password=", "dbname="].iter().any(|it| text.contains(it) && text.contains("host="))
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use super::destination::Destination;
 use super::new_log::{NewLog, own_event};
-use super::report::{Finding, FindingKind, LogPlace, Stage, Verified, Watcher};
+use super::report::{Affected, Finding, FindingKind, LogPlace, Stage, Verified, Watcher};
 use super::source::{Source, Visit};
 use super::verify::verify_log;
 use super::walk::{End, Step};
@@ -36,8 +36,22 @@ impl Source for Tables {
         };
         let (total, mut end, mut is_unended) = (self.bytes()?, End::default(), false);
         end.next = Position::START.next;
+        let cut_short = self.cut_short()?;
+        // The finding for the sessions whose last events had these numbers.
+        let missing = |from: Sequence, until: Sequence| {
+            let lost = Vec::from_iter(cut_short.range(from..until.max(from)));
+            let sessions = lost.iter().map(|(_, (id, key))| Affected {
+                session: key.clone(),
+                session_id: *id,
+                revisions: Vec::new(),
+            });
+            let finding = Finding::new(FindingKind::Damaged, "a session's last event is missing");
+            Some(finding.at(place(*lost.first()?.0)).of(sessions))
+        };
         self.each(&mut |(sequence, frame, body), bytes| {
-            if end.next < sequence {
+            if let Some(finding) = missing(end.next, sequence) {
+                visit(Step::Break(finding))?;
+            } else if end.next < sequence {
                 let filler = Payload::filler(sequence.0 - end.next.0).head(Stamp::alone(end.next));
                 if let Ok(filler) = Frame::of_head(&filler, end.next) {
                     visit(Step::Frame(&filler, Ok(&[]), place(end.next)))?;
@@ -51,7 +65,10 @@ impl Source for Tables {
                 Err(fault) => damage(sequence, fault),
             })
         })?;
-        if is_unended {
+        if let Some(finding) = missing(end.next, Sequence(u64::MAX)) {
+            visit(Step::Break(finding))?;
+            end.next = cut_short.keys().fold(end.next, |next, it| next.max(Sequence(it.0 + 1)));
+        } else if is_unended {
             visit(damage(end.next, &"the last commit lacks its end"))?;
         }
         Ok(end)

@@ -78,12 +78,19 @@ impl Mirror {
         for state in &states {
             match self.session(state) {
                 // It has just been pruned, which the next update sees.
-                Err(error) if error.code() == ErrorCode::NoSuchSession => {}
+                Err(error)
+                    if error.code() == ErrorCode::NoSuchSession || self.is_replaced(state) => {}
                 written => changed.extend(written?),
             }
         }
         self.seen = end;
         Ok(changed)
+    }
+
+    /// Whether a new session has its key by now.
+    fn is_replaced(&self, state: &SessionState) -> bool {
+        let id = self.reader.session(&state.key).and_then(|it| it.read(|now, _| Ok(now.state.id)));
+        id.map_or_else(|cause| cause.code() == ErrorCode::NoSuchSession, |id| id != state.id)
     }
 
     fn path(&self, key: &SessionKey) -> PathBuf {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::{Commands, Target, repeats, shapes};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorCode, Result};
 use crate::event::Event;
 use crate::event::fact::Erasure;
 use crate::ids::{Revision, Sequence, SessionId, SessionKey};
@@ -105,15 +105,36 @@ impl Commands {
         let Some((intent, erasure)) = intent else {
             return Err(Error::damaged(format!("revision {revision} should be an erasure")));
         };
-        let (stored, revisions) = (self.read(&target.key)?, erasure.events.clone());
-        let mut copies = erasure::copies(&stored, &revisions, revision)?;
-        copies.memory_files.extend(self.files_not_found(&stored, &revisions)?);
-        copies.memory_files.extend(unchanged.into_inner());
-        copies.memory_files.sort_unstable();
-        copies.memory_files.dedup();
-        let mut elsewhere = self.reached_elsewhere(&stored, &revisions, intent)?;
-        self.add_repeats(&stored, &revisions, &committed.events, &mut elsewhere)?;
-        Ok(Erased { revision, erased: revisions, copies, elsewhere })
+        let erased = erasure.events.clone();
+        let mut it = Erased { revision, erased, copies: Copies::default(), elsewhere: Vec::new() };
+        // The erasure stands, so a prune meanwhile must not make it look refused. Each attempt that
+        // meets one has a session less to read.
+        for attempts_left in (0..100).rev() {
+            let Some(stored) = self.storage.session_by_id(intent.common.session)? else { break };
+            match self.find_copies(&stored, &committed.events, intent, &mut it) {
+                Ok(()) => break,
+                Err(cause) if cause.code() == ErrorCode::NoSuchSession && attempts_left > 0 => {}
+                Err(cause) => return Err(cause),
+            }
+        }
+        it.copies.memory_files.extend(unchanged.into_inner());
+        it.copies.memory_files.sort_unstable();
+        it.copies.memory_files.dedup();
+        Ok(it)
+    }
+
+    /// `intent` is the last event of `commit`.
+    fn find_copies(
+        &self,
+        stored: &StoredSession<'_>,
+        commit: &[Event],
+        intent: &Event,
+        it: &mut Erased,
+    ) -> Result<()> {
+        it.copies = erasure::copies(stored, &it.erased, it.revision)?;
+        it.copies.memory_files.extend(self.files_not_found(stored, &it.erased)?);
+        it.elsewhere = self.reached_elsewhere(stored, &it.erased, intent)?;
+        self.add_repeats(stored, &it.erased, commit, &mut it.elsewhere)
     }
 
     fn decide_erasures<'a>(

@@ -12,12 +12,13 @@ use super::Commands;
 use super::notes::{PATIENCE, SOON};
 use super::repeats::{all_notes, notes_among, owner_of};
 use crate::error::{Error, ErrorCode, IoContext, Result};
-use crate::event::fact::{Erasure, PrunedSession};
+use crate::event::fact::Erasure;
 use crate::event::flush::owner_folder;
 use crate::ids::Revision;
 use crate::log::disk::sync_folder;
 use crate::policy::erasure::MemoryFileName;
 use crate::policy::flush::begin::DEFAULT_WORKSPACE;
+use crate::projection::History;
 use crate::projection::notes::NoteRef;
 use crate::projection::session::SessionState;
 use crate::store::memory_file::Locked;
@@ -39,15 +40,13 @@ impl Commands {
         let (mut files, mut doubtful) = (ByFile::new(), Vec::new());
         for (session, erasure) in erasures.filter(|(it, _)| it.has_noted()) {
             self.unless_pruned(session.id, |stored| {
-                for note in notes_among(stored, &erasure.events)? {
+                for note in in_files(stored, notes_among(stored, &erasure.events)?) {
                     let is_read = file_text(stored, &note, &mut files);
                     doubtful.extend((!is_read).then(|| MemoryFileName::of(&note.memory)));
                 }
                 Ok(())
             })?;
         }
-        files.retain(|file, _| self.may_exist(file));
-        doubtful.retain(|file| self.may_exist(file));
         for file in files.keys() {
             if let Err(cause) = self.with_file(file, |_| Ok(()))
                 && cause.code() == ErrorCode::Locked
@@ -71,25 +70,20 @@ impl Commands {
         stored: &StoredSession<'_>,
         revisions: &[Revision],
     ) -> Result<Vec<MemoryFileName>> {
-        let files =
-            notes_among(stored, revisions)?.into_iter().map(|it| MemoryFileName::of(&it.memory));
+        let files = in_files(stored, notes_among(stored, revisions)?)
+            .map(|it| MemoryFileName::of(&it.memory));
         let is_there = |it: &MemoryFileName| {
             self.workspace(&it.workspace)
-                .is_ok_and(|at| at.is_none_or(|at| at.join(&it.path).is_file()))
+                .is_ok_and(|at| at.is_some_and(|at| at.join(&it.path).is_file()))
         };
         Ok(files.filter(|it| !is_there(it)).collect())
-    }
-
-    /// False if the notes of its workspace are in the log alone.
-    fn may_exist(&self, file: &MemoryFileName) -> bool {
-        !matches!(self.workspace(&file.workspace), Ok(None))
     }
 
     /// For a prune. It is of a `whole` owner if it asks for all that they have. Sessions without an owner
     /// share their files with other programs, and those stay as they are.
     pub(super) fn forget_sessions(
         &self,
-        pruned: &[PrunedSession],
+        pruned: &[SessionState],
         whole: Option<&str>,
     ) -> Result<()> {
         match self.take_out_pruned(pruned, whole) {
@@ -102,17 +96,11 @@ impl Commands {
         }
     }
 
-    fn take_out_pruned(&self, pruned: &[PrunedSession], whole: Option<&str>) -> Result<()> {
-        if self.own_workspace.is_none() && self.options.workspaces.is_empty() {
-            return Ok(());
-        }
+    fn take_out_pruned(&self, pruned: &[SessionState], whole: Option<&str>) -> Result<()> {
         let (mut files, mut owners) = (ByFile::new(), BTreeSet::from_iter(whole.map(String::from)));
-        for session in pruned {
+        for session in pruned.iter().filter(|it| it.has_noted() && it.description.owner.is_some()) {
             self.unless_pruned(session.id, |stored| {
-                if stored.state.description.owner.is_none() {
-                    return Ok(());
-                }
-                for note in all_notes(stored)? {
+                for note in in_files(stored, all_notes(stored)?) {
                     file_text(stored, &note, &mut files);
                     owners.extend(owner_of(stored, &note));
                 }
@@ -129,7 +117,6 @@ impl Commands {
                 Ok(())
             })?;
         }
-        files.retain(|file, _| self.may_exist(file));
         // A refusal must come before any file has been changed.
         files.keys().try_for_each(|file| self.with_file(file, |_| Ok(())).map(drop))?;
         let is_in =
@@ -185,6 +172,13 @@ impl Commands {
         }
         Ok(None)
     }
+}
+
+/// Leaves out the notes that were logged as saved in their own commit, and so went to no file.
+fn in_files(stored: &StoredSession<'_>, notes: Vec<NoteRef>) -> impl Iterator<Item = NoteRef> {
+    let has_no_file =
+        |it: &NoteRef| matches!(stored.event(it.revision), Ok(Some(it)) if !it.ends_commit);
+    notes.into_iter().filter(move |it| !has_no_file(it))
 }
 
 /// Returns false if the text cannot be read. Damage must not keep a note from being removed.

@@ -28,9 +28,7 @@ impl Commands {
             Some(_) => titled.push(state),
             None => rows.push(Row::of(&state, None)),
         })?;
-        for state in titled {
-            rows.extend(self.row(&state)?);
-        }
+        rows.extend(self.rows_of(&titled)?);
         rows.sort_by(|a, b| a.session.cmp(&b.session));
         Ok(rows)
     }
@@ -50,8 +48,7 @@ impl Commands {
         let has_more = states.len() > limit;
         states.truncate(limit);
         let next = states.last().filter(|_| has_more).map(|it| Place::of(it, list.order).to_text());
-        let rows = states.into_iter().filter_map(|state| self.row(&state).transpose());
-        Ok(Listed { sessions: rows.collect::<Result<_>>()?, next })
+        Ok(Listed { sessions: self.rows_of(&states)?, next })
     }
 
     /// The list, checked, and with the session that has its parent's key.
@@ -90,15 +87,26 @@ impl Commands {
         }
     }
 
-    /// `None` if the session has been pruned before its title could be read.
-    fn row(&self, state: &SessionState) -> Result<Option<Row>> {
-        if state.description.title.is_none() {
-            return Ok(Some(Row::of(state, None)));
+    /// It leaves out a session that has been pruned before its title could be read.
+    fn rows_of(&self, states: &[SessionState]) -> Result<Vec<Row>> {
+        const TITLES: usize = 256;
+        let mut rows = Vec::with_capacity(states.len());
+        for states in states.chunks(TITLES) {
+            let titled = Vec::from_iter(states.iter().filter(|it| it.description.title.is_some()));
+            let loaded =
+                if titled.is_empty() { Vec::new() } else { self.storage.titled(&titled)? };
+            let mut loaded = loaded.into_iter();
+            for state in states {
+                if state.description.title.is_none() {
+                    rows.push(Row::of(state, None));
+                } else if let Some(stored) = loaded.next().flatten() {
+                    match row::title(state, &stored) {
+                        Err(cause) if cause.code() == ErrorCode::NoSuchSession => {}
+                        title => rows.push(Row::of(state, title?)),
+                    }
+                }
+            }
         }
-        let Some(stored) = self.storage.listed(state)? else { return Ok(None) };
-        match row::title(state, &stored) {
-            Err(cause) if cause.code() == ErrorCode::NoSuchSession => Ok(None),
-            title => Ok(Some(Row::of(state, title?))),
-        }
+        Ok(rows)
     }
 }

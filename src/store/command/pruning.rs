@@ -71,9 +71,13 @@ fn describe(sessions: Vec<PrunedSession>) -> Vec<Pruned> {
         .collect()
 }
 
+fn records(sessions: Vec<SessionState>) -> Vec<PrunedSession> {
+    sessions.into_iter().map(Into::into).collect()
+}
+
 impl Commands {
     pub(crate) fn prunable(&self, which: &Prune) -> Result<Vec<Pruned>> {
-        self.choose(which, |_| true).map(describe)
+        self.choose(which, |_| true).map(records).map(describe)
     }
 
     pub(crate) fn prune(self: &Arc<Self>, which: &Prune) -> Result<Vec<Pruned>> {
@@ -108,6 +112,7 @@ impl Commands {
             let sessions = self.choose(which, |key| keys.contains(key))?;
             let asks_for_all = which.sessions.is_empty() && which.older_than.is_none();
             self.forget_sessions(&sessions, which.owner.as_deref().filter(|_| asks_for_all))?;
+            let sessions = records(sessions);
             // Under a key even an empty choice is recorded, or a retry could choose more.
             if sessions.is_empty() && mark.is_none() {
                 return Ok(sessions);
@@ -138,7 +143,7 @@ impl Commands {
         &self,
         which: &Prune,
         may_go: impl Fn(&SessionKey) -> bool,
-    ) -> Result<Vec<PrunedSession>> {
+    ) -> Result<Vec<SessionState>> {
         let is_old = self.age_test(which.older_than)?;
         let mut chosen = self.candidates(which, |it| may_go(&it.key) && is_old(it))?;
         let forks = self.forks_beyond(&chosen)?;
@@ -152,14 +157,12 @@ impl Commands {
         }
         chosen.retain(|id, _| !in_use.contains(id));
         refuse_to_orphan(&chosen, &forks)?;
-        let record = |it: SessionState| {
-            which.expected.map_or(Ok(()), |expected| it.must_be_at(expected))?;
-            Ok(it.into())
-        };
-        let mut records: Vec<PrunedSession> =
-            chosen.into_values().map(record).collect::<Result<_>>()?;
-        records.sort_by(|a, b| a.key.cmp(&b.key));
-        Ok(records)
+        let is_as_expected =
+            |it: &SessionState| which.expected.map_or(Ok(()), |at| it.must_be_at(at));
+        chosen.values().try_for_each(is_as_expected)?;
+        let mut chosen = Vec::from_iter(chosen.into_values());
+        chosen.sort_by(|a, b| a.key.cmp(&b.key));
+        Ok(chosen)
     }
 
     fn age_test(&self, age: Option<Duration>) -> Result<impl Fn(&SessionState) -> bool> {

@@ -82,9 +82,9 @@ pub(crate) trait Storage: Any + Send + Sync {
     /// The session by its id. `None` if it has been pruned, or was lost.
     fn session_by_id(&self, id: SessionId) -> Result<Option<StoredSession<'_>>>;
 
-    /// The same for a state that a list has just given, which need not be loaded again.
-    fn listed(&self, state: &SessionState) -> Result<Option<StoredSession<'_>>> {
-        self.session_by_id(state.id)
+    /// The same for sessions that a list has just given, and whose titles are about to be read.
+    fn titled(&self, states: &[&SessionState]) -> Result<Vec<Option<StoredSession<'_>>>> {
+        states.iter().map(|it| self.session_by_id(it.id)).collect()
     }
 
     /// Waits until no other process holds any of `claim`, and then keeps them from it. The caller

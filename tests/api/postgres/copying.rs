@@ -100,13 +100,42 @@ fn any_change_to_an_event_is_found_and_the_rest_can_be_salvaged() {
 
 #[test]
 #[ignore = "needs TURNSTORE_POSTGRES"]
-fn a_session_that_is_cut_short_is_shown_by_its_row_and_then_by_the_anchor() {
+fn a_session_that_is_cut_short_is_shown_by_its_row_and_without_that_by_the_anchor() {
+    for (lost, key) in [(5, "a"), (4, "b")] {
+        let (schema, copy) = (five_events(), tempfile::tempdir().unwrap());
+        let before = anchor(&schema.url, |_| {}).unwrap();
+        schema.sql(&format!("delete from events where sequence = {lost}"));
+        let found = verify(&schema.url, None, |_| {}).unwrap().problems.remove(0);
+        assert_eq!((found.kind, found.sessions[0].session.as_str()), (FindingKind::Damaged, key));
+        assert_eq!(code(rebuild(&schema.url, Options::default(), |_| {})), ErrorCode::Damaged);
+        assert_eq!(code(anchor(&schema.url, |_| {})), ErrorCode::Damaged);
+        assert_eq!(code(backup(&schema.url, &copy, |_| {})), ErrorCode::Damaged);
+        let gaps = salvage(&schema.url, &copy, |_| {}).unwrap().gaps;
+        assert_eq!(gaps[0].lost, Some((Sequence(lost), Sequence(lost))));
+
+        schema.sql(&format!("delete from sessions where key = '{key}'"));
+        rebuild(&schema.url, Options::default(), |_| {}).unwrap();
+        let kind = if key == "a" { FindingKind::CutShort } else { FindingKind::Removed };
+        assert_eq!(problems(&schema.url, Some(&before)), [kind]);
+    }
+}
+
+#[test]
+#[ignore = "needs TURNSTORE_POSTGRES"]
+fn a_rebuild_runs_beside_writers_and_readers() {
     let schema = five_events();
-    let anchor = anchor(&schema.url, |_| {}).unwrap();
-    schema.sql("delete from events where sequence = 5");
-    assert_eq!(problems(&schema.url, None), [FindingKind::IndexDiffers]);
-    rebuild(&schema.url, Options::default(), |_| {}).unwrap();
-    assert_eq!(problems(&schema.url, Some(&anchor)), [FindingKind::CutShort]);
+    at_once(&open::<4>(&schema), |index, store| {
+        for round in 0..if index == 0 { 5 } else { 40 } {
+            let new = format!("{index}-{round}");
+            match index {
+                0 => drop(rebuild(&schema.url, Options::default(), |_| {}).unwrap()),
+                1 => drop(store.session("a").unwrap().fork(new, None).unwrap()),
+                2 => _ = (say(store, &new, "New"), say(store, "b", "More")),
+                _ => assert!(store.reader().events(Sequence(1)).all(|it| it.is_ok())),
+            }
+        }
+    });
+    assert_sound(&schema.url);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
-use turnstore::{Compact, ErrorCode, Options, Reader};
+use turnstore::{Compact, Describe, ErrorCode, List, Options, Reader};
 
 use super::relay::Relay;
 use super::*;
@@ -120,4 +120,38 @@ fn a_role_that_has_only_an_empty_schema_and_two_connections_is_enough() {
     });
     stores[0].session("0").unwrap().fork("fork", None).unwrap();
     schema.sql(&format!("drop owned by {name}; drop role {name}"));
+}
+
+#[test]
+#[ignore = "needs TURNSTORE_POSTGRES"]
+fn a_host_that_accepts_and_says_nothing_is_passed_over() {
+    let (schema, frozen) = (Schema::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let url = schema.url.replace('@', &format!("@{},", frozen.local_addr().unwrap()));
+    let store = Store::open(url + "&connect_timeout=1&target_session_attrs=read-write").unwrap();
+    assert_eq!(say(&store, "s", "Hello"), Revision(1));
+}
+
+#[test]
+#[ignore = "needs TURNSTORE_POSTGRES"]
+fn a_schema_with_the_tables_of_another_program_is_left_alone() {
+    let schema = Schema::new();
+    schema.sql(&format!("create schema {}; create table migrations (id integer)", schema.name));
+    let refusal = Store::open(&schema.url).unwrap_err().to_string();
+    assert!(refusal.contains("tables that are not turnstore's"), "{refusal}");
+}
+
+#[test]
+#[ignore = "needs TURNSTORE_POSTGRES"]
+fn a_page_of_titles_takes_two_round_trips() {
+    let schema = Schema::new();
+    let ([store], (relay, url)) = (open(&schema), Relay::to(&schema));
+    let titles = Vec::from_iter((10..60).map(|it| it.to_string()));
+    for title in &titles {
+        store.session(title).unwrap().describe(&Describe::default().title(title)).unwrap();
+    }
+    let cold = Reader::open_with(url + "&pool_size=1", Options::default().cache_bytes(0)).unwrap();
+    let page = || cold.list(&List::default().limit(99)).unwrap().sessions;
+    let (_prepared, before) = (page(), relay.trips.load(SeqCst));
+    assert!(page().into_iter().flat_map(|it| it.title).eq(titles));
+    assert_eq!(relay.trips.load(SeqCst) - before, 2);
 }

@@ -101,6 +101,12 @@ fn no_fork_slips_past_a_removal_and_no_two_parents_close_a_circle() {
         assert_eq!(fork.row().unwrap().projected_tokens, tokens(&fork.context().unwrap()));
         assert!(!heard(&stores[1], &b).concat().contains("secret"));
 
+        stores[0].session(&a).unwrap().fork(&d, None).unwrap();
+        at_once(&stores, |index, store| match index {
+            0 => drop(store.session(&a).unwrap().erase(&[Revision(1)], "again").unwrap()),
+            _ => _ = prune(store, &d).unwrap(),
+        });
+
         say(&stores[0], &c, "Hello");
         let raced = at_once(&stores, |index, store| match index {
             0 => prune(store, &c).map(drop),
@@ -190,6 +196,9 @@ fn processes_that_are_given_a_workspace_keep_its_files() {
     assert_eq!(schema.sql("select count(*) from events"), ["12"]);
     stores[1].session("0").unwrap().erase(&[Revision(3)], "asked").unwrap();
     assert!(!file().contains("note 0") && file().contains("note 1"));
+    let [without] = open(&schema);
+    let unreached = without.session("1").unwrap().erase(&[Revision(3)], "asked").unwrap().copies;
+    assert!(file().contains("note 1") && unreached.memory_files[0].path == saved[0]);
     assert_sound(&schema.url);
 }
 

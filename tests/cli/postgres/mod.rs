@@ -143,6 +143,10 @@ fn a_url_that_is_misplaced_or_malformed_is_not_shown_or_taken_for_a_folder() {
         &["salvage", "--to", url],
         &["--store", wrong[0], "exec"],
         &["backup", "--to", wrong[1]],
+        &["--store", "postgresql+psycopg://me:hunter2@db.invalid/app", "exec"],
+        &["--store", "jdbc:postgresql://db.invalid/app?password=hunter2", "exec"],
+        &["--store", "host=db.invalid password=hunter2", "exec"],
+        &["--store", &format!("\"{url}\""), "exec"],
     ] {
         let ran = cli.run(args);
         assert!(ran.code != Some(0) && !format!("{ran:?}").contains("hunter2"), "{ran:?}");

@@ -22,6 +22,8 @@ pub(crate) struct Address {
     /// The URL without its password, and with only those parameters that tell stores apart.
     pub name: String,
     pub(super) config: Config,
+    /// The same for each host by itself.
+    pub(super) hosts: Vec<Config>,
     pub(super) tls: Tls,
     pub(super) schema: String,
     pub(super) pool_size: usize,
@@ -66,7 +68,13 @@ impl Address {
         };
         let tls = Tls { trust, roots: roots.filter(|it| it != "system"), identity };
         add_defaults(config.ssl_mode(mode));
-        Ok(Self { name: name(&config, &schema)?, config, tls, schema, pool_size })
+        let mut hosts = Vec::new();
+        for url in each_host(url) {
+            let mut config = split(&url)?.0;
+            add_defaults(config.ssl_mode(mode));
+            hosts.push(config);
+        }
+        Ok(Self { name: name(&config, &schema)?, config, hosts, tls, schema, pool_size })
     }
 }
 
@@ -95,6 +103,13 @@ fn split(url: &str) -> Result<(Config, BTreeMap<&str, String>)> {
         }
     })?;
     Ok((config, ours))
+}
+
+/// The URL once for each host, where it lists several.
+fn each_host(url: &str) -> Vec<String> {
+    let (user, rest) = url.split_at(url.find('@').map_or(0, |at| at + 1));
+    let (hosts, rest) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
+    hosts.split(',').map(|host| format!("{user}{host}{rest}")).collect()
 }
 
 /// The library's own would let a request wait for hours on a host that has gone.

@@ -1,7 +1,7 @@
 //! One connection from a pool. It goes back only if it is as clean as it came.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use deadpool_postgres::Object;
@@ -16,6 +16,9 @@ use crate::store::storage::closed;
 /// For a statement whose work grows with the store.
 const LONG_PATIENCE: Duration = Duration::from_secs(3600);
 
+/// The slowest network on which a large write must get through.
+const BYTES_A_SECOND: usize = 256 << 10;
+
 /// Each statement must see what was committed before it, whatever the server's default is.
 pub(super) const BEGIN: &str = "begin isolation level read committed";
 
@@ -28,6 +31,8 @@ pub(super) struct Connection {
     is_in_transaction: AtomicBool,
     has_failed: AtomicBool,
     is_lost: AtomicBool,
+    /// What is added to each wait, once much is being sent.
+    more_seconds: AtomicU64,
 }
 
 /// A column of a row. It has another type only if somebody has changed our tables.
@@ -43,8 +48,15 @@ pub(super) fn only<'a, T: FromSql<'a>>(rows: &'a [Row], name: &str) -> Result<T>
 
 impl Connection {
     pub(super) fn new(database: Arc<Database>, client: Object) -> Self {
-        let (is_in_transaction, has_failed, is_lost) = Default::default();
-        Self { database, client: Some(client), is_in_transaction, has_failed, is_lost }
+        let (is_in_transaction, has_failed, is_lost, more_seconds) = Default::default();
+        Self {
+            database,
+            client: Some(client),
+            is_in_transaction,
+            has_failed,
+            is_lost,
+            more_seconds,
+        }
     }
 
     pub(super) fn is_lost(&self) -> bool {
@@ -60,6 +72,7 @@ impl Connection {
         patience: Duration,
         request: impl Future<Output = Result<T, tokio_postgres::Error>>,
     ) -> Result<T> {
+        let patience = patience + Duration::from_secs(self.more_seconds.load(Relaxed));
         let error = match timeout(patience, request).await {
             Ok(Ok(answer)) => {
                 self.database.has_answered();
@@ -102,6 +115,14 @@ impl Connection {
     pub(super) async fn begin(&self, how: &str) -> Result<()> {
         self.is_in_transaction.store(true, Relaxed);
         self.say(how).await
+    }
+
+    /// To the server, a transaction is idle until the whole of its next statement has arrived.
+    pub(super) async fn allow_for(&self, bytes: usize) -> Result<()> {
+        let seconds @ 2.. = (bytes / BYTES_A_SECOND) as u64 else { return Ok(()) };
+        self.more_seconds.store(seconds, Relaxed);
+        self.say(&format!("set local idle_in_transaction_session_timeout = '{}s'", 10 + seconds))
+            .await
     }
 
     /// Begins a transaction, unless one is open, and runs a statement in the same round trip.

@@ -7,7 +7,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use deadpool_postgres::{Manager, Pool, PoolError, QueueMode};
+use deadpool_postgres::{ConfigConnectImpl, Manager, Pool, PoolError, QueueMode};
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio_postgres::Row;
@@ -15,6 +15,7 @@ use tokio_postgres::error::SqlState;
 
 use super::Address;
 use super::connection::{Connection, Params};
+use super::hosts::Hosts;
 use crate::error::{Error, ErrorCode, IoContext, Result};
 use crate::store::storage::closed;
 
@@ -38,10 +39,13 @@ pub(super) struct Database {
 impl Database {
     /// It connects only when it is first used.
     pub(super) fn at(address: &Address) -> Result<Arc<Self>> {
-        let Address { name, config, tls, schema, pool_size } = address;
+        let Address { name, config, hosts, tls, schema, pool_size } = address;
         let tls = tls.connector()?;
         let pool = || {
-            let builder = Pool::builder(Manager::new(config.clone(), tls.clone()));
+            let hosts =
+                Hosts { configs: hosts.clone(), plain: ConfigConnectImpl { tls: tls.clone() } };
+            let builder =
+                Pool::builder(Manager::from_connect(config.clone(), hosts, Default::default()));
             let pool = builder
                 .max_size(*pool_size)
                 .queue_mode(QueueMode::Lifo)

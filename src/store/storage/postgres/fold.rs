@@ -76,7 +76,7 @@ impl Fold {
     }
 
     /// For the fold of a whole log: puts its rows in place of those that there are. No other
-    /// transaction may be using the tables.
+    /// transaction may be writing to the tables.
     pub(super) async fn replace_rows(&self, connection: &Connection) -> Result<()> {
         let clear = "delete from turnstore.sessions; delete from turnstore.unsaved_notes;
             delete from turnstore.derived";
@@ -90,9 +90,10 @@ impl Fold {
         }
         rows.write(connection, false).await?;
         self.write_notes(connection).await?;
+        connection.script("select pg_advisory_xact_lock(turnstore.id(), 0)").await?;
         let counters = "insert into turnstore.derived select $1 from
             setval('turnstore.numbers', greatest($2, (select last_value from turnstore.numbers))) a,
-            setval('turnstore.clock', $3) b";
+            setval('turnstore.clock', greatest($3, (select last_value from turnstore.clock))) b";
         let (version, last) = (i64::from(VERSION), int(self.last.0));
         connection.query(counters, &[&version, &last, &self.store.written_ms]).await.map(drop)
     }

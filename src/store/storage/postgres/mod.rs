@@ -9,6 +9,7 @@ mod connection;
 mod database;
 mod fold;
 mod guesses;
+mod hosts;
 mod lists;
 mod lookout;
 mod queue;
@@ -28,6 +29,7 @@ use std::time::{Instant, SystemTime};
 
 use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_postgres::Row;
 
 pub(crate) use self::address::Address;
@@ -65,7 +67,15 @@ pub(crate) struct Postgres {
     queue: Arc<Queue>,
     lookout: Arc<Lookout>,
     guesses: Guesses,
+    /// Forks can all be waiting for one removal, and may not take every connection for that.
+    forking: Arc<Semaphore>,
     bearings: Mutex<Bearings>,
+}
+
+/// What a [`Hold`] is here: an open transaction that has the locks.
+struct Held {
+    connection: Arc<Connection>,
+    _fork: Option<OwnedSemaphorePermit>,
 }
 
 struct Bearings {
@@ -102,9 +112,9 @@ impl Postgres {
             }
             schema::is_outdated(&connection).await
         })?;
-        match rebuilds || is_outdated {
-            true => whole::rebuild(connection, rebuilds, progress)?,
-            false => drop(connection),
+        drop(connection);
+        if rebuilds || is_outdated {
+            whole::rebuild(&database, rebuilds, progress)?;
         }
         Self::new(database, options)
     }
@@ -113,7 +123,9 @@ impl Postgres {
         let (time, cache) = ((SystemTime::now(), Instant::now()), Cache::new(0, 0).into());
         let bearings = Bearings { time, cache_is_for: None, cache }.into();
         let (queue, lookout) = (Queue::new(database.clone()), Lookout::start(&database));
-        let it = Self { database, options, queue, lookout, guesses: Guesses::new(), bearings };
+        let forking = Semaphore::new(database.patient.status().max_size.div_ceil(2)).into();
+        let it =
+            Self { database, options, queue, lookout, guesses: Guesses::new(), forking, bearings };
         it.ask_bearings().map(|()| it)
     }
 
@@ -145,13 +157,24 @@ impl Postgres {
         self.bearings.lock().cache.clone()
     }
 
-    /// Nobody can know that another process has crashed, so a flush dies only by its deadline.
     fn stored(&self, state: SessionState) -> StoredSession<'_> {
-        let (events, recovered) = (session::Events::new(&self.database, &state), Sequence(0));
-        StoredSession::new(self, state, recovered, Mark::default(), Box::new(events), self.cache())
+        let events = session::Events::new(&self.database, &state);
+        self.stored_with(state, events)
     }
 
-    fn held(&self, Claim { sessions, guarded }: Claim<'_>) -> Result<Arc<Connection>> {
+    /// Nobody can know that another process has crashed, so a flush dies only by its deadline.
+    fn stored_with<'a>(
+        &'a self,
+        state: SessionState,
+        events: session::Events<'a>,
+    ) -> StoredSession<'a> {
+        let (recovered, events) = (Sequence(0), Box::new(events));
+        StoredSession::new(self, state, recovered, Mark::default(), events, self.cache())
+    }
+
+    fn held(&self, Claim { sessions, guarded }: Claim<'_>) -> Result<Held> {
+        let turn = || self.database.wait(self.forking.clone().acquire_owned()).ok();
+        let _fork = (guarded == Some(Guarded::Fork)).then(turn).flatten();
         let keys = each(sessions, |it| it.as_str().as_bytes());
         let guarded = guarded.map(|it| match it {
             Guarded::Fork => "fork",
@@ -164,7 +187,7 @@ impl Postgres {
         });
         let connection = self.database.wait(holding)?.0;
         connection.keep_alive();
-        Ok(connection)
+        Ok(Held { connection, _fork })
     }
 }
 
@@ -184,8 +207,11 @@ impl Storage for Postgres {
         Ok(self.states("where id = $1", &[&int(id.0)])?.pop().map(|it| self.stored(it)))
     }
 
-    fn listed(&self, state: &SessionState) -> Result<Option<StoredSession<'_>>> {
-        Ok(Some(self.stored(state.clone())))
+    fn titled(&self, states: &[&SessionState]) -> Result<Vec<Option<StoredSession<'_>>>> {
+        let all = session::Events::with_titles(&self.database, states)?;
+        let stored =
+            states.iter().zip(all).map(|(state, it)| self.stored_with((*state).clone(), it));
+        Ok(stored.map(Some).collect())
     }
 
     fn hold(&self, claim: Claim<'_>) -> Result<Hold> {
@@ -200,7 +226,7 @@ impl Storage for Postgres {
     }
 
     fn commit(&self, base: Option<&SessionState>, mut commit: Commit) -> Result<Outcome> {
-        let hold = commit.hold.0.take().and_then(|it| it.downcast::<Arc<Connection>>().ok());
+        let hold = commit.hold.0.take().and_then(|it| it.downcast::<Held>().ok());
         let others: Vec<_> = commit.other_bases().map(|it| it.key.clone()).collect();
         let intents = commit.intents(base);
         let write = Write { base: base.cloned(), commit, own_ms: self.options.own_time_ms() };
@@ -208,8 +234,8 @@ impl Storage for Postgres {
             None if base.is_some() && intents.is_empty() => self.queue.commit(write)?,
             hold => {
                 let removal = Claim { sessions: &[], guarded: Some(Guarded::Removal) };
-                let connection = hold.map_or_else(|| self.held(removal), |it| Ok(*it))?;
-                self.database.wait(writing::alone(&connection, write))?
+                let held = hold.map_or_else(|| self.held(removal), |it| Ok(*it))?;
+                self.database.wait(writing::alone(&held.connection, write))?
             }
         };
         let Some(events) = written else { return Ok(Outcome::Conflict) };

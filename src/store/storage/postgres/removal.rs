@@ -89,6 +89,7 @@ async fn erase(
             bodies.push(payload.body);
         }
     }
+    connection.allow_for(bodies.iter().map(Vec::len).sum()).await?;
     let sql = "update turnstore.events set (head, body) = (new.head, new.body)
         from unnest($1::bigint[], $2::bytea[], $3::bytea[]) new (sequence, head, body)
         where events.sequence = new.sequence";

@@ -105,6 +105,7 @@ pub(super) struct SessionRow {
     pub id: i64,
     key: Option<Vec<u8>>,
     chain: Vec<u8>,
+    pub last_sequence: i64,
     source: Option<i64>,
     owner: Option<Vec<u8>>,
     parent: Option<Vec<u8>>,
@@ -123,6 +124,7 @@ impl SessionRow {
             id: int(state.id.0),
             key: has_key.then(|| state.key.as_str().into()),
             chain: state.chain.into(),
+            last_sequence: int(state.sequence.0),
             source: state.source().map(|it| int(it.0)),
             owner: description.owner.as_deref().map(Into::into),
             parent: description.parent.as_ref().map(|it| it.as_str().into()),
@@ -138,6 +140,7 @@ impl SessionRow {
             id: column(row, "id")?,
             key: column(row, "key")?,
             chain: column(row, "chain")?,
+            last_sequence: column(row, "last_sequence")?,
             source: column(row, "source")?,
             owner: column(row, "owner")?,
             parent: column(row, "parent")?,
@@ -212,15 +215,16 @@ const WRITE: &str = "
             unnest($4::bytea[]), unnest($5::smallint[]), unnest($6::boolean[]),
             unnest($7::bytea[]), unnest($8::bytea[]), unnest($9::bytea[]))
     insert into turnstore.sessions
-        (id, key, chain, source, owner, parent, active_minute, active_ms, active_sequence, state)
+        (id, key, chain, source, owner, parent, active_minute, active_ms, active_sequence, state,
+            last_sequence)
     select unnest($10::bigint[]), unnest($11::bytea[]), unnest($12::bytea[]),
             unnest($13::bigint[]), unnest($14::bytea[]), unnest($15::bytea[]),
             unnest($16::bigint[]), unnest($17::bigint[]), unnest($18::bigint[]),
-            unnest($19::bytea[])
+            unnest($19::bytea[]), unnest($20::bigint[])
     on conflict (id) do update set
-        (chain, owner, parent, active_minute, active_ms, active_sequence, state) =
+        (chain, owner, parent, active_minute, active_ms, active_sequence, state, last_sequence) =
         (excluded.chain, excluded.owner, excluded.parent, excluded.active_minute,
-            excluded.active_ms, excluded.active_sequence, excluded.state)";
+            excluded.active_ms, excluded.active_sequence, excluded.state, excluded.last_sequence)";
 
 /// One column of some rows, as a parameter.
 pub(super) fn each<'a, R, T>(rows: &'a [R], column: impl Fn(&'a R) -> T) -> Vec<T> {
@@ -242,8 +246,9 @@ impl Rows {
 
     /// Leaves it empty.
     pub(super) async fn write(&mut self, connection: &Connection, commits: bool) -> Result<()> {
-        let Self { events, sessions, .. } = &std::mem::take(self);
-        let params: [&(dyn tokio_postgres::types::ToSql + Sync); 19] = [
+        let Self { events, sessions, bytes } = &std::mem::take(self);
+        connection.allow_for(*bytes).await?;
+        let params: [&(dyn tokio_postgres::types::ToSql + Sync); 20] = [
             &each(events, |it| it.0.sequence),
             &each(events, |it| it.0.session),
             &each(events, |it| it.0.revision),
@@ -263,6 +268,7 @@ impl Rows {
             &each(sessions, |it| it.active[1]),
             &each(sessions, |it| it.active[2]),
             &each(sessions, |it| &it.state),
+            &each(sessions, |it| it.last_sequence),
         ];
         match commits {
             true => connection.commit_with(WRITE, &params).await,

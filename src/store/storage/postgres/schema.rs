@@ -15,7 +15,7 @@ async fn applied(connection: &Connection) -> Result<Option<usize>> {
     let database = &connection.database;
     let sql = "select current_setting('server_version_num')::integer / 10000 as server,
         exists(select from pg_namespace where nspname = $1) as has_schema,
-        exists(select from pg_tables where schemaname = $1 and tablename = 'migrations') as is_ours";
+        array(select tablename::text from pg_tables where schemaname = $1) as tables";
     let found = connection.query(sql, &[&database.schema]).await?;
     let unsupported =
         |cause| Err(Error::new(ErrorCode::UnsupportedFormat, cause).at(&database.name));
@@ -24,8 +24,14 @@ async fn applied(connection: &Connection) -> Result<Option<usize>> {
             "it is PostgreSQL {server}; turnstore needs {OLDEST_SERVER} or later"
         ));
     }
-    if !only::<bool>(&found, "is_ours")? {
+    let tables = only::<Vec<&str>>(&found, "tables")?;
+    if tables.is_empty() {
         return Ok(only::<bool>(&found, "has_schema")?.then_some(0));
+    }
+    if !["migrations", "derived"].iter().all(|it| tables.contains(it)) {
+        let cause =
+            "its schema has tables that are not turnstore's; name another with ?schema=NAME";
+        return Err(Error::new(ErrorCode::NoStore, cause).at(&database.name));
     }
     let sql = "select version, name from turnstore.migrations order by version desc limit 1";
     let last = connection.query(sql, &[]).await?;

@@ -53,6 +53,24 @@ impl<'a> Events<'a> {
         Self { database, id: state.id, key: state.key.clone(), own, held }
     }
 
+    /// For each of these sessions, with the event of its title fetched already.
+    pub(super) fn with_titles(
+        database: &'a Arc<Database>,
+        states: &[&SessionState],
+    ) -> Result<Vec<Self>> {
+        let sql = "select place, sequence, revision, head, body
+            from unnest($1::bigint[], $2::bigint[]) with ordinality wanted (session, revision, place)
+            join turnstore.events using (session, revision)";
+        let titles = each(states, |it| it.description.title.map(|it| int(it.0)));
+        let mut all = each(states, |it| Self::new(database, it));
+        for row in database.read(sql, &[&each(states, |it| int(it.id.0)), &titles])? {
+            if let Some(events) = all.get_mut(number(&row, "place")? as usize - 1) {
+                events.held.get_mut().take(vec![row])?;
+            }
+        }
+        Ok(all)
+    }
+
     /// Shows `read` the event's row. `None` if it was lost.
     fn with<T>(
         &self,

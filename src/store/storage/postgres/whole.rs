@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::time::Duration;
 
 use tokio_postgres::Row;
 
@@ -12,9 +14,9 @@ use super::lists::MOST_ROWS;
 use super::rows::{Derived, Rows, STATEMENT_BYTES, SessionRow, each, number};
 use super::scan::{SMALL_BODY, each_event, with_body};
 use super::{Address, removal, schema};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorCode, Result};
 use crate::event::Event;
-use crate::ids::{Revision, Sequence, SessionKey};
+use crate::ids::{Revision, Sequence, SessionId, SessionKey};
 use crate::log::frame::{Fault, Frame, Payload};
 use crate::projection::store::Intents;
 use crate::store::storage::IndexState;
@@ -22,11 +24,12 @@ use crate::store::storage::local::Progress;
 
 const ALL: (Sequence, Sequence) = (Sequence(0), Sequence(u64::MAX));
 
-/// Sessions first, as a writer takes them.
-const LOCK_OUT: &str = "lock table turnstore.sessions, turnstore.events, turnstore.unsaved_notes";
+/// A wait for a table's lock holds up all who come after it, among them those whom it waits for. So
+/// it is given up soon, and tried again this often.
+const LOCK_ATTEMPTS: usize = 60;
 
 /// The tables as they stand at one moment.
-pub(crate) struct Tables(Connection);
+pub(crate) struct Tables(Arc<Connection>);
 
 /// An event's number, its frame unless that is unsound, and its body.
 pub(crate) type Stored<'a> = (Sequence, Result<Frame, Fault>, &'a [u8]);
@@ -38,8 +41,49 @@ impl Tables {
         database.wait(async {
             let connection = database.connect(&database.patient).await?;
             connection.begin("begin isolation level repeatable read read only").await?;
-            schema::must_be_current(&connection).await.map(|()| Self(connection))
+            schema::must_be_current(&connection).await.map(|()| Self(connection.into()))
         })
+    }
+
+    /// Runs `first` in a transaction, and then locks the tables in this mode until that ends.
+    fn locked(
+        database: &Arc<Database>,
+        mode: &str,
+        first: impl AsyncFn(&Connection) -> Result<()>,
+    ) -> Result<Self> {
+        let lock = format!(
+            "set local idle_in_transaction_session_timeout = '10s'; set local lock_timeout = '300ms';
+            lock table turnstore.sessions, turnstore.events, turnstore.unsaved_notes in {mode} mode;
+            set local lock_timeout = '20s'"
+        );
+        let mut attempts = 1;
+        database.wait(async {
+            loop {
+                let connection = Arc::new(database.connect(&database.patient).await?);
+                connection.begin(BEGIN).await?;
+                first(&connection).await?;
+                match connection.script(&lock).await {
+                    Err(cause) if cause.code() == ErrorCode::Locked && attempts < LOCK_ATTEMPTS => {
+                    }
+                    locked => {
+                        return locked.map(|()| connection.keep_alive()).map(|()| Self(connection));
+                    }
+                }
+                attempts += 1;
+                drop(connection);
+                tokio::time::sleep(Duration::from_millis(700)).await;
+            }
+        })
+    }
+
+    /// The sessions whose rows name a last event that is not there, by its number. The rows are the
+    /// only sign of that, since a number can also have gone unused.
+    pub(crate) fn cut_short(&self) -> Result<BTreeMap<Sequence, (SessionId, SessionKey)>> {
+        let sql = "select * from turnstore.sessions
+            where not exists (select from turnstore.events where sequence = last_sequence)";
+        let number = |it: i64| Sequence(it.unsigned_abs());
+        let named = |it: SessionRow| (number(it.last_sequence), (number(it.id), it.name()));
+        self.ask(sql, &[])?.iter().map(|row| SessionRow::read(row).map(named)).collect()
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -125,17 +169,21 @@ impl Tables {
     }
 }
 
-/// Derives all rows again: always, or only if they are outdated. Other processes wait meanwhile.
-pub(super) fn rebuild(connection: Connection, always: bool, progress: Progress<'_>) -> Result<()> {
-    let tables = Tables(connection);
+/// Derives all rows again: always, or only if they are outdated. Other writers wait meanwhile.
+pub(super) fn rebuild(
+    database: &Arc<Database>,
+    always: bool,
+    progress: Progress<'_>,
+) -> Result<()> {
+    let tables = Tables::locked(database, "exclusive", async |_| Ok(()))?;
     let connection = &tables.0;
-    let is_outdated = tables.wait(async {
-        connection.begin(BEGIN).await?;
-        connection.script(LOCK_OUT).await?;
-        schema::is_outdated(connection).await
-    })?;
-    if !(always || is_outdated) {
+    if !(tables.wait(schema::is_outdated(connection))? || always) {
         return tables.wait(connection.roll_back());
+    }
+    if let Some((sequence, _)) = tables.cut_short()?.first_key_value() {
+        let remedy = "see `turnstore verify` and `turnstore salvage`";
+        let cause = format!("nothing was rebuilt, since event {sequence} is missing; {remedy}");
+        return Err(Error::damaged(cause).at(tables.name()));
     }
     let (fold, misfiled) = tables.fold(progress)?;
     // First out of each other's way, since no two may have one place.
@@ -168,28 +216,21 @@ pub(crate) struct Filling {
 impl Filling {
     pub(crate) fn start(address: &Address) -> Result<Self> {
         let database = Database::at(address)?;
-        let connection = database.wait(async {
-            let connection = database.connect(&database.patient).await?;
-            connection.begin(BEGIN).await?;
-            schema::migrate(&connection).await?;
-            // Also before the lock, which would stop a store that is in use.
-            for locks in [false, true] {
-                if locks {
-                    connection.script(LOCK_OUT).await?;
-                }
-                if !connection.query("select from turnstore.events limit 1", &[]).await?.is_empty()
-                {
-                    let remedy = "name another database, or another schema with ?schema=NAME";
-                    return Err(Error::bad_request(format!(
-                        "{} is not empty; {remedy}",
-                        database.name
-                    )));
-                }
+        let must_be_empty = async |connection: &Connection| {
+            if connection.query("select from turnstore.events limit 1", &[]).await?.is_empty() {
+                return Ok(());
             }
-            Ok(connection)
+            let remedy = "name another database, or another schema with ?schema=NAME";
+            Err(Error::bad_request(format!("{} is not empty; {remedy}", database.name)))
+        };
+        // Also before the lock, which would stop a store that is in use.
+        let tables = Tables::locked(&database, "access exclusive", async |connection| {
+            schema::migrate(connection).await?;
+            must_be_empty(connection).await
         })?;
+        tables.wait(must_be_empty(&tables.0))?;
         let (fold, rows, intents) = Default::default();
-        Ok(Self { tables: Tables(connection), fold, rows, intents })
+        Ok(Self { tables, fold, rows, intents })
     }
 
     pub(crate) fn push(
