@@ -18,7 +18,8 @@ struct Cluster {
 
 impl Cluster {
     fn new() -> Self {
-        let mut it = Self { folder: TempDir::new().unwrap(), url: String::new() };
+        // The server's own user must be able to reach it.
+        let mut it = Self { folder: TempDir::new_in("/tmp").unwrap(), url: String::new() };
         it.url = it.tell("start").expect("the server did not start");
         it
     }
