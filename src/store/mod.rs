@@ -9,7 +9,7 @@
 mod api;
 pub(crate) mod command;
 pub(crate) mod location;
-pub(crate) mod memory_file;
+mod memory_file;
 mod options;
 pub(crate) mod storage;
 

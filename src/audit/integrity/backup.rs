@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 #[cfg(feature = "postgres")]
 use super::database;
-use super::destination::Destination;
+use super::destination::{Destination, UNREADABLE};
 use super::files;
 use super::report::{Progress, Stage, Verified, Watcher};
 use super::source::log_of;
@@ -54,7 +54,7 @@ fn between_folders(folder: &Path, to: &Path, watcher: Watcher<'_>) -> Result<Ver
     if !report.ok {
         // The source's own damage has a place that outlasts the copy.
         verify_log(&source, None, watcher)?.0.or_refuse("no backup was made")?;
-        return report.or_refuse("no backup was made, since the copy does not read back");
+        return report.or_refuse(UNREADABLE);
     }
     destination.copy_workspace(&mut Err)?;
     destination.finish()?;

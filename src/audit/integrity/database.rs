@@ -5,7 +5,7 @@
 
 use std::path::Path;
 
-use super::destination::Destination;
+use super::destination::{Destination, UNREADABLE, WORKSPACE};
 use super::new_log::{NewLog, own_event};
 use super::report::{Affected, Finding, FindingKind, LogPlace, Stage, Verified, Watcher};
 use super::source::{Source, Visit};
@@ -18,15 +18,11 @@ use crate::ids::Sequence;
 use crate::log::Position;
 use crate::log::frame::{Frame, Payload, Stamp};
 use crate::log::recovery::Reach;
-use crate::projection::store::StoreState;
 use crate::store::location::Location;
-use crate::store::storage::IndexState;
-use crate::store::storage::local::Progress;
 use crate::store::storage::postgres::Address;
 use crate::store::storage::postgres::whole::Filling;
 pub(super) use crate::store::storage::postgres::whole::Tables;
-
-const UNREADABLE: &str = "no backup was made, since the copy does not read back";
+use crate::store::storage::{IndexState, Progress};
 
 impl Source for Tables {
     fn walk(&self, _: Reach, progress: Progress<'_>, visit: Visit<'_>) -> Result<End> {
@@ -131,17 +127,16 @@ pub(super) fn back_up_to_database(
     let source = super::source::open(from)?;
     // The copy cannot show that an event was taken out, where its source can.
     verify_log(&*source, None, watcher)?.0.or_refuse("no backup was made")?;
-    let (mut filling, mut store) = (Filling::start(to)?, StoreState::default());
+    let mut filling = Filling::start(to)?;
     let mut next = Position::START.next;
     copy(&*source, watcher, |frame, payload| {
         next = frame.end().next;
         if frame.is_filler() {
             return Ok(());
         }
-        let event = codec::decode(&frame)?;
-        store.apply(&event);
-        filling.push(&event, payload, frame.stamp.starts_commit)
+        filling.push(&codec::decode(&frame)?, payload, frame.stamp.starts_commit)
     })?;
+    let store = filling.store();
     if !store.intents.is_empty() {
         let (event, payload) = own_event(next, StoreFact::Rewritten, store.written_ms)?;
         filling.push(&event, payload, true)?;
@@ -149,7 +144,7 @@ pub(super) fn back_up_to_database(
     filling.complete(Sequence(next.0 - 1))?;
     let mut report = verify_log(&filling.tables, None, watcher)?.0.or_refuse(UNREADABLE)?;
     filling.finish()?;
-    if let Some(files) = from.folder().map(|it| it.join("workspace")).filter(|it| it.is_dir()) {
+    if let Some(files) = from.folder().map(|it| it.join(WORKSPACE)).filter(|it| it.is_dir()) {
         let message =
             format!("{} is not copied; the notes in it are in the log too", files.display());
         report.notes.push(Finding::new(FindingKind::NotCopied, message));

@@ -11,7 +11,8 @@ use crate::error::{Error, IoContext, Result};
 use crate::log::disk::{Disk, Folder, create_folder, sync_folder};
 
 const UNFINISHED_LOG: &str = "log.unfinished";
-const WORKSPACE: &str = "workspace";
+pub(super) const WORKSPACE: &str = "workspace";
+pub(super) const UNREADABLE: &str = "no backup was made, since the copy does not read back";
 
 pub(super) struct Destination {
     folder: PathBuf,

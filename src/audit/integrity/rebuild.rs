@@ -24,7 +24,7 @@ pub struct Rebuilt {
 /// Throws away the index of the store at `location`, and derives it again. It never creates a store.
 ///
 /// It is a writer, and finishes what a crash left unfinished. In a folder it fails with
-/// [`ErrorCode::Locked`] beside another; in PostgreSQL all other processes wait for it. `options`
+/// [`ErrorCode::Locked`] beside another; in PostgreSQL other writers wait for it. `options`
 /// should name the workspaces, since unsaved notes go there.
 pub fn rebuild(
     location: impl AsRef<Path>,

@@ -11,9 +11,8 @@ use crate::log::disk::{Disk, Folder};
 use crate::log::recovery::Reach;
 use crate::log::segment;
 use crate::store::location::Location;
-use crate::store::storage::IndexState;
-use crate::store::storage::local::Progress;
 use crate::store::storage::local::inspection::compare_index;
+use crate::store::storage::{IndexState, Progress};
 
 pub(super) type Visit<'a> = &'a mut dyn FnMut(Step<'_>) -> Result<()>;
 

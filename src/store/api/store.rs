@@ -7,10 +7,10 @@ use super::{Reader, Session};
 use crate::error::Result;
 use crate::store::command::Shared;
 use crate::store::location::Location;
-use crate::store::storage::Storage;
-use crate::store::storage::local::{Local, Progress, Saved};
+use crate::store::storage::local::{Local, Saved};
 #[cfg(feature = "postgres")]
 use crate::store::storage::postgres::Postgres;
+use crate::store::storage::{Progress, Storage};
 use crate::store::{Options, Prune, Pruned};
 
 /// A store, open for writing. A folder has one such process at a time, and a store in PostgreSQL

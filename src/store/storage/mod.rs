@@ -50,6 +50,9 @@ pub(crate) enum Outcome {
     Conflict,
 }
 
+/// Is told how much is done, and how much there is in all.
+pub(crate) type Progress<'a> = &'a mut dyn FnMut(u64, u64);
+
 /// How the index stands to the log.
 #[derive(Debug)]
 pub(crate) enum IndexState {

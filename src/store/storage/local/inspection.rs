@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::index::Index;
-use super::opening::{Progress, fold};
+use super::opening::fold;
 use crate::error::{IoContext, Result};
 use crate::event::content::random;
 use crate::ids::{SessionId, SessionKey};
@@ -16,7 +16,7 @@ use crate::log::disk::Folder;
 use crate::log::recovery::{Tail, survey};
 use crate::log::segments::Segments;
 use crate::store::Options;
-use crate::store::storage::IndexState;
+use crate::store::storage::{IndexState, Progress};
 
 /// A temporary folder that only its owner can enter.
 struct Scratch(PathBuf);

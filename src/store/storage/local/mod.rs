@@ -26,12 +26,12 @@ use parking_lot::{Mutex, RwLock};
 
 use self::index::Offsets;
 use self::open_log::OpenLog;
-pub(crate) use self::opening::{Progress, Saved};
+pub(crate) use self::opening::Saved;
 use self::reserve::Reserve;
 use super::changes::{POLL, Watch, Watchers};
 use super::commit::Commit;
 use super::hold::{Claim, Hold};
-use super::{Mark, Outcome, Storage, StoredSession, closed};
+use super::{Mark, Outcome, Progress, Storage, StoredSession, closed};
 use crate::error::{Error, ErrorCode, Result};
 use crate::event::Event;
 use crate::ids::{Revision, Sequence, SessionId, SessionKey};

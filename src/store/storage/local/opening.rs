@@ -19,10 +19,8 @@ use crate::log::segments::Segments;
 use crate::log::writer::{self, Writer};
 use crate::log::{Location, Position};
 use crate::store::Options;
+use crate::store::storage::Progress;
 use crate::store::storage::cache::Cache;
-
-/// Is told the events done and the events in all.
-pub(crate) type Progress<'a> = &'a mut dyn FnMut(u64, u64);
 
 /// What is made of the index that was published.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -21,8 +21,7 @@ const OURS: [&str; 6] = ["schema", "pool_size", "sslmode", "sslrootcert", "sslce
 pub(crate) struct Address {
     /// The URL without its password, and with only those parameters that tell stores apart.
     pub name: String,
-    pub(super) config: Config,
-    /// The same for each host by itself.
+    /// One for each host, in the order in which they are tried.
     pub(super) hosts: Vec<Config>,
     pub(super) tls: Tls,
     pub(super) schema: String,
@@ -36,7 +35,7 @@ fn refusal(cause: impl std::fmt::Display) -> Error {
 impl Address {
     /// `url` is what follows `postgres://`.
     pub(crate) fn parse(url: &str) -> Result<Self> {
-        let (mut config, mut ours) = split(url)?;
+        let (whole, mut ours) = split(url)?;
         let schema = ours.remove("schema").unwrap_or_else(|| DEFAULT_SCHEMA.into());
         let is_plain = |it: u8| it.is_ascii_lowercase() || it.is_ascii_digit() || it == b'_';
         if !(1..=63).contains(&schema.len()) || !schema.bytes().all(is_plain) {
@@ -67,14 +66,13 @@ impl Address {
             (certificate, key) => certificate.zip(key),
         };
         let tls = Tls { trust, roots: roots.filter(|it| it != "system"), identity };
-        add_defaults(config.ssl_mode(mode));
         let mut hosts = Vec::new();
         for url in each_host(url) {
             let mut config = split(&url)?.0;
             add_defaults(config.ssl_mode(mode));
             hosts.push(config);
         }
-        Ok(Self { name: name(&config, &schema)?, config, hosts, tls, schema, pool_size })
+        Ok(Self { name: name(&whole, &schema)?, hosts, tls, schema, pool_size })
     }
 }
 

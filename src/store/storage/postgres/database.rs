@@ -39,13 +39,13 @@ pub(super) struct Database {
 impl Database {
     /// It connects only when it is first used.
     pub(super) fn at(address: &Address) -> Result<Arc<Self>> {
-        let Address { name, config, hosts, tls, schema, pool_size } = address;
+        let Address { name, hosts, tls, schema, pool_size } = address;
         let tls = tls.connector()?;
         let pool = || {
-            let hosts =
-                Hosts { configs: hosts.clone(), plain: ConfigConnectImpl { tls: tls.clone() } };
-            let builder =
-                Pool::builder(Manager::from_connect(config.clone(), hosts, Default::default()));
+            let mut earlier = hosts.clone();
+            let last = earlier.pop().unwrap_or_default();
+            let hosts = Hosts { earlier, plain: ConfigConnectImpl { tls: tls.clone() } };
+            let builder = Pool::builder(Manager::from_connect(last, hosts, Default::default()));
             let pool = builder
                 .max_size(*pool_size)
                 .queue_mode(QueueMode::Lifo)

@@ -8,37 +8,36 @@ use tokio_postgres::{Client, Config, Error};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 /// Less than we wait for an answer. A server goes on waiting for a lock after its client has gone.
-const SETTINGS: &str = "set lock_timeout = '20s'";
+pub(super) const LOCK_TIMEOUT: &str = "set lock_timeout = '20s'";
 
 type Connected = Result<(Client, JoinHandle<()>), Error>;
 
 pub(super) struct Hosts {
-    /// One for each host.
-    pub configs: Vec<Config>,
+    /// Those that are tried before the pool's own.
+    pub earlier: Vec<Config>,
     pub plain: ConfigConnectImpl<MakeRustlsConnect>,
 }
 
 impl Hosts {
     async fn connect_to(&self, config: &Config) -> Connected {
         let (client, task) = self.plain.connect(config).await?;
-        client.batch_execute(SETTINGS).await.map(|()| (client, task))
+        client.batch_execute(LOCK_TIMEOUT).await.map(|()| (client, task))
     }
 }
 
 impl Connect for Hosts {
     /// The library's own time limit ends once a host has accepted, which a frozen one still does.
-    fn connect(&self, all: &Config) -> Pin<Box<dyn Future<Output = Connected> + Send + '_>> {
-        let (all, limit) = (all.clone(), all.get_connect_timeout().copied().unwrap_or_default());
+    fn connect(&self, last: &Config) -> Pin<Box<dyn Future<Output = Connected> + Send + '_>> {
+        let (last, limit) = (last.clone(), last.get_connect_timeout().copied().unwrap_or_default());
         Box::pin(async move {
-            let (last, earlier) = self.configs.split_last().unwrap_or((&all, &[]));
-            for config in earlier {
+            for config in &self.earlier {
                 if let Ok(Ok(connected)) =
                     tokio::time::timeout(limit, self.connect_to(config)).await
                 {
                     return Ok(connected);
                 }
             }
-            self.connect_to(last).await
+            self.connect_to(&last).await
         })
     }
 }

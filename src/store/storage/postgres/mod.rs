@@ -45,8 +45,7 @@ use super::cache::Cache;
 use super::changes::Watch;
 use super::commit::Commit;
 use super::hold::{Claim, Guarded, Hold};
-use super::local::Progress;
-use super::{Mark, Outcome, Storage, StoredSession};
+use super::{Mark, Outcome, Progress, Storage, StoredSession};
 use crate::error::Result;
 use crate::event::Event;
 use crate::ids::{Revision, Sequence, SessionId, SessionKey};
@@ -235,7 +234,7 @@ impl Storage for Postgres {
             hold => {
                 let removal = Claim { sessions: &[], guarded: Some(Guarded::Removal) };
                 let held = hold.map_or_else(|| self.held(removal), |it| Ok(*it))?;
-                self.database.wait(writing::alone(&held.connection, write))?
+                self.database.wait(writing::alone(&held.connection, write, &intents))?
             }
         };
         let Some(events) = written else { return Ok(Outcome::Conflict) };

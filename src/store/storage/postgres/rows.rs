@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::event::codec::{self, Record, from_bytes, to_bytes};
 use crate::event::fact::{Fact, StoreFact};
 use crate::event::{Event, content};
-use crate::ids::{Sequence, SessionKey};
+use crate::ids::{Sequence, SessionId, SessionKey};
 use crate::log::frame::{Frame, Payload, Stamp};
 use crate::projection::session::SessionState;
 use crate::projection::{Landmark, VERSION};
@@ -149,10 +149,11 @@ impl SessionRow {
         })
     }
 
-    /// As it has been stored, right or wrong.
-    pub(super) fn name(&self) -> SessionKey {
-        let lost = || SessionKey::lost(Sequence(self.id.unsigned_abs()));
-        self.key.as_deref().and_then(|it| key(it).ok()).unwrap_or_else(lost)
+    /// Its id and key as they have been stored, right or wrong.
+    pub(super) fn session(&self) -> (SessionId, SessionKey) {
+        let id = Sequence(self.id.unsigned_abs());
+        let key = self.key.as_deref().and_then(|it| key(it).ok());
+        (id, key.unwrap_or_else(|| SessionKey::lost(id)))
     }
 }
 

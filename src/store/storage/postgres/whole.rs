@@ -10,6 +10,7 @@ use tokio_postgres::Row;
 use super::connection::{BEGIN, Connection, Params, only};
 use super::database::Database;
 use super::fold::Fold;
+use super::hosts::LOCK_TIMEOUT;
 use super::lists::MOST_ROWS;
 use super::rows::{Derived, Rows, STATEMENT_BYTES, SessionRow, each, number};
 use super::scan::{SMALL_BODY, each_event, with_body};
@@ -18,9 +19,8 @@ use crate::error::{Error, ErrorCode, Result};
 use crate::event::Event;
 use crate::ids::{Revision, Sequence, SessionId, SessionKey};
 use crate::log::frame::{Fault, Frame, Payload};
-use crate::projection::store::Intents;
-use crate::store::storage::IndexState;
-use crate::store::storage::local::Progress;
+use crate::projection::store::{Intents, StoreState};
+use crate::store::storage::{IndexState, Progress};
 
 const ALL: (Sequence, Sequence) = (Sequence(0), Sequence(u64::MAX));
 
@@ -54,7 +54,7 @@ impl Tables {
         let lock = format!(
             "set local idle_in_transaction_session_timeout = '10s'; set local lock_timeout = '300ms';
             lock table turnstore.sessions, turnstore.events, turnstore.unsaved_notes in {mode} mode;
-            set local lock_timeout = '20s'"
+            {LOCK_TIMEOUT}"
         );
         let mut attempts = 1;
         database.wait(async {
@@ -81,8 +81,7 @@ impl Tables {
     pub(crate) fn cut_short(&self) -> Result<BTreeMap<Sequence, (SessionId, SessionKey)>> {
         let sql = "select * from turnstore.sessions
             where not exists (select from turnstore.events where sequence = last_sequence)";
-        let number = |it: i64| Sequence(it.unsigned_abs());
-        let named = |it: SessionRow| (number(it.last_sequence), (number(it.id), it.name()));
+        let named = |it: SessionRow| (Sequence(it.last_sequence.unsigned_abs()), it.session());
         self.ask(sql, &[])?.iter().map(|row| SessionRow::read(row).map(named)).collect()
     }
 
@@ -146,7 +145,7 @@ impl Tables {
             let rows: Vec<_> = rows.iter().map(SessionRow::read).collect::<Result<_>>()?;
             after = rows.get(MOST_ROWS - 1).map(|last| last.id);
             let differs = |row: &SessionRow| wanted.remove(&row.id).as_ref() != Some(row);
-            wrong.extend(rows.into_iter().filter(differs).map(|it| (it.id, it.name())));
+            wrong.extend(rows.into_iter().filter(differs).map(|it| it.session()));
         }
         let mut unsaved = BTreeSet::new();
         for row in self.ask("select * from turnstore.unsaved_notes", &[])? {
@@ -155,8 +154,6 @@ impl Tables {
         }
         let sessions = misfiled.iter().map(|it| it.session).chain(wanted.into_keys());
         let noting = unsaved.symmetric_difference(&fold.store.unsaved_notes).map(|it| it.0);
-        let mut wrong: BTreeMap<_, _> =
-            wrong.into_iter().map(|(id, key)| (Sequence(id.unsigned_abs()), key)).collect();
         for id in sessions.map(|id| Sequence(id.unsigned_abs())).chain(noting) {
             let key = fold.sessions.get(&id).map(|it| it.key.clone());
             wrong.insert(id, key.unwrap_or_else(|| SessionKey::lost(id)));
@@ -245,6 +242,11 @@ impl Filling {
             return Ok(());
         }
         self.tables.wait(self.rows.write(&self.tables.0, false))
+    }
+
+    /// What the events so far say of the store.
+    pub(crate) fn store(&self) -> &StoreState {
+        &self.fold.store
     }
 
     /// Makes the tables whole, so that they can be checked. No number up to `last` is given out again.

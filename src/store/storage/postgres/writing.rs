@@ -16,6 +16,7 @@ use crate::event::fact::StoreFact;
 use crate::ids::{Revision, Sequence};
 use crate::projection::clock::is_set_back;
 use crate::projection::session::SessionState;
+use crate::projection::store::Intents;
 use crate::store::storage::commit::Commit;
 
 pub(super) struct Write {
@@ -91,14 +92,18 @@ pub(super) async fn finish(
 
 /// One write under a hold. An erase or a prune is carried out in the transaction of its intent, so
 /// nothing is ever hidden and yet still there.
-pub(super) async fn alone(connection: &Connection, write: Write) -> Result<Option<Vec<Event>>> {
-    let (intents, own_ms) = (write.commit.intents(write.base.as_ref()), write.own_ms);
+pub(super) async fn alone(
+    connection: &Connection,
+    write: Write,
+    intents: &Intents,
+) -> Result<Option<Vec<Event>>> {
+    let own_ms = write.own_ms;
     let mut writes = vec![write];
     let claimed = if intents.is_empty() && writes[0].base.is_some() {
         claim(connection, &writes).await?
     } else if removal::locks(connection, writes[0].base.as_ref(), &writes[0].commit).await? {
         // This comes first, since followers wait for as long as a number is taken.
-        removal::carry_out(connection, &intents).await?;
+        removal::carry_out(connection, intents).await?;
         let commit = Commit::of_store(StoreFact::Rewritten, None);
         writes.extend((!intents.is_empty()).then_some(Write { base: None, commit, own_ms }));
         let count = writes.iter().map(|it| it.commit.size().0).sum();
