@@ -6,7 +6,7 @@ use super::Hash;
 use super::flush::{FlushBegan, FlushEnded, FlushMarker, FlushSkip, Note};
 use super::load::Extra;
 use super::session::{Described, Forked};
-use super::snapshot::{PartRef, Snapshot};
+use super::snapshot::{PartRef, Snapshot, Trim};
 use crate::ids::{Cycle, FlushId, Revision, Sequence, SessionId, SessionKey};
 use crate::message::{Dialect, Role, Spent};
 use crate::silence::{Disposition, Expects, Shown};
@@ -28,6 +28,7 @@ impl Fact {
             Self::Public(PublicFact::Rewound(it) | PublicFact::Popped(it)) => Some(&it.snapshot),
             Self::Public(PublicFact::Erased(it)) => it.snapshot.as_deref(),
             Self::Public(PublicFact::Forked(it)) => Some(&it.snapshot),
+            Self::Public(PublicFact::Edited(it)) => Some(&it.snapshot),
             _ => None,
         }
     }
@@ -43,7 +44,7 @@ impl Fact {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum PublicFact {
-    /// Content: the message.
+    /// Content: the message, then any JSON that the program it was imported from kept beside it.
     Message(MessageFacts),
     /// Content: the summaries and trimmed results that it wrote.
     Compacted(Box<Compacted>),
@@ -58,6 +59,8 @@ pub(crate) enum PublicFact {
     /// Content: the title, if it sets one.
     Described(Box<Described>),
     Forked(Box<Forked>),
+    /// Content: the imported entry that made it, then the message that stands in, if there is one.
+    Edited(Box<Edited>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -220,6 +223,14 @@ pub(crate) struct Branched {
     /// Only a pop can have one. Stored from version 3 on, after the other facts.
     #[serde(skip)]
     pub shortcut: Option<Shortcut>,
+}
+
+/// Another program has replaced a message in the context, or taken it out.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Edited {
+    pub snapshot: Snapshot,
+    pub target: Revision,
+    pub replacement: Option<Trim>,
 }
 
 /// Where the transcript goes on, past many pops and rewinds that have left nothing in it.

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::Common;
 use super::codec::{from_bytes, to_bytes};
 use super::fact::{
-    Branched, Compacted, Erasure, Fact, MessageFacts, PrivateFact, PrunedSession, PublicFact,
-    StoreFact,
+    Branched, Compacted, Edited, Erasure, Fact, MessageFacts, PrivateFact, PrunedSession,
+    PublicFact, StoreFact,
 };
 use super::flush::{Briefing, FlushBegan, FlushForm, Note};
 use super::load::{Extra, Extras};
@@ -156,6 +156,7 @@ grown_by_snapshot!(Box<Snapshot>, it => Some(it), Some(it));
 grown_by_snapshot!(Box<Compacted>, it => Some(&it.snapshot), Some(&mut it.snapshot));
 grown_by_snapshot!(Box<Branched>, it => Some(&it.snapshot), Some(&mut it.snapshot));
 grown_by_snapshot!(Box<Forked>, it => Some(&it.snapshot), Some(&mut it.snapshot));
+grown_by_snapshot!(Box<Edited>, it => Some(&it.snapshot), Some(&mut it.snapshot));
 grown_by_snapshot!(Erasure, it => it.snapshot.as_deref(), it.snapshot.as_deref_mut());
 
 fn oldest<T: Grown>(kind: u8, before: impl Serialize, facts: &T) -> Encoded {
@@ -221,6 +222,7 @@ pub(super) fn encode(common: &Common, fact: &Fact) -> Result<(Envelope, Vec<u8>)
             PublicFact::Erased(it) => oldest(ERASED, common, it),
             PublicFact::Described(it) => first(9, (common, it)),
             PublicFact::Forked(it) => first(10, (common, it, it.added())),
+            PublicFact::Edited(it) => first(11, (common, it, it.added())),
         },
         Fact::Private(flush, fact) => match fact {
             PrivateFact::Began(it) => oldest(32, (common, flush), it),
@@ -260,7 +262,7 @@ fn store<T: DeserializeOwned>(bytes: &[u8], wrap: fn(T) -> StoreFact) -> Decoded
 /// What reads the facts in such an envelope. It refuses an unknown kind or version by name.
 pub(super) fn decoder(envelope: Envelope) -> Result<impl Fn(&[u8]) -> Result<(Common, Fact)>> {
     let version = match (envelope.kind, envelope.version) {
-        (1..=5 | ERASED | 10 | 33 | 34, version @ LATER_DIALECT..) => version - LATER_DIALECT,
+        (1..=5 | ERASED | 10 | 11 | 33 | 34, version @ LATER_DIALECT..) => version - LATER_DIALECT,
         (_, version) => version,
     };
     let decode: fn(&[u8]) -> Decoded = match (envelope.kind, version) {
@@ -287,6 +289,7 @@ pub(super) fn decoder(envelope: Envelope) -> Result<impl Fn(&[u8]) -> Result<(Co
         (8, 2) => |bytes| public(bytes, |it| PublicFact::Erased(grown(it))),
         (9, 1) => |bytes| public(bytes, PublicFact::Described),
         (10, 1) => |bytes| public(bytes, |it| PublicFact::Forked(grown(it))),
+        (11, 1) => |bytes| public(bytes, |it| PublicFact::Edited(grown(it))),
         (32, 1) => |bytes| private(bytes, PrivateFact::Began),
         (32, 2) => |bytes| private(bytes, |it| PrivateFact::Began(grown(it))),
         (33, 1) => |bytes| private(bytes, PrivateFact::Message),

@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 
 use crate::message::edit::well_formed;
 
+#[derive(Default)]
 pub(super) struct Fields<'a>(Vec<(&'a RawValue, &'a RawValue)>);
 
 impl<'de> Deserialize<'de> for Fields<'de> {
@@ -39,6 +40,11 @@ pub(super) fn quote(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
 
+/// An object of these fields, each of which has a comma before it.
+pub(super) fn object(fields: &str) -> String {
+    format!("{{{}}}", fields.strip_prefix(',').unwrap_or(fields))
+}
+
 impl<'a> Fields<'a> {
     pub fn parse(json: &'a str) -> serde_json::Result<Self> {
         serde_json::from_str(json)
@@ -52,6 +58,24 @@ impl<'a> Fields<'a> {
     pub fn text(&self, name: &str) -> Option<String> {
         let string = self.raw(name).filter(|raw| raw.starts_with('"'))?;
         serde_json::from_str(&well_formed(string)).ok()
+    }
+
+    pub fn has(&self, names: &[&str]) -> bool {
+        names.iter().all(|name| self.raw(name).is_some())
+    }
+
+    pub fn is(&self, name: &str, text: &str) -> bool {
+        self.text(name).as_deref() == Some(text)
+    }
+
+    pub fn is_true(&self, name: &str) -> bool {
+        self.raw(name) == Some("true")
+    }
+
+    /// The JSON of each item of a list.
+    pub fn items(&self, name: &str) -> Vec<&'a str> {
+        let items = self.raw(name).and_then(|it| serde_json::from_str::<Vec<&RawValue>>(it).ok());
+        items.into_iter().flatten().map(RawValue::get).collect()
     }
 
     /// Tools that rewrite JSON turn `3` into `3.0` or `"3"`.
@@ -72,7 +96,16 @@ impl<'a> Fields<'a> {
 
     /// The other fields as JSON, with a comma before each.
     pub fn without(&self, names: &[&str]) -> String {
-        let others = self.0.iter().filter(|(key, _)| !names.contains(&name(key)));
-        others.flat_map(|(key, value)| [",", key.get(), ":", value.get()]).collect()
+        self.written(|name| !names.contains(&name))
+    }
+
+    /// The same for these fields.
+    pub fn only(&self, names: &[&str]) -> String {
+        self.written(|name| names.contains(&name))
+    }
+
+    fn written(&self, is_wanted: impl Fn(&str) -> bool) -> String {
+        let wanted = self.0.iter().filter(|(key, _)| is_wanted(name(key)));
+        wanted.flat_map(|(key, value)| [",", key.get(), ":", value.get()]).collect()
     }
 }

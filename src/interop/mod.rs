@@ -1,4 +1,4 @@
-//! Other tools' files: OpenClaw's and pi's transcripts in, and JSONL out.
+//! Other tools' files: other agents' histories in, and JSONL out.
 //!
 //! ```
 //! use turnstore::{Store, interop};

@@ -6,11 +6,16 @@
 //! | the entry's id | that entry, and a rewind made for it |
 //! | `#7` | the same, for the seventh entry if it has no id |
 //! | `#session:ID` | a transcript's header, and the reset that makes room for it |
-//! | `#end` | the last move of the tip, and the imported row |
+//! | either, then `+2` | a response, with its extent |
+//! | `#more` | a further item of that response |
+//! | `#again` | a rewind past entries that have changed since they came in |
+//! | `#end` | what stands for no entry: the last move of the tip, the imported row, a parent |
 
 use crate::event::Event;
 
 pub(super) const END: &str = "#end";
+pub(super) const MORE: &str = "#more";
+pub(super) const AGAIN: &str = "#again";
 const HEADER: &str = "#session:";
 const MAX_ID_BYTES: usize = 200;
 
@@ -28,6 +33,17 @@ pub(super) fn is_id(source: &str) -> bool {
 
 pub(super) fn numbered(index: u64) -> String {
     format!("#{index}")
+}
+
+pub(super) fn extended(name: String, extent: Option<u64>) -> String {
+    extent.filter(|it| *it > 0).map_or_else(|| name.clone(), |extent| format!("{name}+{extent}"))
+}
+
+/// The name and the extent of a response.
+pub(super) fn extent(source: &str) -> (&str, u64) {
+    let split =
+        source.rsplit_once('+').and_then(|(name, extent)| Some((name, extent.parse().ok()?)));
+    split.unwrap_or((source, 0))
 }
 
 pub(super) fn header(id: Option<&str>) -> String {

@@ -11,6 +11,7 @@ use crate::ids::Revision;
 use crate::message::Role;
 use crate::projection::History;
 use crate::projection::context::{Context, Slot, without_last};
+use crate::projection::edits::Edits;
 use crate::projection::session::SessionState;
 use crate::projection::transcript::{self, End};
 use crate::view::Content;
@@ -28,7 +29,8 @@ pub(crate) fn reset(
     if let Some(first) = keep_from {
         decision.state.must_have(first.previous())?;
         let messages = transcript::tail(content, decision.state.tip(), first)?.into_iter();
-        tail.extend(messages.filter(|message| !message.facts.excluded).map(Slot::Message));
+        let edits = Edits::at(content, decision.state.tip())?;
+        tail.extend(messages.filter_map(|message| edits.apply(message)).map(Slot::Message));
     }
     let ties = Ties::read(content, &tail)?;
     let is_kept = |(index, slot): &(usize, Slot)| {

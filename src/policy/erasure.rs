@@ -97,11 +97,16 @@ pub(crate) fn decide<'a>(
             history.event(revision)?.and_then(Event::into_public_message).and(Some(revision)),
         );
     }
-    let kinds = [Landmark::Compaction, Landmark::Aside];
+    let kinds = [Landmark::Compaction, Landmark::Aside, Landmark::Edit];
     for event in landmarks(history, &kinds, first, decision.state.revision)? {
         let event = event?;
         let revision = event.common.revision;
         let earlier = &messages[..messages.partition_point(|it| *it < revision)];
+        if let Fact::Public(PublicFact::Edited(it)) = &event.fact
+            && revisions.binary_search(&it.target).is_ok()
+        {
+            parts.extend(it.replacement.map(|trim| trim.piece.part));
+        }
         let Some(snapshot) = compacted(&event.fact) else { continue };
         for item in &snapshot.items {
             match item {

@@ -7,6 +7,7 @@ pub(crate) mod compaction;
 pub(crate) mod counter;
 pub(crate) mod decision;
 pub(crate) mod describe;
+pub(crate) mod edit;
 pub(crate) mod erasure;
 pub(crate) mod flush;
 pub(crate) mod fork;

@@ -27,7 +27,7 @@ enum Change {
     Pop(Revision),
     Rewind(Revision),
     Reset,
-    /// A compaction changes only the context, but a switch back should bring it along.
+    /// A compaction or an edit changes only the context, but a switch back should bring it along.
     Compact,
 }
 
@@ -115,7 +115,7 @@ impl Change {
             PublicFact::Popped(it) => Some(Self::Pop(it.target)),
             PublicFact::Rewound(it) => Some(Self::Rewind(it.target)),
             PublicFact::Reset(_) => Some(Self::Reset),
-            PublicFact::Compacted(_) => Some(Self::Compact),
+            PublicFact::Compacted(_) | PublicFact::Edited(_) => Some(Self::Compact),
             _ => None,
         }
     }

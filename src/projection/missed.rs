@@ -6,6 +6,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::ops::ControlFlow;
 
 use super::context::{Context, MessageRef, Slot};
+use super::edits::Edits;
 use super::live::Live;
 use super::session::SessionState;
 use super::transcript::{Tip, walk_back};
@@ -61,7 +62,7 @@ impl Unflushed {
     ) -> Result<Vec<Stretch>> {
         let kept = context.slots.iter().filter_map(Slot::message);
         let kept: HashSet<_> = kept.map(|it| it.revision).collect();
-        let mut rest = self.owed.clone();
+        let (edits, mut rest) = (Edits::at(history, state.tip())?, self.owed.clone());
         rest.push((self.from, state.revision));
         while let Some((first, last)) = rest.pop() {
             let mut refused = None;
@@ -70,8 +71,8 @@ impl Unflushed {
                 if *revision < first {
                     return ControlFlow::Break(());
                 }
-                if kept.contains(revision) || facts.excluded || facts.is_silent() || take(&message)
-                {
+                let is_withheld = facts.excluded || edits.has(*revision);
+                if kept.contains(revision) || is_withheld || facts.is_silent() || take(&message) {
                     return ControlFlow::Continue(());
                 }
                 refused = Some((first, *revision));

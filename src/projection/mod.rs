@@ -6,6 +6,7 @@
 pub(crate) mod branches;
 pub(crate) mod clock;
 pub(crate) mod context;
+pub(crate) mod edits;
 pub(crate) mod flush_view;
 pub(crate) mod inheritance;
 pub(crate) mod listing;
@@ -78,6 +79,7 @@ pub(crate) enum Landmark {
     /// Any other event of a flush, or an erasure.
     Aside,
     Rewind,
+    Edit,
 }
 
 impl Landmark {
@@ -86,6 +88,7 @@ impl Landmark {
         match fact {
             Fact::Public(PublicFact::Compacted(_)) => Some(Self::Compaction),
             Fact::Public(PublicFact::Rewound(_)) => Some(Self::Rewind),
+            Fact::Public(PublicFact::Edited(_)) => Some(Self::Edit),
             Fact::Private(_, Began(_) | Note(_) | Ended(_)) => Some(Self::Flush),
             Fact::Private(..) | Fact::Public(PublicFact::Erased(_)) => Some(Self::Aside),
             _ => None,

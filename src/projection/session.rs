@@ -34,7 +34,7 @@ pub(crate) struct SessionState {
     pub active_sequence: Sequence,
     /// The last event that changed the conversation; an expected revision is held against it.
     pub changed: Revision,
-    /// The last compaction, reset, rewind, pop or erasure; it overtakes any earlier plan.
+    /// The last compaction, reset, rewind, pop, edit or erasure; it overtakes any earlier plan.
     pub reshaped: Revision,
     /// Every event after this one is a message of the context.
     pub unbroken_after: Revision,
@@ -276,6 +276,7 @@ impl SessionState {
                 self.compacted_ms = Some(time_ms);
                 self.reshape(compacted.snapshot.standing);
             }
+            PublicFact::Edited(it) => self.reshape(it.snapshot.standing),
             PublicFact::Reset(snapshot) => self.reshape(snapshot.standing),
             PublicFact::Rewound(it) | PublicFact::Popped(it) => self.reshape(it.snapshot.standing),
         }

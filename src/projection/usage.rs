@@ -62,7 +62,8 @@ impl Totals {
         let totals = Arc::make_mut(&mut self.0);
         match totals.iter().position(|it| it.purpose == purpose && it.model == *model) {
             Some(index) => {
-                totals[index].calls += 1;
+                // Every call has input. Output alone is the rest of a reply that was imported half written.
+                totals[index].calls += u64::from(tokens.total() > tokens.output);
                 totals[index].tokens.add(tokens);
             }
             None if model.is_some() && totals.len() >= MAX_USAGE_TOTALS => {

@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::error::{Error, ErrorCode, Result};
 use crate::housekeeping::{Flushed, Housekeeper, Prepared};
 use crate::interop::recording::{self, Recorded};
-use crate::message::{self, Dialect, Role};
+use crate::message::{self, Role};
 use crate::policy::append::Append;
 use crate::policy::check::Check;
 use crate::store::AsyncSession;
@@ -25,8 +25,9 @@ pub enum Step<'a> {
     Skipped(&'a Error),
 }
 
-/// Appends the messages of a pi or OpenClaw transcript to `session` at their recorded times, with
-/// the housekeeper's calls around each reply, and ends with the check that precedes a model call.
+/// Appends the messages of a transcript of pi, OpenClaw, Claude Code or Codex to `session` at their
+/// recorded times, with the housekeeper's calls around each reply, and ends with the check that
+/// precedes a model call.
 ///
 /// Recorded usage and compactions are ignored, since they belong to another window.
 pub async fn replay(
@@ -36,14 +37,14 @@ pub async fn replay(
     check: &Check,
     mut show: impl FnMut(Step<'_>),
 ) -> Result<Row> {
-    let how = Append { replayed: true, ..Append::default() };
     let (mut session, mut now_ms, mut is_empty) = (session.clone(), None, true);
     for recorded in recording::messages(transcript)? {
-        let read = recorded.and_then(|it| match message::parse(&it.json, Dialect::Pi) {
-            Ok(parsed) => Ok((it, parsed)),
-            Err(error) => Err(error.at(it.place)),
+        let read = recorded.and_then(|it| {
+            let parsed = it.items.iter().map(|json| message::parse(json, it.dialect));
+            let parsed: Result<Vec<_>> = parsed.collect();
+            parsed.map_err(|error| error.at(&it.place)).map(|parsed| (it, parsed))
         });
-        let (Recorded { json, time_ms, .. }, parsed) = match read {
+        let (Recorded { items, dialect, time_ms, .. }, parsed) = match read {
             Err(error) if matches!(error.code(), ErrorCode::BadRequest | ErrorCode::TooLarge) => {
                 show(Step::Skipped(&error));
                 continue;
@@ -55,24 +56,21 @@ pub async fn replay(
         if let Some(now_ms) = now_ms {
             session = session.0.recorded_at(now_ms).into();
         }
-        let is_reply = parsed.role == Role::Assistant;
+        let is_reply = parsed.iter().any(|it| it.role == Role::Assistant);
         if is_reply && !is_empty {
             prepare(&session, housekeeper, check, &mut show).await?;
         }
-        session.append_with([json], how.clone()).await?;
+        session.append_with(items, Append { dialect, replayed: true, ..Append::default() }).await?;
         is_empty = false;
         if is_reply
-            && parsed.calls.is_empty()
+            && parsed.iter().all(|it| it.calls.is_empty())
             && let Some(flushed) = housekeeper.after_reply(&session, check).await?
         {
             show(Step::Flushed(&flushed));
         }
     }
     if is_empty {
-        return Err(Error::bad_request(format!(
-            "{} holds no message of a pi or OpenClaw transcript",
-            transcript.display()
-        )));
+        return Err(Error::bad_request(format!("{} holds no message", transcript.display())));
     }
     prepare(&session, housekeeper, check, &mut show).await?;
     session.row().await

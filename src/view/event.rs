@@ -92,8 +92,9 @@ impl EventRecord {
             Fact::Private(flush, _) => Some(flush),
             _ => None,
         };
-        let message = content.pop_if(|part| kind == "message" && part.is_some()).flatten();
-        let (dialect, json_parts) = shapes(&event);
+        let is_message = kind == "message" && content.first().is_some_and(Option::is_some);
+        let message = is_message.then(|| content.remove(0)).flatten();
+        let (dialect, json_parts) = shapes(&event, content.len());
         Self {
             sequence: event.sequence,
             revision: session.is_some().then_some(event.common.revision),
@@ -115,10 +116,10 @@ impl EventRecord {
     }
 }
 
-fn shapes(event: &Event) -> (Dialect, Vec<usize>) {
+fn shapes(event: &Event, parts: usize) -> (Dialect, Vec<usize>) {
     let mut json_parts = match &event.fact {
         Fact::Public(PublicFact::Message(it)) | Fact::Private(_, PrivateFact::Message(it)) => {
-            return (it.dialect, Vec::new());
+            return (it.dialect, (0..parts).collect());
         }
         Fact::Public(PublicFact::Compacted(it)) | Fact::Private(_, PrivateFact::Compacted(it)) => {
             let trims = it.snapshot.items.iter().filter_map(|item| match item {
@@ -128,7 +129,7 @@ fn shapes(event: &Event) -> (Dialect, Vec<usize>) {
             let own = trims.filter(|part| part.revision == event.common.revision);
             own.map(|part| part.index).collect()
         }
-        Fact::Public(PublicFact::Opaque) => vec![0],
+        Fact::Public(PublicFact::Opaque | PublicFact::Edited(_)) => (0..parts).collect(),
         // The tools, after the two prompts.
         Fact::Private(_, PrivateFact::Began(_)) => vec![2],
         _ => Vec::new(),
@@ -149,6 +150,9 @@ fn describe(event: &Event) -> (&'static str, Value) {
         Fact::Public(PublicFact::Rewound(it)) => ("rewound", json!({"to": it.target})),
         Fact::Public(PublicFact::Popped(it)) => ("popped", json!({"withdrawn": it.target})),
         Fact::Public(PublicFact::Opaque) => ("opaque", json!({})),
+        Fact::Public(PublicFact::Edited(it)) => {
+            ("edited", json!({"message": it.target, "replaced": it.replacement.is_some()}))
+        }
         Fact::Public(PublicFact::Imported(it)) => (
             "imported",
             json!({"cycle": it.cycle, "flush_marker": it.marker, "flush_failures": it.failures}),

@@ -20,6 +20,15 @@ pub enum Failure {
 }
 
 impl Failure {
+    /// Reports all but the last, which is the outcome.
+    pub fn all(mut failures: Vec<Self>) -> Outcome {
+        let last = failures.pop();
+        for failure in failures {
+            failure.report();
+        }
+        last.map_or(Ok(()), Err)
+    }
+
     /// A refusal by the store, here or behind a server.
     pub fn refused(code: &str, message: &str) -> Self {
         Self::Failed(format!("{message} [{code}]"))

@@ -18,7 +18,7 @@ const PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Bring in pi or OpenClaw history; run again, it adds only what is new
+    /// Bring in the history of other agents; run again, it adds only what is new
     Import(Import),
     /// Write sessions as JSONL that OpenClaw and pi read
     Export(Export),
@@ -26,10 +26,10 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Import {
-    /// JSONL transcripts or their zstd archives, OpenClaw's SQLite file, or folders such as ~/.openclaw
+    /// Transcripts of pi, OpenClaw, Claude Code or Codex; the SQLite file of OpenClaw or of an SQLiteSession; or folders such as ~/.openclaw, ~/.claude and ~/.codex
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// The session for a single transcript [default: its OpenClaw key, or else its id]
+    /// The session for a single transcript [default: the key that its program gave it, or else its id]
     #[arg(long, value_name = "KEY")]
     session: Option<String>,
 }
@@ -95,11 +95,7 @@ impl Import {
             Err(Failure::OutputClosed) | Ok(()) => {}
             Err(failure) => failures.push(failure),
         }
-        let last = failures.pop();
-        for failure in failures {
-            failure.report();
-        }
-        last.map_or(Ok(()), Err)
+        Failure::all(failures)
     }
 }
 

@@ -7,6 +7,7 @@ use clap::Args;
 use serde::Serialize;
 use turnstore::housekeeping::openai::OpenAiModel;
 use turnstore::housekeeping::{Flushed, Housekeeper, Prepared};
+use turnstore::interop::{self, Import};
 use turnstore::simulate::{self, Step};
 use turnstore::{Check, Compaction, ErrorCode, FlushId, Row, Store};
 
@@ -23,7 +24,7 @@ const SHOWN_NOTE_LINES: usize = 6;
 
 #[derive(Args)]
 pub struct Simulate {
-    /// A pi or OpenClaw transcript (JSONL)
+    /// A transcript of pi, OpenClaw, Claude Code or Codex, or a folder of them such as ~/.claude
     file: PathBuf,
     /// The session to append to [default: a new one, named after the file]
     #[arg(long, value_name = "KEY")]
@@ -47,37 +48,78 @@ impl Simulate {
             housekeeper =
                 housekeeper.model(Arc::new(OpenAiModel::from_settings(name, &global.settings()?)?));
         }
-        global.write(global.options()?, |store| {
-            let key = self.key(store)?;
-            let (file, session) =
-                (harmless(&self.file.display().to_string()), store.session(&key)?.into());
-            let window = number(self.window);
-            out.line(format_args!(
-                "{BOLD}Replaying {file} as session {}, in a window of {window} tokens{BOLD:#}",
-                harmless(&key)
-            ))?;
-            let mut story = Story {
-                out,
-                window: self.window,
-                calls: 0,
-                shown: None,
-                flushes: Vec::new(),
-                overflows: 0,
-                printed: Ok(()),
-            };
-            let check = Check::new(self.window);
-            let row = runtime()?.block_on(simulate::replay(
-                &self.file,
-                &session,
-                &housekeeper,
-                &check,
-                |step| story.tell(step),
-            ))?;
-            story.end(&row, global)
-        })
+        if !self.file.is_dir() {
+            return global.write(global.options()?, |store| {
+                self.replay(&self.file, store, &housekeeper, global, out)
+            });
+        }
+        let mut failures = Vec::new();
+        let found = Import::find([&self.file], |step| match step {
+            interop::Step::Warning(warning) => warn(warning),
+            interop::Step::Failed(error) => failures.push(error.clone().into()),
+            _ => {}
+        });
+        let files = found.files();
+        if files.len() > 1 && self.session.is_some() {
+            return Err(Failure::Usage(format!(
+                "--session: the folder holds {} transcripts",
+                files.len()
+            )));
+        }
+        if !files.is_empty() {
+            global.write(global.options()?, |store| {
+                for file in files {
+                    match self
+                        .replay(file, store, &housekeeper, global, out)
+                        .and_then(|()| out.line(""))
+                    {
+                        Err(Failure::OutputClosed) | Ok(()) => {}
+                        Err(failure) => failures.push(failure),
+                    }
+                }
+                Ok(())
+            })?;
+        } else if failures.is_empty() {
+            failures.push(Failure::Failed(
+                "the folder holds no JSONL transcript; export a database's sessions first".into(),
+            ));
+        }
+        Failure::all(failures)
     }
 
-    fn key(&self, store: &Store) -> Outcome<String> {
+    fn replay(
+        &self,
+        path: &Path,
+        store: &Store,
+        housekeeper: &Housekeeper,
+        global: &Global,
+        out: &mut Output,
+    ) -> Outcome {
+        let key = self.key(path, store)?;
+        let (file, session) = (harmless(&path.display().to_string()), store.session(&key)?.into());
+        let window = number(self.window);
+        out.line(format_args!(
+            "{BOLD}Replaying {file} as session {}, in a window of {window} tokens{BOLD:#}",
+            harmless(&key)
+        ))?;
+        let mut story = Story {
+            out,
+            window: self.window,
+            calls: 0,
+            shown: None,
+            flushes: Vec::new(),
+            overflows: 0,
+            printed: Ok(()),
+        };
+        let check = Check::new(self.window);
+        let row =
+            runtime()?.block_on(simulate::replay(path, &session, housekeeper, &check, |step| {
+                story.tell(step)
+            }))?;
+        story.end(&row, global)
+    }
+
+    fn key(&self, path: &Path, store: &Store) -> Outcome<String> {
         let exists = |key: &str| match store.session(key)?.row() {
             Err(error) if error.code() == ErrorCode::NoSuchSession => Ok(false),
             row => row.map(|_| true),
@@ -90,7 +132,7 @@ impl Simulate {
             }
             return Ok(key.clone());
         }
-        let stem = self.file.file_stem().unwrap_or("session".as_ref()).to_string_lossy();
+        let stem = path.file_stem().unwrap_or("session".as_ref()).to_string_lossy();
         let (mut key, mut attempt) = (stem.to_string(), 1);
         while exists(&key)? {
             attempt += 1;

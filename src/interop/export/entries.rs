@@ -16,7 +16,8 @@ use crate::event::snapshot::{Item, Snapshot, Summary};
 use crate::ids::Revision;
 use crate::interop::fields::{Fields, quote};
 use crate::interop::origin;
-use crate::interop::read::entry::{self, PLACING};
+use crate::interop::read::entry;
+use crate::interop::read::pi::PLACING;
 use crate::projection::context::{Slot, standing_at};
 use crate::projection::{History, events};
 use crate::store::storage::StoredSession;
@@ -110,8 +111,10 @@ impl Entries<'_, '_> {
             events(self.stored, Revision(1), self.stored.state.revision).next().transpose()?;
         let imported = first.as_ref().filter(|event| origin::opened_by(event).is_some());
         let imported = imported.map(|event| self.stored.first_part(event.common.revision));
-        let cwd =
-            imported.transpose()?.flatten().and_then(|it| Fields::parse(&it).ok()?.text("cwd"));
+        let cwd = imported.transpose()?.flatten().and_then(|json| {
+            let header = Fields::parse(&json).ok()?;
+            header.text("cwd").or_else(|| header.object("payload")?.text("cwd"))
+        });
         let key = self.stored.state.key.as_str();
         let forked = self.stored.state.forked_from.as_ref().map(|from| {
             let (key, revision) = (quote(from.key.as_str()), from.revision);

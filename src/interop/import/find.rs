@@ -6,9 +6,12 @@ use std::sync::Arc;
 
 use super::{Show, Step, walk};
 use crate::error::{Error, ErrorCode, Result};
-use crate::interop::read::file;
+use crate::interop::read::entry::Format;
 use crate::interop::read::row::{self, Row};
-use crate::interop::read::transcript::{Source, Transcript};
+use crate::interop::read::source::Source;
+use crate::interop::read::titles::Titles;
+use crate::interop::read::transcript::Transcript;
+use crate::interop::read::{claude, file};
 
 pub(super) struct Found {
     pub source: Arc<dyn Source>,
@@ -21,6 +24,10 @@ pub(super) struct Found {
     pub row: Option<Row>,
     /// Its file is not named for its id.
     pub is_misnamed: bool,
+    /// One that is kept outside the transcript.
+    pub title: Option<String>,
+    /// The id of the transcript whose sub-agent it is.
+    pub parent: Option<String>,
 }
 
 /// Why a transcript has its key.
@@ -41,6 +48,8 @@ struct Candidate {
     found: Found,
     /// What its file, or its table, calls it.
     name: String,
+    /// Its name should repeat its id, and a row may give it a key.
+    is_openclaws: bool,
     is_exported: bool,
 }
 
@@ -58,12 +67,13 @@ pub(super) struct Finder<'a> {
     owners: HashMap<String, String>,
     /// Keys of folders that are imported whole, and so should each have a transcript.
     expected: Vec<(String, PathBuf)>,
+    titles: Titles,
 }
 
 impl<'a> Finder<'a> {
     pub fn new(show: Show<'a>) -> Self {
-        let (candidates, seen, rows, owners, expected) = Default::default();
-        Self { show, candidates, seen, rows, owners, expected }
+        let (candidates, seen, rows, owners, expected, titles) = Default::default();
+        Self { show, candidates, seen, rows, owners, expected, titles }
     }
 
     pub fn add(&mut self, path: &Path) {
@@ -78,6 +88,9 @@ impl<'a> Finder<'a> {
                 if let Some(Err(error)) = index.is_file().then(|| self.index(&index)) {
                     (self.show)(Step::Warning(&error));
                 }
+                if let Some(agents) = walk::sub_agents(path) {
+                    self.files(&agents);
+                }
             })
         };
         if let Err(error) = added {
@@ -86,6 +99,13 @@ impl<'a> Finder<'a> {
     }
 
     fn folder(&mut self, folder: &Path) -> Result<()> {
+        let none =
+            || Error::bad_request("it holds no transcript of pi, OpenClaw, Claude Code or Codex");
+        self.files(folder).then_some(()).ok_or_else(|| none().at(folder.display()))
+    }
+
+    /// Returns whether any was a transcript.
+    fn files(&mut self, folder: &Path) -> bool {
         let mut holds_any = false;
         for path in walk::files(folder) {
             let is_database = path.as_ref().is_ok_and(|path| walk::name(path) == walk::DATABASE);
@@ -104,8 +124,7 @@ impl<'a> Finder<'a> {
                 Err(error) => (self.show)(Step::Failed(&error)),
             }
         }
-        let none = || Error::bad_request("it holds no pi or OpenClaw transcript");
-        holds_any.then_some(()).ok_or_else(|| none().at(folder.display()))
+        holds_any
     }
 
     fn is_new(&mut self, path: &Path) -> bool {
@@ -140,13 +159,46 @@ impl<'a> Finder<'a> {
         match (self.is_new(path), is_database) {
             (false, _) => Ok(()),
             (true, true) => self.database(path),
-            (true, false) => self.transcript(file::source(path)?, walk::stem(path)),
+            (true, false) => self.jsonl(file::source(path)?, walk::stem(path)),
         }
+    }
+
+    fn jsonl(&mut self, source: Arc<dyn Source>, name: String) -> Result<()> {
+        if Transcript::open(&source)?.header.format != Format::ClaudeCode {
+            return self.transcript(source, name);
+        }
+        let first = self.candidates.len();
+        claude::sidechains::split(source)?
+            .into_iter()
+            .try_for_each(|it| self.transcript(it, name.clone()))?;
+        if let [Candidate { found: own, .. }, agents @ ..] = &mut self.candidates[first..] {
+            // A resumed or forked session starts with lines that have the id of its source.
+            if own.parent.is_none() && walk::is_uuid(&name) {
+                (own.id, own.key) = (Some(name.clone()), name);
+            }
+            agents
+                .iter_mut()
+                .for_each(|it| it.found.parent = own.id.clone().or(it.found.parent.take()));
+        }
+        Ok(())
     }
 
     #[cfg(feature = "sqlite")]
     fn database(&mut self, path: &Path) -> Result<()> {
         let database = crate::interop::read::sqlite::Database::open(path)?;
+        if !database.is_openclaws()? {
+            let what = "it is an SQLite database, but not OpenClaw's or an SQLiteSession's: it has \
+                        no `transcript_events`, and no table with `message_data`";
+            let sessions = database.agent_sessions()?;
+            let sessions = sessions
+                .ok_or_else(|| Error::new(ErrorCode::UnsupportedFormat, what).at(path.display()))?;
+            if sessions.is_empty() {
+                (self.show)(Step::Warning(
+                    &Error::bad_request("it holds no items").at(path.display()),
+                ));
+            }
+            return sessions.into_iter().try_for_each(|it| self.transcript(it, String::new()));
+        }
         for window in database.windows()? {
             let Some(source) = window.source else {
                 let (id, key) = (window.id, window.key.unwrap_or_default());
@@ -175,7 +227,10 @@ impl<'a> Finder<'a> {
 
     fn transcript(&mut self, source: Arc<dyn Source>, name: String) -> Result<()> {
         let header = Transcript::open(&source)?.header;
-        let is_exported = header.key.is_some();
+        let (is_openclaws, is_exported) =
+            (matches!(header.format, Format::Pi(_)), header.key.is_some());
+        let mut warn = |warning: Error| (self.show)(Step::Warning(&warning));
+        let title = source.path().and_then(|path| self.titles.of(path, &header, &mut warn));
         let key = header.key.or_else(|| header.id.clone()).unwrap_or_else(|| name.clone());
         let (id, started_ms) = (header.id, header.time_ms);
         let found = Found {
@@ -183,23 +238,25 @@ impl<'a> Finder<'a> {
             id,
             started_ms,
             key,
-            claim: Claim::Guessed,
+            claim: if header.format == Format::Agents { Claim::Current } else { Claim::Guessed },
             row: None,
             is_misnamed: false,
+            title,
+            parent: header.parent,
         };
-        self.candidates.push(Candidate { found, name, is_exported });
+        self.candidates.push(Candidate { found, name, is_openclaws, is_exported });
         Ok(())
     }
 
-    /// A key's earlier transcripts come before its current one.
+    /// A key's earlier transcripts come before its current one, and a parent before its sub-agents.
     pub fn finish(self) -> Vec<Found> {
         let (mut all, mut filled) = (Vec::new(), HashSet::new());
-        for Candidate { mut found, name, is_exported } in self.candidates {
+        for Candidate { mut found, name, is_openclaws, is_exported } in self.candidates {
             // A row names the file, which the header usually repeats.
             let untopical = name.split_once("-topic-").map(|(id, _)| id);
             let names = [Some(name.as_str()), found.id.as_deref(), untopical];
             let owner = names.into_iter().flatten().find_map(|id| self.owners.get_key_value(id));
-            if let Some((id, key)) = owner {
+            if let Some((id, key)) = owner.filter(|_| is_openclaws) {
                 let row = self.rows.get(key).map(|listed| &listed.row);
                 found.row = row.filter(|row| row.id.as_ref() == Some(id)).cloned();
                 found.claim = if found.row.is_some() { Claim::Current } else { Claim::Earlier };
@@ -207,8 +264,9 @@ impl<'a> Finder<'a> {
                 found.id.get_or_insert_with(|| id.clone());
                 filled.insert(id);
             }
-            found.is_misnamed =
-                !is_exported && found.id.as_ref().is_some_and(|id| !name.contains(id));
+            found.is_misnamed = is_openclaws
+                && !is_exported
+                && found.id.as_ref().is_some_and(|id| !name.contains(id));
             all.push(found);
         }
         for (key, index) in self.expected {
@@ -218,7 +276,7 @@ impl<'a> Finder<'a> {
                 (self.show)(Step::Warning(&Error::bad_request(cause).at(index.display())));
             }
         }
-        all.sort_by_key(|found| found.claim);
+        all.sort_by_key(|found| (found.parent.as_ref().map(|_| found.started_ms), found.claim));
         all
     }
 }

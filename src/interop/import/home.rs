@@ -10,7 +10,7 @@ use super::{Show, Step};
 use crate::error::{Error, ErrorCode, Result};
 use crate::event::Event;
 use crate::event::fact::{Fact, PublicFact};
-use crate::ids::Revision;
+use crate::ids::{Revision, SessionId, SessionKey};
 use crate::interop::origin;
 use crate::projection::{History, events};
 use crate::store::{Session, Store};
@@ -26,6 +26,14 @@ pub(super) struct Home {
     pub header: Option<Revision>,
     /// The first event after that header which is not this transcript's, so that it cannot go on.
     pub closed_by: Option<Revision>,
+    pub parent: Option<Parent>,
+}
+
+/// The session that a sub-agent belongs to.
+pub(super) struct Parent {
+    pub key: SessionKey,
+    /// 0 if it has not come in yet.
+    pub id: SessionId,
 }
 
 /// A transcript within a session.
@@ -59,7 +67,7 @@ impl<'a> Homes<'a> {
     }
 
     pub fn choose(&mut self, found: &Found, show: Show<'_>) -> Result<Home> {
-        let key = self.key(found, show).map_err(|error| error.at(found.source.name()))?;
+        let key = self.key(found, &mut *show).map_err(|error| error.at(found.source.name()))?;
         if let Some(id) =
             found.id.as_ref().filter(|_| found.is_misnamed && found.claim != Claim::Chosen)
         {
@@ -75,7 +83,28 @@ impl<'a> Homes<'a> {
         if let (Some(by_id), Some(id)) = (&mut self.by_id, &found.id) {
             by_id.insert(id.clone(), key);
         }
-        Ok(Home { session, revision, is_empty, header, closed_by })
+        let parent = found.parent.as_deref().map(|id| self.parent(id)).transpose()?;
+        let parent = parent.filter(|it| it.key != *session.key());
+        if let Some(Parent { key, .. }) = parent.as_ref().filter(|it| it.id == SessionId::default())
+        {
+            let cause = format!(
+                "its parent {:?} is not in the store; import the two together to list it there",
+                key.as_str()
+            );
+            show(Step::Warning(&Error::bad_request(cause).at(found.source.name())));
+        }
+        Ok(Home { session, revision, is_empty, header, closed_by, parent })
+    }
+
+    /// The session of the transcript with this id, or else the one that it would get.
+    fn parent(&mut self, id: &str) -> Result<Parent> {
+        let key = self.by_id()?.get(id).cloned().unwrap_or_else(|| id.to_owned());
+        let session = self.store.session(key)?;
+        let id = match session.read(|stored, _| Ok(stored.state.id)) {
+            Err(error) if error.code() == ErrorCode::NoSuchSession => SessionId::default(),
+            id => id?,
+        };
+        Ok(Parent { key: session.key().clone(), id })
     }
 
     fn key(&mut self, found: &Found, show: Show<'_>) -> Result<String> {

@@ -1,16 +1,19 @@
 //! Bringing transcripts into a store.
 //!
 //! `find` looks at the sources and names each transcript's key, `home` chooses its session,
-//! `earlier` recognises what is already there, and `transcribe` writes the rest.
+//! `recognise` finds what is already there, and `transcribe` writes the rest.
 
+mod changes;
 mod earlier;
 mod find;
 mod home;
 mod outline;
+mod recognise;
 mod transcribe;
 mod walk;
 mod writer;
 
+use std::collections::HashSet;
 use std::fmt;
 use std::path::Path;
 
@@ -65,8 +68,8 @@ pub struct Imported {
 type Show<'a> = &'a mut dyn FnMut(Step<'_>);
 
 impl Import {
-    /// Looks at JSONL transcripts and their zstd archives, OpenClaw's SQLite files, and folders of
-    /// either, such as `~/.openclaw`. It reads only the start of each transcript.
+    /// Looks at the transcripts of pi, OpenClaw, Claude Code and Codex, at the SQLite files of
+    /// OpenClaw and the Agents SDK, and in folders such as `~/.openclaw`, `~/.claude` and `~/.codex`.
     pub fn find(
         paths: impl IntoIterator<Item = impl AsRef<Path>>,
         mut show: impl FnMut(Step<'_>),
@@ -81,17 +84,32 @@ impl Import {
         self.found.is_empty()
     }
 
-    /// Chooses the session. It is refused if several different transcripts were found.
+    /// The JSONL files that were found, each once.
+    pub fn files(&self) -> Vec<&Path> {
+        let mut seen = HashSet::new();
+        self.found.iter().filter_map(|it| it.source.path()).filter(|it| seen.insert(*it)).collect()
+    }
+
+    /// Chooses the session. It is refused if several different transcripts were found, apart from
+    /// their sub-agents, which keep their own keys.
     pub fn session(mut self, key: impl AsRef<str>) -> Result<Self> {
         let key = SessionKey::new(key.as_ref())?;
-        if let Some([one, other]) = self.found.windows(2).find(|two| two[0].id != two[1].id) {
+        let ids: HashSet<_> = self.found.iter().filter_map(|found| found.id.clone()).collect();
+        let is_own = |found: &&mut Found| {
+            found
+                .parent
+                .as_ref()
+                .is_none_or(|it| !ids.contains(it) || found.id.as_ref() == Some(it))
+        };
+        let chosen: Vec<_> = self.found.iter_mut().filter(is_own).collect();
+        if let Some([one, other]) = chosen.windows(2).find(|two| two[0].id != two[1].id) {
             return Err(Error::bad_request(format!(
                 "one session holds one transcript, but there are several, such as {} and {}",
                 one.source.name(),
                 other.source.name()
             )));
         }
-        for found in &mut self.found {
+        for found in chosen {
             (found.key, found.claim) = (key.to_string(), Claim::Chosen);
         }
         Ok(self)

@@ -3,29 +3,32 @@
 
 use std::collections::BTreeSet;
 
-use super::earlier::{Earlier, Likeness};
+use super::changes;
 use super::find::Found;
 use super::home::Home;
+use super::recognise::{Recognised, Recogniser};
 use super::writer::{Batch, Change, Writer};
 use super::{Imported, Show, Step};
-use crate::error::{Error, ErrorCode, Result};
+use crate::error::{Error, Result};
+use crate::event::fact::PublicFact;
 use crate::ids::Revision;
+use crate::interop::fields::Fields;
 use crate::interop::origin;
-use crate::interop::read::entry::{Body, Entry};
-use crate::interop::read::transcript::{Line, Transcript};
+use crate::interop::read::entry::{Body, Entry, Format};
+use crate::interop::read::output::{ENTRY_BYTES, Line};
+use crate::interop::read::transcript::Transcript;
 use crate::interop::read::tree::Tree;
-use crate::message::Dialect;
-use crate::policy::append::Incoming;
 use crate::policy::decision::Origin;
 
 /// About the most that one commit holds.
 const CHUNK_BYTES: usize = 1 << 20;
-/// What an entry takes in memory beside its content, on its way to the log.
-const ENTRY_BYTES: usize = 1 << 10;
+/// How many unknown types a warning names.
+const NAMED_TYPES: usize = 8;
 
 /// An entry in the log.
 #[derive(Clone, Copy)]
 struct Node {
+    /// That of its last event.
     revision: Revision,
     /// The last event on its path that changed the conversation. Nodes that share it need no
     /// rewind between them.
@@ -36,13 +39,17 @@ struct Transcriber<'a> {
     found: &'a Found,
     home: &'a Home,
     show: Show<'a>,
+    format: Format,
     tree: Tree<Node>,
-    /// `None` once all that was there has been recognised.
-    earlier: Option<Earlier<'a>>,
+    recogniser: Recogniser<'a>,
     writer: Writer<'a>,
     /// Where the session's conversation stands.
     at: Node,
     time_ms: Option<i64>,
+    /// The types that are not known, for as long as no entry has been a message.
+    unknown: Option<BTreeSet<String>>,
+    /// The edits that the first release kept without making them: where, of what, and how.
+    owed: Vec<(Revision, Revision, String, Option<String>)>,
     report: Imported,
 }
 
@@ -71,11 +78,14 @@ pub(super) fn run<'a>(found: &'a Found, home: &'a Home, show: Show<'a>) -> Resul
         found,
         home,
         show,
+        format: header.format,
         tree,
-        earlier: Some(Earlier::new(home)),
+        recogniser: Recogniser::new(home, header.format)?,
         writer,
         at: root,
         time_ms: header.time_ms,
+        unknown: Some(BTreeSet::new()),
+        owed: Vec::new(),
         report: Imported { session, source, added: 0, known: 0, skipped: 0 },
     };
     let chunks = std::iter::repeat_with(|| next_chunk(&mut transcript));
@@ -92,14 +102,7 @@ fn next_chunk(transcript: &mut Transcript) -> Vec<Result<Line>> {
     while bytes < CHUNK_BYTES
         && let Some(line) = transcript.next()
     {
-        bytes += ENTRY_BYTES;
-        if let Ok(Line::Entry(Entry {
-            body: Ok(Body::Message(text) | Body::Compaction(text) | Body::Opaque(text)),
-            ..
-        })) = &line
-        {
-            bytes += text.len();
-        }
+        bytes += ENTRY_BYTES + if let Ok(Line::Entry(entry)) = &line { entry.bytes() } else { 0 };
         chunk.push(line);
     }
     chunk
@@ -113,8 +116,8 @@ impl Transcriber<'_> {
                 index = entry.index.min(self.tree.entries);
                 self.entry(&mut batch, entry)
             }
-            Ok(Line::Unusable(error)) => {
-                self.report.skipped += 1;
+            Ok(Line::Unusable(error) | Line::Warning(error)) => {
+                self.report.skipped += u64::from(matches!(line, Ok(Line::Unusable(_))));
                 (self.show)(Step::Warning(error));
                 Ok(())
             }
@@ -124,7 +127,7 @@ impl Transcriber<'_> {
         let committed = self.writer.commit(&mut batch);
         // Only a failed commit leaves anything in the batch.
         let lost = batch.iter().filter(|(change, _)| !matches!(change, Change::Rewind(_)));
-        self.report.added -= lost.count() as u64;
+        self.report.added = self.report.added.saturating_sub(lost.count() as u64);
         taken.and(committed)?;
         let bytes = self.found.source.bytes();
         if let Some(done) = bytes.saturating_mul(index).checked_div(self.tree.entries) {
@@ -143,8 +146,11 @@ impl Transcriber<'_> {
             self.tree.tip()
         });
         self.time_ms = entry.time_ms;
-        let body = entry.body.as_ref().map_err(Clone::clone);
-        let (body, change) = match body.and_then(|body| Ok((body, self.change(entry, body)?))) {
+        let find = |name: &str| self.tree.find(name).map(|node| node.revision);
+        let read = |body| {
+            Ok((body, changes::of(entry, body, &find, &self.home.session.options().counter)?))
+        };
+        let (body, mut changes) = match entry.body.as_ref().map_err(Clone::clone).and_then(read) {
             Ok(usable) => usable,
             Err(error) => {
                 self.report.skipped += 1;
@@ -153,72 +159,80 @@ impl Transcriber<'_> {
                 return Ok(());
             }
         };
-        let revision = match self.recognise(entry, body)? {
-            Some(revision) => revision,
+        self.note_type(body);
+        let count = entry.message().map_or(1, |it| it.items.len() as u64);
+        let recognised =
+            self.recogniser.entry(entry, body, &|| self.found.source.place(entry.number))?;
+        self.catch_up();
+        let known = match recognised {
+            Recognised::Known(written) => {
+                if let (PublicFact::Opaque, [(Change::Edit(line, target, content), _)]) =
+                    (&written.fact, &*changes)
+                {
+                    self.owed.push((
+                        written.last,
+                        *target,
+                        (*line).into(),
+                        content.map(Into::into),
+                    ));
+                }
+                Some(written.last)
+            }
+            Recognised::Differs(written, warning) => {
+                self.warn(entry, warning);
+                Some(written.last)
+            }
+            Recognised::Behind => Some(before.revision),
+            Recognised::Outdates(written) => {
+                if let Some((Change::Message(last), _)) = changes.last_mut() {
+                    last.deduct(&written.paid);
+                }
+                let origin =
+                    Origin { recorded_ms: entry.time_ms, source: Some(origin::AGAIN.into()) };
+                self.writer.add(batch, Change::Rewind(written.revision.previous()), origin)?;
+                self.at = before;
+                None
+            }
+            Recognised::New => None,
+        };
+        let revision = match known {
+            Some(revision) => {
+                self.report.known += count;
+                revision
+            }
             None => {
-                let origin = Origin { recorded_ms: entry.time_ms, source: Some(entry.source()) };
-                self.go_to(batch, before, &origin)?;
-                let revision = self.writer.add(batch, change, origin)?;
-                self.report.added += 1;
+                self.go_to(
+                    batch,
+                    before,
+                    &Origin { recorded_ms: entry.time_ms, source: Some(entry.source()) },
+                )?;
+                let add = |_, (change, origin)| self.writer.add(batch, change, origin);
+                let revision = changes.into_iter().try_fold(before.revision, add)?;
+                self.report.added += count;
                 revision
             }
         };
-        let changed = if matches!(body, Body::Opaque(_)) { before.changed } else { revision };
-        self.at = Node { revision, changed };
+        let is_aside = matches!(body, Body::Opaque(_) | Body::Title(_));
+        self.at = Node { revision, changed: if is_aside { before.changed } else { revision } };
         self.tree.add(entry, self.at);
         Ok(())
     }
 
-    fn change<'e>(&self, entry: &Entry, body: &'e Body) -> Result<Change<'e>> {
-        let first_kept = entry.first_kept.as_ref().and_then(|name| self.tree.find(name));
-        let first_kept = first_kept.map(|node| node.revision);
-        let counter = &self.home.session.options().counter;
-        Ok(match body {
-            Body::Message(json) => Change::Message(Incoming::read(json, Dialect::Pi, counter)?),
-            Body::Compaction(summary) => {
-                let system = entry.kept_system.iter().filter_map(|id| self.tree.find(id));
-                let system: BTreeSet<_> = system.map(|node| node.revision).collect();
-                Change::Compaction(system.into_iter().collect(), summary, first_kept)
+    fn note_type(&mut self, body: &Body) {
+        match (body, &mut self.unknown) {
+            (Body::Message(_), unknown) => *unknown = None,
+            (Body::Opaque(json), Some(unknown)) if unknown.len() < NAMED_TYPES => {
+                let kind = Fields::parse(json).ok().and_then(|it| it.text("type"));
+                let kind = kind.filter(|it| !self.format.is_bookkeeping(it));
+                unknown.extend(kind.map(|it| it.chars().take(60).collect()));
             }
-            Body::Reset => Change::Reset(first_kept),
-            Body::Opaque(json) => Change::Opaque(json),
-        })
-    }
-
-    /// The revision of an entry that came in before. `None` if it is new, and may be added.
-    fn recognise(&mut self, entry: &Entry, body: &Body) -> Result<Option<Revision>> {
-        let Some(earlier) = &mut self.earlier else { return Ok(None) };
-        let key = self.home.session.key().as_str();
-        let refuse = |cause: String| {
-            let cause = format!("{cause}; to have it all, import it into another session");
-            Err(Error::new(ErrorCode::RevisionConflict, cause)
-                .at(self.found.source.place(entry.number)))
-        };
-        let Some(written) = earlier.next()? else {
-            self.catch_up();
-            return self.home.closed_by.map_or(Ok(None), |revision| {
-                refuse(format!(
-                    "the entries from here on are new, but are not added, since {key:?} has gone \
-                     its own way from revision {revision}"
-                ))
-            });
-        };
-        let revision = written.revision;
-        let differs = || format!("it is not what came into {key:?} at revision {revision}");
-        match written.likeness(entry.id.as_deref(), body) {
-            Likeness::Same => {}
-            Likeness::Edited => {
-                self.warn(entry, Error::bad_request(format!("{}, which is kept", differs())));
-            }
-            Likeness::Other => return refuse(format!("{}, so nothing is added", differs())),
+            _ => {}
         }
-        self.report.known += 1;
-        Ok(Some(revision))
     }
 
     /// Takes up where the earlier import stopped.
     fn catch_up(&mut self) {
-        if let Some(revision) = self.earlier.take().and_then(|earlier| earlier.rewound_to) {
+        if let Some(revision) = self.recogniser.rewound_to.take() {
             self.at = Node { revision, changed: revision };
         }
     }
@@ -230,16 +244,35 @@ impl Transcriber<'_> {
         Ok(())
     }
 
-    /// An older copy of the transcript says nothing of where the tip or the marker is now.
     fn finish(&mut self) -> Result<()> {
-        let is_behind = self.earlier.as_mut().map_or(Ok(None), Earlier::next)?.is_some();
-        if !is_behind && self.home.closed_by.is_none() {
-            self.catch_up();
-            let origin = Origin { recorded_ms: self.time_ms, source: Some(origin::END.to_owned()) };
-            let mut batch = Batch::new();
+        if let Some(types) = self.unknown.take().filter(|it| !it.is_empty()) {
+            let types = Vec::from_iter(types.iter().map(|it| format!("{it:?}"))).join(", ");
+            let cause = format!(
+                "no entry became a message; entries of unknown types are kept as they are: {types}"
+            );
+            (self.show)(Step::Warning(&Error::bad_request(cause).at(self.found.source.name())));
+        }
+        // An older copy of the transcript says nothing of where the tip or the marker is now.
+        if self.recogniser.is_behind()? {
+            return Ok(());
+        }
+        self.catch_up();
+        let origin = Origin { recorded_ms: self.time_ms, source: Some(origin::END.to_owned()) };
+        let (owed, mut batch) = (std::mem::take(&mut self.owed), Batch::new());
+        if self.home.closed_by.is_none() {
             self.go_to(&mut batch, self.tree.tip(), &origin)?;
-            batch.extend(self.found.row.as_ref().map(|row| (Change::Row(row), origin)));
-            self.writer.commit(&mut batch)?;
+            batch.extend(self.found.row.as_ref().map(|row| (Change::Row(row), origin.clone())));
+        }
+        self.writer.commit(&mut batch)?;
+        for (kept_at, target, line, content) in &owed {
+            if self.writer.owes_edit(*kept_at, *target, line)? {
+                let edit = Change::Edit(line, *target, content.as_deref());
+                self.writer.commit(&mut vec![(edit, origin.clone())])?;
+            }
+        }
+        if self.found.title.is_some() || self.home.parent.is_some() {
+            let about = Change::About(self.found.title.as_deref(), self.home.parent.as_ref());
+            self.writer.commit(&mut vec![(about, origin)])?;
         }
         Ok(())
     }

@@ -7,6 +7,40 @@ use crate::error::{IoContext, Result};
 pub(super) const INDEX: &str = "sessions.json";
 pub(super) const DATABASE: &str = "openclaw-agent.sqlite";
 
+/// The home folders of Claude Code and Codex: the folders that hold their sessions, and names that
+/// tell such a home from any other folder. The rest of it is settings, plugins and work trees.
+const HOMES: [(&[&str], &[&str]); 2] = [
+    (
+        &["projects"],
+        &["history.jsonl", "shell-snapshots", "statsig", ".credentials.json", "stats-cache.json"],
+    ),
+    (
+        &["sessions", "archived_sessions"],
+        &["history.jsonl", "session_index.jsonl", "models_cache.json"],
+    ),
+];
+
+pub(super) fn is_uuid(name: &str) -> bool {
+    name.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+        && name.bytes().all(|it| it == b'-' || it.is_ascii_hexdigit())
+}
+
+/// Where Claude Code keeps the sub-agents of this transcript, if it has any.
+pub(super) fn sub_agents(transcript: &Path) -> Option<PathBuf> {
+    Some(transcript.with_file_name(stem(transcript)).join("subagents")).filter(|it| it.is_dir())
+}
+
+/// The folders of sessions, if this is a home.
+fn home(folder: &Path) -> Option<Vec<PathBuf>> {
+    let is_named = matches!(&*name(folder), ".claude" | ".codex");
+    HOMES.iter().find_map(|(sessions, signs)| {
+        let sessions: Vec<_> =
+            sessions.iter().map(|it| folder.join(it)).filter(|it| it.is_dir()).collect();
+        let is_home = || is_named || signs.iter().any(|it| folder.join(it).exists());
+        (!sessions.is_empty() && is_home()).then_some(sessions)
+    })
+}
+
 pub(super) fn name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
@@ -60,7 +94,9 @@ pub(super) fn files(top: &Path) -> Vec<Result<PathBuf>> {
         while let Some(folder) = waiting.pop() {
             // A link could lead in a circle.
             let is_entered = |path: &PathBuf| !path.is_symlink() && name(path) != "node_modules";
-            waiting.extend(list(&folder).into_iter().rev().filter(is_entered));
+            waiting.extend(
+                home(&folder).unwrap_or_else(|| list(&folder)).into_iter().rev().filter(is_entered),
+            );
         }
     }
     known.iter().for_each(|folder| drop(list(folder)));

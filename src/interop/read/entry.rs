@@ -1,4 +1,4 @@
-//! One line of a transcript, of any version.
+//! What the lines of any format are read as.
 
 use chrono::{DateTime, Datelike, NaiveDateTime};
 
@@ -6,23 +6,34 @@ use crate::error::{Error, ErrorCode, Result};
 use crate::interop::fields::Fields;
 use crate::interop::origin;
 use crate::limits::MAX_MESSAGE_BYTES;
+use crate::message::Dialect;
+use crate::policy::append::Voice;
 
-/// The fields that place an entry in its transcript.
-pub(in crate::interop) const PLACING: [&str; 5] =
-    ["type", "id", "parentId", "timestamp", "appendMode"];
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::interop) enum Format {
+    /// With its version.
+    Pi(u64),
+    ClaudeCode,
+    Codex,
+    /// The rows of the Agents SDK's `SQLiteSession`.
+    #[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
+    Agents,
+}
 
 #[derive(Clone, Debug)]
 pub(in crate::interop) struct Header {
+    pub format: Format,
     pub id: Option<String>,
     /// The session that it was exported from.
     pub key: Option<String>,
-    pub version: u64,
+    /// The id of the transcript whose sub-agent it is.
+    pub parent: Option<String>,
     pub time_ms: Option<i64>,
     pub json: String,
 }
 
 pub(in crate::interop) struct Entry {
-    /// Its line, or its `seq` in SQLite.
+    /// Its first line, or its row in SQLite.
     pub number: u64,
     /// Its place among the entries. The header is 0.
     pub index: u64,
@@ -33,10 +44,6 @@ pub(in crate::interop) struct Entry {
     pub moves_tip: bool,
     /// The parent that a leaf tells the writer to name next, if that is not its target.
     pub append_parent: Option<String>,
-    /// The first entry that a compaction or a reset keeps.
-    pub first_kept: Option<String>,
-    /// The system messages that one of our own compactions keeps from before that.
-    pub kept_system: Vec<String>,
     pub time_ms: Option<i64>,
     /// An entry that cannot be used still keeps its place in the chain.
     pub body: Result<Body>,
@@ -49,120 +56,140 @@ pub(in crate::interop) enum Link {
 }
 
 pub(in crate::interop) enum Body {
-    /// In the pi shape.
-    Message(String),
-    /// The summary.
-    Compaction(String),
-    Reset,
-    /// The whole entry.
+    Message(Message),
+    Compaction(Compaction),
+    /// With the first entry that it keeps.
+    Reset(Option<String>),
+    Edit(Edit),
+    Title(String),
+    /// The whole line.
     Opaque(String),
 }
 
-impl Header {
-    pub fn read(json: &str, fields: &Fields<'_>) -> Self {
-        Self {
-            id: id(fields, "id"),
-            key: fields.text("sessionKey"),
-            version: fields.count("version").unwrap_or(1),
-            time_ms: time_ms(fields),
-            json: json.to_owned(),
-        }
-    }
+/// One message, or the items of one response.
+#[derive(Default)]
+pub(in crate::interop) struct Message {
+    pub dialect: Dialect,
+    /// The JSON and the time of each. There is at least one.
+    pub items: Vec<(String, Option<i64>)>,
+    pub voice: Voice,
+    /// What the line holds beside the message, as JSON.
+    pub beside: Vec<String>,
+    /// Where the message itself does not have them.
+    pub usage: Option<String>,
+    pub model: Option<String>,
+    /// Its usage is on record elsewhere.
+    pub is_copy: bool,
+    /// For a response, a number that rises as more of it is written.
+    pub extent: Option<u64>,
+}
 
-    /// For a transcript that has lost its own. Its entries are read as the newest kind.
-    pub fn missing() -> Self {
-        let json = r#"{"type":"session"}"#.to_owned();
-        Self { id: None, key: None, version: 3, time_ms: None, json }
+/// One item of an earlier entry.
+#[derive(Clone)]
+pub(in crate::interop) struct Kept {
+    pub entry: String,
+    /// How many of the entry's items follow it.
+    pub from_end: u64,
+}
+
+/// The context that it leaves, in the order of these fields.
+#[derive(Default)]
+pub(in crate::interop) struct Compaction {
+    /// A system message of its own, in place of all earlier ones.
+    pub checkpoint: Option<String>,
+    /// The system messages that one of our own compactions keeps from before `first_kept`.
+    pub system: Vec<Kept>,
+    pub leading: Vec<Kept>,
+    pub summary: Option<String>,
+    pub following: Vec<Kept>,
+    /// This entry, and all after it.
+    pub first_kept: Option<String>,
+    pub tokens_before: Option<u64>,
+}
+
+pub(in crate::interop) struct Edit {
+    pub line: String,
+    pub target: String,
+    /// The JSON of the new content. With none, the message leaves the context.
+    pub content: Option<String>,
+}
+
+impl Link {
+    pub fn to(index: u64) -> Self {
+        if index == 0 { Self::Root } else { Self::Entry(origin::numbered(index)) }
+    }
+}
+
+impl Kept {
+    pub fn whole(entry: String) -> Self {
+        Self { entry, from_end: 0 }
+    }
+}
+
+impl Message {
+    pub fn one(dialect: Dialect, json: String, time_ms: Option<i64>) -> Self {
+        Self { dialect, items: vec![(json, time_ms)], ..Self::default() }
+    }
+}
+
+impl Compaction {
+    pub fn of(summary: String) -> Result<Self> {
+        if summary.len() > MAX_MESSAGE_BYTES {
+            let cause = format!("the summary is past the limit of {MAX_MESSAGE_BYTES} bytes");
+            return Err(Error::new(ErrorCode::TooLarge, cause));
+        }
+        Ok(Self { summary: Some(summary), ..Self::default() })
     }
 }
 
 impl Entry {
-    /// `earlier_ms` is the time of the entry before it.
-    pub fn read(
-        json: &str,
-        fields: &Fields<'_>,
-        version: u64,
-        (number, index): (u64, u64),
-        earlier_ms: Option<i64>,
-    ) -> Self {
-        let kind = fields.text("type");
-        let is_leaf = kind.as_deref() == Some("leaf");
-        let link = |name| match fields.raw(name) {
-            Some("null") => Link::Root,
-            _ => id(fields, name).map_or(Link::Tip, Link::Entry),
-        };
-        let by_index = || fields.count("firstKeptEntryIndex").map(origin::numbered);
-        let time_ms = time_ms(fields).or(earlier_ms);
-        Self {
-            number,
-            index,
-            id: id(fields, "id"),
-            after: match (is_leaf, version) {
-                (true, _) => link("targetId"),
-                (false, ..2) => Link::Tip,
-                (false, _) => link("parentId"),
-            },
-            is_leaf,
-            append_parent: id(fields, "appendParentId").filter(|_| is_leaf),
-            moves_tip: is_leaf || fields.text("appendMode").as_deref() != Some("side"),
-            first_kept: id(fields, "firstKeptEntryId").or_else(by_index),
-            kept_system: fields
-                .raw("keptSystemEntryIds")
-                .and_then(|ids| serde_json::from_str(ids).ok())
-                .unwrap_or_default(),
-            time_ms,
-            body: body(json, fields, kind.as_deref(), version, time_ms.unwrap_or(0)),
+    /// Its name in the log.
+    pub fn source(&self) -> String {
+        let name = self.id.clone().unwrap_or_else(|| origin::numbered(self.index));
+        origin::extended(name, self.message().and_then(|it| it.extent))
+    }
+
+    pub fn message(&self) -> Option<&Message> {
+        if let Ok(Body::Message(message)) = &self.body { Some(message) } else { None }
+    }
+
+    /// The earlier entries that it names, apart from the one that it follows.
+    pub fn names(&self) -> Vec<String> {
+        match &self.body {
+            Ok(Body::Compaction(it)) => {
+                let kept = [&it.system, &it.leading, &it.following].into_iter().flatten();
+                kept.map(|kept| &kept.entry).chain(&it.first_kept).cloned().collect()
+            }
+            Ok(Body::Reset(first_kept)) => first_kept.iter().cloned().collect(),
+            Ok(Body::Edit(it)) => vec![it.target.clone()],
+            _ => Vec::new(),
         }
     }
 
-    /// Its name in the log.
-    pub fn source(&self) -> String {
-        self.id.clone().unwrap_or_else(|| origin::numbered(self.index))
+    /// About how much memory its content takes.
+    pub fn bytes(&self) -> usize {
+        match &self.body {
+            Ok(Body::Message(it)) => {
+                it.items.iter().map(|item| &item.0).chain(&it.beside).map(String::len).sum()
+            }
+            Ok(Body::Compaction(it)) => {
+                it.summary.iter().chain(&it.checkpoint).map(String::len).sum()
+            }
+            Ok(Body::Edit(it)) => 2 * it.line.len(),
+            Ok(Body::Title(text) | Body::Opaque(text)) => text.len(),
+            Ok(Body::Reset(_)) | Err(_) => 0,
+        }
     }
 }
 
-fn body(
-    json: &str,
-    fields: &Fields<'_>,
-    kind: Option<&str>,
-    version: u64,
-    time_ms: i64,
-) -> Result<Body> {
-    let lacks = |what| Error::bad_request(format!("the entry has no {what}"));
-    let as_message = |role| {
-        let others = fields.without(&[&PLACING[..], &["role"]].concat());
-        Body::Message(format!(r#"{{"role":"{role}"{others},"timestamp":{time_ms}}}"#))
-    };
-    Ok(match kind.ok_or_else(|| lacks("`type`"))? {
-        "message" => {
-            let message = fields.raw("message").ok_or_else(|| lacks("`message`"))?;
-            let older = (version < 3).then(|| fields.object("message")).flatten();
-            Body::Message(
-                match older.filter(|it| it.text("role").as_deref() == Some("hookMessage")) {
-                    Some(hook) => format!(r#"{{"role":"custom"{}}}"#, hook.without(&["role"])),
-                    None => message.to_owned(),
-                },
-            )
-        }
-        "compaction" => match fields.text("summary").ok_or_else(|| lacks("`summary`"))? {
-            summary if summary.len() > MAX_MESSAGE_BYTES => {
-                let cause = format!("the summary is past the limit of {MAX_MESSAGE_BYTES} bytes");
-                return Err(Error::new(ErrorCode::TooLarge, cause));
-            }
-            summary => Body::Compaction(summary),
-        },
-        "reset" => Body::Reset,
-        "custom_message" => as_message("custom"),
-        "branch_summary" if fields.text("summary").is_some_and(|it| !it.is_empty()) => {
-            as_message("branchSummary")
-        }
-        "session" => {
-            return Err(Error::bad_request(
-                "a second header: if another transcript starts here, split the file",
-            ));
-        }
-        _ => Body::Opaque(json.to_owned()),
-    })
+pub(super) fn lacks(what: &str) -> Error {
+    Error::bad_request(format!("the entry has no `{what}`"))
+}
+
+pub(super) fn gap(parent: &str) -> Error {
+    Error::bad_request(format!(
+        "the chain has a gap: the parent {parent:?} is missing, so the entry is attached to the tip"
+    ))
 }
 
 pub(in crate::interop) fn id(fields: &Fields<'_>, name: &str) -> Option<String> {
@@ -171,7 +198,7 @@ pub(in crate::interop) fn id(fields: &Fields<'_>, name: &str) -> Option<String> 
 }
 
 /// ISO text, taken as UTC if it names no zone, or epoch milliseconds.
-fn time_ms(fields: &Fields<'_>) -> Option<i64> {
+pub(super) fn time_ms(fields: &Fields<'_>) -> Option<i64> {
     let time = match fields.text("timestamp") {
         Some(text) => {
             text.parse().or_else(|_| text.parse().map(|it: NaiveDateTime| it.and_utc())).ok()?

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::foreign;
-use super::transcript::{Record, Records, Source};
+use super::source::{Record, Records, Source};
 use crate::error::{Error, IoContext, Result};
 use crate::lines::{self, Lines};
 
@@ -72,12 +72,16 @@ impl Source for JsonlFile {
     fn bytes(&self) -> u64 {
         self.bytes
     }
+
+    fn path(&self) -> Option<&Path> {
+        Some(&self.path)
+    }
 }
 
 /// A crash leaves zeros where data never reached the disk. What stands before the first and after
 /// the last may each be a whole entry.
 fn split_at_nuls(lines::Line { number, bytes }: lines::Line<'_>) -> VecDeque<Record> {
-    let record = |bytes| Record { number, bytes };
+    let record = |bytes| Record::new(number, bytes);
     let line = match bytes {
         Ok(line) => line,
         Err(error) => return [record(Err(error))].into(),

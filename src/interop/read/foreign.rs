@@ -7,7 +7,7 @@ use crate::lines;
 const SAVE_AS_UTF8: &str = "UTF-16 or UTF-32 text (save it as UTF-8)";
 
 fn refuse(what: &str) -> Error {
-    let message = format!("it is {what}, not a pi or OpenClaw transcript");
+    let message = format!("it is {what}, not an agent's transcript");
     Error::new(ErrorCode::UnsupportedFormat, message)
 }
 
@@ -36,14 +36,8 @@ pub(super) fn refusal<'a>(opening: impl Iterator<Item = &'a [u8]>) -> Error {
     let Some(first) = opening.first() else { return refuse("an empty or unreadable file") };
     let objects = opening.iter().filter_map(|line| Fields::parse(lines::text(line).ok()?).ok());
     let objects: Vec<_> = objects.collect();
-    let any = |names: &[&str]| {
-        objects.iter().any(|fields| names.iter().all(|name| fields.raw(name).is_some()))
-    };
-    refuse(if any(&["parentUuid"]) || any(&["leafUuid"]) || any(&["uuid", "type", "message"]) {
-        "a Claude Code session"
-    } else if any(&["type", "payload"]) || any(&["record_type"]) {
-        "a Codex session"
-    } else if any(&["op"]) {
+    let any = |names: &[&str]| objects.iter().any(|fields| fields.has(names));
+    refuse(if any(&["op"]) {
         "a file of requests (give it to `exec`)"
     } else if any(&["role"]) {
         "a list of bare messages (give them to `append`)"

@@ -1,10 +1,12 @@
-//! A transcript's header and entries, wherever its lines come from.
+//! A transcript's header and entries, whatever its format and wherever its lines come from.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::entry::{Entry, Header};
-use super::foreign;
+use super::entry::{self, Format, Header};
+use super::output::{Line, Output, Raw, Reader};
+use super::source::{Record, Records, Source};
+use super::{claude, codex, foreign, items, pi};
 use crate::error::{Error, Result};
 use crate::interop::fields::Fields;
 use crate::lines;
@@ -12,77 +14,54 @@ use crate::lines;
 /// A file with no sign of a transcript in this many lines, or bytes, is of another format.
 const OPENING_LINES: usize = 100;
 const OPENING_BYTES: usize = 16 << 20;
-/// How many of a line's braces are tried as the start of the header.
-const HEADER_STARTS: usize = 16;
-
-/// A line, or a row of SQLite.
-pub(in crate::interop) struct Record {
-    pub number: u64,
-    pub bytes: Result<Vec<u8>>,
-}
-
-/// After an error nothing more can be read.
-pub(in crate::interop) type Records = Box<dyn Iterator<Item = Result<Record>> + Send>;
-
-/// Gives the same records each time, even if the transcript is growing.
-pub(in crate::interop) trait Source: Send + Sync {
-    fn records(&self) -> Result<Records>;
-
-    fn name(&self) -> String;
-
-    /// Names one record.
-    fn place(&self, number: u64) -> String;
-
-    /// About how many bytes there are to read.
-    fn bytes(&self) -> u64;
-}
-
-pub(in crate::interop) enum Line {
-    Entry(Entry),
-    /// It names its place.
-    Unusable(Error),
-}
 
 pub(in crate::interop) struct Transcript {
     pub header: Header,
-    source: Arc<dyn Source>,
     /// What was read in the search for the header.
     opening: VecDeque<Record>,
     rest: Option<Records>,
-    index: u64,
+    /// What has cut the reading short.
+    failure: Option<Error>,
+    reader: Box<dyn Reader>,
+    out: Output,
     time_ms: Option<i64>,
+}
+
+impl Format {
+    /// Whether lines of this type are known to hold no message.
+    pub(in crate::interop) fn is_bookkeeping(self, kind: &str) -> bool {
+        let known = match self {
+            Self::Pi(_) => pi::BOOKKEEPING,
+            Self::ClaudeCode => claude::BOOKKEEPING,
+            Self::Codex => codex::BOOKKEEPING,
+            Self::Agents => "",
+        };
+        known.split_whitespace().any(|it| it == kind)
+    }
 }
 
 impl Transcript {
     /// Refuses any other format by name.
     pub fn open(source: &Arc<dyn Source>) -> Result<Self> {
-        let mut rest = source.records()?;
-        let (mut opening, mut size) = (VecDeque::new(), 0);
-        let header = loop {
-            let has_room = opening.len() < OPENING_LINES && size < OPENING_BYTES;
-            let Some(record) = has_room.then(|| rest.next()).flatten().transpose()? else {
-                let lines = opening.iter().filter_map(|it: &Record| it.bytes.as_deref().ok());
-                return Err(foreign::refusal(lines).at(source.name()));
-            };
-            let (number, bytes) = (record.number, record.bytes.as_deref().unwrap_or_default());
-            let note = |cause: &str| Record { number, bytes: Err(Error::bad_request(cause)) };
-            if let Some((start, header)) = find_header(bytes) {
-                opening
-                    .extend((start > 0).then(|| note("there are stray bytes before the header")));
-                break header;
-            }
-            if holds_message(bytes) {
-                opening.extend([note("the transcript has no header before this line"), record]);
-                break Header::missing();
-            }
-            size += bytes.len();
-            opening.push_back(record);
+        let (mut rest, mut opening) = (source.records()?, VecDeque::new());
+        let found =
+            source.header().map_or_else(|| find_header(&mut rest, &mut opening), |it| Ok(Some(it)));
+        let Some(header) = found? else {
+            let lines = opening.iter().filter_map(|it| it.bytes.as_deref().ok());
+            return Err(foreign::refusal(lines).at(source.name()));
         };
-        let (source, time_ms) = (source.clone(), header.time_ms);
-        Ok(Self { header, source, opening, rest: Some(rest), index: 0, time_ms })
+        let mut out = Output::new(source.clone());
+        let reader: Box<dyn Reader> = match header.format {
+            Format::Pi(version) => Box::new(pi::Pi { version }),
+            Format::ClaudeCode => Box::new(claude::Claude::new(&header)),
+            Format::Codex => Box::new(codex::Codex::new(&header, &mut out)),
+            Format::Agents => Box::new(items::Rows::default()),
+        };
+        let time_ms = header.time_ms;
+        Ok(Self { header, opening, rest: Some(rest), failure: None, reader, out, time_ms })
     }
 
-    fn read(&mut self, Record { number, bytes }: Record) -> Result<Entry> {
+    fn read(&mut self, Record { number, bytes, time_ms }: Record) -> Result<()> {
         let bytes = bytes?;
         let json = lines::text(&bytes)?;
         let fields = Fields::parse(json).map_err(|cause| {
@@ -90,11 +69,13 @@ impl Transcript {
             let cause = cause.to_string().replace(" at line 1 column ", " at column ");
             Error::bad_request(format!("it is not a whole JSON object: {cause}"))
         })?;
-        self.index += 1;
-        let place = (number, self.index);
-        let entry = Entry::read(json, &fields, self.header.version, place, self.time_ms);
-        self.time_ms = entry.time_ms;
-        Ok(entry)
+        self.time_ms = time_ms.or_else(|| entry::time_ms(&fields)).or(self.time_ms);
+        let line = Raw { number, json, fields, time_ms: self.time_ms };
+        if !self.out.has_room_for(&line) {
+            self.reader.close(&mut self.out);
+        }
+        self.reader.read(&line, &mut self.out);
+        Ok(())
     }
 }
 
@@ -102,35 +83,71 @@ impl Iterator for Transcript {
     type Item = Result<Line>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let record =
-            match self.opening.pop_front().map(Ok).or_else(|| self.rest.as_mut()?.next())? {
-                Ok(record) => record,
-                Err(error) => {
-                    self.rest = None;
-                    return Some(Err(error));
+        while self.out.ready.is_empty()
+            && let Some(rest) = &mut self.rest
+        {
+            match self.opening.pop_front().map(Ok).or_else(|| rest.next()) {
+                Some(Ok(record)) => {
+                    let number = record.number;
+                    self.read(record).unwrap_or_else(|cause| self.out.skip(number, cause));
                 }
-            };
-        let number = record.number;
-        Some(Ok(match self.read(record) {
-            Ok(entry) => Line::Entry(entry),
-            Err(error) => Line::Unusable(error.at(self.source.place(number))),
-        }))
+                end => {
+                    (self.rest, self.failure) = (None, end.and_then(Result::err));
+                    self.reader.close(&mut self.out);
+                }
+            }
+        }
+        self.out.ready.pop_front().map(Ok).or_else(|| self.failure.take().map(Err))
     }
 }
 
-/// The header, and how many bytes come before it.
-fn find_header(line: &[u8]) -> Option<(usize, Header)> {
-    memchr::memchr_iter(b'{', line).take(HEADER_STARTS).find_map(|start| {
-        let json = lines::text(&line[start..]).ok()?;
-        let fields = Fields::parse(json).ok()?;
-        (fields.text("type")? == "session").then(|| (start, Header::read(json, &fields)))
-    })
+/// Leaves in `opening` all that it has read but the header itself.
+fn find_header(rest: &mut Records, opening: &mut VecDeque<Record>) -> Result<Option<Header>> {
+    let (mut strange, mut size, mut likely) = (0, 0, None);
+    while strange < OPENING_LINES
+        && size < OPENING_BYTES
+        && let Some(record) = rest.next().transpose()?
+    {
+        let bytes = record.bytes.as_deref().unwrap_or_default();
+        let note = |cause: &str| Record::new(record.number, Err(Error::bad_request(cause)));
+        if let Some((start, header)) = pi::find_header(bytes) {
+            opening.extend((start > 0).then(|| note("there are stray bytes before the header")));
+            return Ok(Some(header));
+        }
+        let json = lines::text(bytes).unwrap_or_default();
+        let mut found = None;
+        match Fields::parse(json) {
+            Ok(fields) if codex::is_header(&fields) => {
+                return Ok(Some(codex::header(json, &fields)));
+            }
+            Ok(fields) if claude::is_chained(&fields) => {
+                found = Some(claude::header(&fields, likely.take()))
+            }
+            // Claude Code writes no header, and may start with any number of these.
+            Ok(fields) if claude::is_loose(&fields) => {
+                likely = Some(claude::header(&fields, likely))
+            }
+            Ok(fields) if pi::holds_message(&fields) || codex::holds_item(&fields) => {
+                opening.push_back(note("the transcript has no header before this line"));
+                found = Some(missing(if pi::holds_message(&fields) {
+                    Format::Pi(3)
+                } else {
+                    Format::Codex
+                }));
+            }
+            _ => strange += 1,
+        }
+        size += bytes.len();
+        opening.push_back(record);
+        if found.is_some() {
+            return Ok(found);
+        }
+    }
+    Ok(likely)
 }
 
-fn holds_message(line: &[u8]) -> bool {
-    let fields = lines::text(line).ok().and_then(|json| Fields::parse(json).ok());
-    fields.is_some_and(|fields| {
-        fields.text("type").as_deref() == Some("message")
-            && fields.object("message").is_some_and(|message| message.raw("role").is_some())
-    })
+/// For a transcript that has lost its header. Its entries are read as the newest kind.
+fn missing(format: Format) -> Header {
+    let json = r#"{"type":"session"}"#.to_owned();
+    Header { format, id: None, key: None, parent: None, time_ms: None, json }
 }

@@ -9,9 +9,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::entry::{Body, Entry, Link};
-use super::transcript::{Line, Source, Transcript};
-use crate::error::{Error, Result};
+use super::entry::{Body, Entry, Link, gap};
+use super::output::Line;
+use super::source::Source;
+use super::transcript::Transcript;
+use crate::error::Result;
 use crate::interop::origin;
 
 /// `N` is what the caller remembers of an entry.
@@ -44,14 +46,12 @@ impl<N: Copy> Tree<N> {
         for line in Transcript::open(source)?.map_while(Result::ok) {
             let Line::Entry(entry) = line else { continue };
             has_leaves |= entry.is_leaf;
+            named.extend(entry.names().into_iter().map(|name| (name, None)));
             if let Link::Entry(id) = entry.after
                 && last.as_ref() != Some(&id)
             {
                 named.insert(id, None);
             }
-            named.extend(
-                entry.first_kept.into_iter().chain(entry.kept_system).map(|name| (name, None)),
-            );
             (last, entries) = (entry.id, entry.index);
         }
         let names_indexes = named.keys().any(|name| !origin::is_id(name));
@@ -95,19 +95,14 @@ impl<N: Copy> Tree<N> {
             Link::Tip => self.tip,
             Link::Root => self.root,
             Link::Entry(id) if may_be_overruled && goes_on(id) => self.tip,
-            Link::Entry(id) => self.node(id).ok_or_else(|| {
-                Error::bad_request(format!(
-                    "the chain has a gap: the parent {id:?} is missing, so the entry is attached \
-                     to the tip"
-                ))
-            })?,
+            Link::Entry(id) => self.node(id).ok_or_else(|| gap(id))?,
         };
         Ok(if may_be_overruled && written.reset != self.reset { self.tip } else { written })
     }
 
     pub fn add(&mut self, entry: &Entry, value: N) {
         let mut node = Node { value, ..self.parent(entry).unwrap_or(self.tip) };
-        if matches!(entry.body, Ok(Body::Reset)) {
+        if matches!(entry.body, Ok(Body::Reset(_))) {
             (node.reset, self.reset) = (entry.index, entry.index);
         }
         self.append_parent = entry.append_parent.clone().or_else(|| entry.id.clone());

@@ -7,7 +7,7 @@ mod told;
 
 pub(crate) use arguments::shrink_arguments;
 pub(super) use results::results;
-pub(crate) use results::{input_of, replace_input, replace_results};
+pub(crate) use results::{input_of, replace_input, replace_pi_content, replace_results};
 pub(crate) use to_pi::to_pi;
 pub(crate) use told::told;
 

@@ -84,6 +84,23 @@ pub(crate) fn replace_input(json: &str, dialect: Dialect, text: &str) -> Result<
     Ok(Some(patch.apply(json).into_owned()))
 }
 
+/// A pi message with the JSON `content` in place of its own.
+pub(crate) fn replace_pi_content(json: &str, content: &str) -> Result<String> {
+    let document = Document::parse(json)?;
+    let (message, mut patch) = (document.root(), Patch::default());
+    match &*message.get("role").text() {
+        // These two roles take only a list.
+        "assistant" | "toolResult" if content.starts_with('"') => {
+            patch.set(message, "content", format!(r#"[{{"type":"text","text":{content}}}]"#));
+        }
+        "user" | "assistant" | "toolResult" | "custom" => {
+            patch.set(message, "content", content.to_owned());
+        }
+        _ => {}
+    }
+    Ok(patch.apply(json).into_owned())
+}
+
 /// The object of each result in [`Parsed::results`](crate::message::Parsed::results).
 pub(in crate::message) fn results(message: Node<'_>, dialect: Dialect) -> Vec<Node<'_>> {
     match (dialect, &*message.get("role").text()) {

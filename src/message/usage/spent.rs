@@ -64,6 +64,14 @@ impl Tokens {
     }
 
     pub(crate) fn add(&mut self, more: &Self) {
+        self.combine(more, u64::saturating_add);
+    }
+
+    pub(crate) fn subtract(&mut self, less: &Self) {
+        self.combine(less, u64::saturating_sub);
+    }
+
+    fn combine(&mut self, more: &Self, by: fn(u64, u64) -> u64) {
         for (own, more) in [
             (&mut self.input, more.input),
             (&mut self.output, more.output),
@@ -72,7 +80,7 @@ impl Tokens {
             (&mut self.reasoning, more.reasoning),
             (&mut self.unsplit, more.unsplit),
         ] {
-            *own = own.saturating_add(more);
+            *own = by(*own, more);
         }
     }
 

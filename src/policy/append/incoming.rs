@@ -30,6 +30,22 @@ pub(crate) struct Incoming<'a> {
     ran_tools: bool,
     /// What it looks like, if its dialect cannot see all of it.
     looks_like: Option<&'static str>,
+    pub(super) voice: Voice,
+    /// What the program that it is imported from kept beside it, as JSON.
+    pub beside: &'a [String],
+}
+
+/// How an imported message came to be in its conversation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Voice {
+    #[default]
+    Usual,
+    /// The runtime wrote it in the user's role. It starts no turn.
+    Injected,
+    /// A compaction wrote it for the model alone.
+    Restated,
+    /// The runtime showed it to the user alone.
+    Notice,
 }
 
 /// The messages of one append.
@@ -96,7 +112,26 @@ impl<'a> Incoming<'a> {
             reasons,
             ran_tools,
             looks_like,
+            voice: Voice::Usual,
+            beside: &[],
         })
+    }
+
+    pub(crate) fn speak_as(&mut self, voice: Voice) {
+        self.voice = voice;
+        match voice {
+            Voice::Notice => {
+                let facts = &mut self.facts;
+                (facts.excluded, facts.tokens, facts.extra) = (true, 0, Extra::default());
+            }
+            Voice::Restated => self.facts.ends_turn = false,
+            Voice::Usual | Voice::Injected => {}
+        }
+    }
+
+    /// Takes off its cost what an earlier, shorter copy of it has put on record.
+    pub(crate) fn deduct(&mut self, paid: &Tokens) {
+        self.facts.spent.iter_mut().take(1).for_each(|it| it.tokens.subtract(paid));
     }
 
     fn same_response(&self, next: &Self) -> bool {

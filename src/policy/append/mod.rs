@@ -4,7 +4,7 @@ mod incoming;
 
 use serde::Serialize;
 
-pub(crate) use self::incoming::{Batch, Incoming, check_count, read};
+pub(crate) use self::incoming::{Batch, Incoming, Voice, check_count, read};
 use super::decision::Decision;
 use super::flush;
 use crate::error::Result;
@@ -99,6 +99,7 @@ pub(crate) fn decide<'a>(
     for (index, message) in messages.iter().enumerate() {
         let standing = &decision.state.standing;
         let starts_turn = match message.facts.role {
+            _ if message.voice != Voice::Usual => false,
             Role::User => true,
             // Runtimes put reminders there too, so only the caller can say that it is a new turn.
             Role::ToolResult if message.is_from_user => is_given,
@@ -106,9 +107,11 @@ pub(crate) fn decide<'a>(
             Role::Assistant | Role::ToolResult => is_given && index == 0 && !standing.turn_open,
             Role::System | Role::Other => is_given || !standing.turn_open,
         };
-        let turn = if starts_turn { given } else { standing.turn };
+        let mut turn = if starts_turn { given } else { standing.turn };
+        turn.background |= message.voice == Voice::Restated;
         let facts = MessageFacts { turn, starts_turn, ..message.facts.clone() };
-        decision.push(Fact::Public(PublicFact::Message(facts)), vec![message.json.into()]);
+        let parts = std::iter::once(message.json).chain(message.beside.iter().map(String::as_str));
+        decision.push(Fact::Public(PublicFact::Message(facts)), parts.map(Into::into).collect());
     }
     Ok(())
 }

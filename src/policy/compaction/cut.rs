@@ -1,4 +1,4 @@
-//! A compaction whose summary and cut come from outside: from a runtime, or from an import.
+//! A compaction whose summary and cut come from a runtime.
 
 use super::Compact;
 use super::commit::{Account, Assembly};
@@ -8,14 +8,13 @@ use super::stay::is_system;
 use crate::error::{Error, ErrorCode, Result};
 use crate::event::fact::CompactionTrigger;
 use crate::event::load::Load;
-use crate::event::snapshot::{Item, Snapshot, Summary, SummaryKind};
+use crate::event::snapshot::{Summary, SummaryKind};
 use crate::ids::{FlushId, Revision};
 use crate::message::Spent;
 use crate::policy::check::Check;
 use crate::policy::decision::Decision;
 use crate::policy::flush::check_text;
-use crate::projection::context::{Context, MessageRef, Slot};
-use crate::projection::{History, transcript};
+use crate::projection::context::Slot;
 use crate::view::Content;
 use crate::view::ties::Ties;
 
@@ -111,44 +110,9 @@ pub(crate) fn decide<'a>(
 }
 
 impl<'c> Account<'c> {
-    fn unplanned(trigger: CompactionTrigger, before: Load, check: &'c Check) -> Self {
+    pub(super) fn unplanned(trigger: CompactionTrigger, before: Load, check: &'c Check) -> Self {
         let (tokens_before, overhead) = (before.total(), before.overhead());
         let (planned, last_resort, spent) = Default::default();
         Self { trigger, planned, last_resort, tokens_before, overhead, check, spent }
     }
-}
-
-/// Another program's compaction, taken as it is: the messages at `system`, the summary, then the
-/// transcript from `keep_from`. `before` is the context as it stands, which can be too large to read.
-pub(crate) fn imported<'a>(
-    decision: &mut Decision<'a>,
-    history: &dyn History,
-    rules: &Rules<'_>,
-    before: &Snapshot,
-    system: &[Revision],
-    summary: &'a str,
-    keep_from: Option<Revision>,
-) -> Result<()> {
-    let view = Context { standing: before.standing, ..Context::default() };
-    let keep_from = keep_from.unwrap_or(decision.next());
-    let kept = transcript::tail(history, decision.state.tip(), keep_from)?;
-    let covers = before.items.iter().map(|item| match *item {
-        Item::Messages(first, last) => (first, last),
-        Item::Trimmed(revision, _) => (revision, revision),
-        Item::Summary(summary) => summary.covers,
-    });
-    let covers = covers.filter(|(first, _)| *first < keep_from);
-    let (first, last) = covers.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default();
-    let mut assembly = Assembly::new(decision, rules, &view, "import", &[summary]);
-    for &revision in system.iter().filter(|revision| **revision < keep_from) {
-        let message = history.event(revision)?.and_then(MessageRef::public);
-        assembly.slots.extend(message.map(Slot::Message).filter(is_system));
-    }
-    assembly.add_summary(0, SummaryKind::Account, (first, last.min(keep_from.previous())), None)?;
-    assembly
-        .slots
-        .extend(kept.into_iter().filter(|message| !message.facts.excluded).map(Slot::Message));
-    let (trigger, check) = (CompactionTrigger::Imported, &Check::new(0));
-    assembly.push(decision, &view, Account::unplanned(trigger, view.standing.load, check));
-    Ok(())
 }

@@ -9,6 +9,7 @@ mod carry;
 pub(crate) mod commit;
 pub(crate) mod cut;
 mod draft;
+pub(crate) mod foreign;
 mod groups;
 mod judge;
 mod last_resort;

@@ -9,6 +9,7 @@ use std::ops::ControlFlow;
 use crate::error::Result;
 use crate::message::{self, Parsed, estimate};
 use crate::projection::context::{MessageRef, Slot};
+use crate::projection::edits::Edits;
 use crate::projection::session::SessionState;
 use crate::projection::transcript::walk_back;
 use crate::view::Content;
@@ -111,10 +112,12 @@ impl Names {
     ) -> Result<Self> {
         let mut bytes = slots.iter().map(Slot::bytes).sum::<u64>() + EARLIER_BYTES;
         let (mut messages, mut left) = (Vec::new(), slots.len() + EARLIER_MESSAGES);
+        let edits = Edits::at(content, state.tip())?;
         walk_back(content, state.tip(), None, |message: MessageRef, _| {
             let facts = &message.facts;
             // A background turn repeats itself, and would head any ranking.
-            if facts.bytes <= bytes && !facts.excluded && !facts.is_silent() {
+            let is_withheld = facts.excluded || edits.has(message.revision);
+            if facts.bytes <= bytes && !is_withheld && !facts.is_silent() {
                 bytes -= facts.bytes;
                 messages.push((message.revision, facts.dialect));
             }

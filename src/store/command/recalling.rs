@@ -9,6 +9,7 @@ use crate::event::Event;
 use crate::ids::{Revision, SessionId, SessionKey};
 use crate::message::ToolCall;
 use crate::projection::History;
+use crate::projection::edits::Edits;
 use crate::projection::listing::List;
 use crate::projection::live::Live;
 use crate::projection::notes::NoteRef;
@@ -27,12 +28,20 @@ struct Reach<'a, 's> {
     stored: &'a StoredSession<'s>,
     request: &'a Recall,
     live: Live,
+    edits: Edits,
     last: Revision,
 }
 
 impl<'a, 's> Reach<'a, 's> {
     fn of(stored: &'a StoredSession<'s>, last: Revision, request: &'a Recall) -> Result<Self> {
-        Ok(Self { stored, request, live: Live::at(stored, stored.tip(last)?)?, last })
+        let tip = stored.tip(last)?;
+        Ok(Self {
+            stored,
+            request,
+            live: Live::at(stored, tip)?,
+            edits: Edits::at(stored, tip)?,
+            last,
+        })
     }
 
     fn admits(&self, revision: Revision, note: Option<&NoteRef>) -> Result<bool> {
@@ -41,7 +50,8 @@ impl<'a, 's> Reach<'a, 's> {
             return Ok(false);
         }
         let Some(note) = note else {
-            return Ok(self.request.wants(RecallSource::Messages) && self.live.contains(revision));
+            let counts = self.live.contains(revision) && !self.edits.has(revision);
+            return Ok(self.request.wants(RecallSource::Messages) && counts);
         };
         let owner = self.stored.state.description.owner.as_deref();
         Ok(self.request.wants(RecallSource::Notes)

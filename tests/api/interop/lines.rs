@@ -82,10 +82,8 @@ fn an_entry_without_a_time_takes_the_one_before_it() {
 fn another_format_is_refused_by_name_and_creates_no_session() {
     let utf16 =
         format!("\u{feff}{}", header("t")).encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let files: [(Vec<u8>, _); 8] = [
+    let files: [(Vec<u8>, _); 6] = [
         (utf16, "UTF-16"),
-        (br#"{"type":"user","parentUuid":null,"message":{"role":"user"}}"#.into(), "Claude Code"),
-        (br#"{"type":"session_meta","payload":{}}"#.into(), "Codex"),
         (b"{\n  \"messages\": []\n}".into(), "plain JSON"),
         (b"\x1f\x8b\x08\0".into(), "gzip"),
         (chain("t", &["a"]).replace('\n', "\r").into(), "carriage return"),

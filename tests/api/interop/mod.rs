@@ -1,7 +1,10 @@
 //! Import and export.
 
 mod again;
+mod claude;
+mod codex;
 mod corpus;
+mod edits;
 mod export;
 mod folders;
 mod lines;
@@ -116,6 +119,39 @@ fn chain(id: &str, ids: &[&str]) -> String {
 
 fn exported(session: &SessionView) -> String {
     interop::export(session).map(Result::unwrap).collect()
+}
+
+/// Imports each start of a file and then the whole, and also one line after another. Each way must
+/// give what the whole file gives at once, which is returned as the session `s`.
+fn assert_grows_alike(lines: &[String]) -> Bench {
+    let (whole, text) = (Bench::new(), lines.concat());
+    let views = |bench: &Bench| {
+        let session = bench.session("s");
+        let json = |entries: Vec<turnstore::Entry>| {
+            Vec::from_iter(entries.iter().map(|it| it.message().to_owned()))
+        };
+        let tokens = session.row().unwrap().projected_tokens;
+        (
+            json(session.transcript().unwrap()),
+            json(session.context().unwrap()),
+            session.usage().unwrap(),
+            tokens,
+        )
+    };
+    let load = |bench: &Bench, end: usize| {
+        let report = bench.load(&text[..end]);
+        assert_eq!((report.warnings, report.failures), (vec![], vec![]), "{}", &text[..end]);
+    };
+    load(&whole, text.len());
+    let stepwise = Bench::new();
+    for end in text.match_indices('\n').map(|(at, _)| at + 1) {
+        let bench = Bench::new();
+        [end, text.len(), end, text.len()].into_iter().for_each(|end| load(&bench, end));
+        assert_eq!(views(&bench), views(&whole), "{}", &text[..end]);
+        load(&stepwise, end);
+    }
+    assert_eq!((stepwise.load(&text).added, views(&stepwise)), (0, views(&whole)));
+    whole
 }
 
 #[track_caller]

@@ -116,7 +116,35 @@ fn simulate_replays_only_the_path_to_the_tip_and_refuses_other_formats() {
         cli.json(&["transcript", "s"]).iter().map(|it| it["text"].clone()).collect();
     assert_eq!(texts, ["a", "b"]);
 
-    fs::write(cli.path("codex.jsonl"), r#"{"type":"session_meta","payload":{}}"#).unwrap();
-    let ran = cli.run(&["simulate", "codex.jsonl", "--window", "32768"]);
-    assert!(ran.code == Some(1) && ran.err.contains("Codex"), "{ran:?}");
+    fs::write(cli.path("bare.jsonl"), r#"{"role":"user","content":"a"}"#).unwrap();
+    let ran = cli.run(&["simulate", "bare.jsonl", "--window", "32768"]);
+    assert!(ran.code == Some(1) && ran.err.contains("bare messages"), "{ran:?}");
+}
+
+#[test]
+fn simulate_replays_each_session_of_a_folder_in_its_own_dialect() {
+    let cli = Cli::new();
+    let (user, reply) = (
+        json!({"role": "user", "content": "a"}),
+        json!({"type": "message", "role": "assistant", "content": "b"}),
+    );
+    let block = |text| json!({"type": "assistant", "uuid": text, "message": {"id": "r", "role": "assistant", "content": text}});
+    let claude = [json!({"type": "user", "uuid": "a", "message": user}), block("b"), block("c")];
+    let codex = [
+        json!({"type": "session_meta", "payload": {}}),
+        json!({"type": "response_item", "payload": reply}),
+    ];
+    fs::create_dir(cli.path("home")).unwrap();
+    for (name, lines) in [("home/claude.jsonl", &claude[..]), ("home/codex.jsonl", &codex)] {
+        fs::write(cli.path(name), String::from_iter(lines.iter().map(|it| format!("{it}\n"))))
+            .unwrap();
+    }
+    cli.ok(&["simulate", "home", "--window", "32768"]);
+    let last =
+        |key| cli.json(&["transcript", key]).pop().map(|it| json!([it["dialect"], it["text"]]));
+    assert_eq!(
+        [last("claude"), last("codex")],
+        [Some(json!(["anthropic", "bc"])), Some(json!(["openai-responses", "b"]))]
+    );
+    assert_eq!(cli.run(&["simulate", "home", "--window", "32768", "--session", "s"]).code, Some(2));
 }

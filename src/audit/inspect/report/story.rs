@@ -225,7 +225,7 @@ impl Story {
                 restart(&it.snapshot);
                 notices::fork(event, &it.from, &known.fates)
             }
-            PublicFact::Opaque => {
+            PublicFact::Opaque | PublicFact::Edited(_) => {
                 let mut block = Block::new(event, "tool", "Imported entry");
                 block.parts.push(match part(parts, 0) {
                     Some(entry) => Part::new("code", "", entry, Fold::Always),

@@ -47,8 +47,8 @@ type Test<'a, T> = &'a mut dyn FnMut(&str) -> Option<T>;
 
 /// The first answer that `test` gives for a text of the event.
 pub(super) fn find<T>(event: &EventRecord, test: Test<'_, T>) -> Option<T> {
-    if let Some(json) = &event.message {
-        return in_json(json, test);
+    if let Some(found) = event.message.as_ref().and_then(|json| in_json(json, test)) {
+        return Some(found);
     }
     event.content.iter().enumerate().find_map(|(index, part)| {
         let is_json = event.json_parts.binary_search(&index).is_ok();

@@ -41,6 +41,7 @@ pub(super) fn landmark(kind: Landmark) -> i16 {
         Landmark::Flush => 2,
         Landmark::Aside => 3,
         Landmark::Rewind => 4,
+        Landmark::Edit => 5,
     }
 }
 

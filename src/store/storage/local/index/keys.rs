@@ -31,6 +31,7 @@ pub(super) fn landmark(kind: Landmark) -> u8 {
         Landmark::Flush => b'F',
         Landmark::Aside => b'A',
         Landmark::Rewind => b'R',
+        Landmark::Edit => b'E',
     }
 }
 

@@ -225,6 +225,28 @@ fn add_rare_kinds(store: &Store) {
     added.unwrap();
 }
 
+/// An edit, and a message with a second part.
+fn import(store: &Store) {
+    let edited = [
+        json!({"type": "session", "version": 3, "id": "edited"}),
+        json!({"type": "message", "id": "a", "message": {"role": "user", "content": "My pin is 1234."}}),
+        json!({"type": "context_edit", "targetId": "a", "replacement": {"content": "My pin."}}),
+    ];
+    let message = json!({"role": "user", "content": "Hello."});
+    let claude = [
+        json!({"type": "user", "uuid": "a", "sessionId": "claude", "message": message, "isMeta": true}),
+    ];
+    let folder = tempfile::tempdir().unwrap();
+    for (name, lines) in [("edited.jsonl", &edited[..]), ("claude.jsonl", &claude)] {
+        fs::write(
+            folder.path().join(name),
+            String::from_iter(lines.iter().map(|it| format!("{it}\n"))),
+        )
+        .unwrap();
+    }
+    crate::interop::Import::find([&folder], |_| {}).run(store, |_| {}).unwrap();
+}
+
 fn build(folder: &Path) -> Vec<Value> {
     let ahead = timeless().now_ms() + 86_400_000;
     let ahead = timeless().clock(move || DateTime::from_timestamp_millis(ahead).unwrap());
@@ -238,9 +260,12 @@ fn build(folder: &Path) -> Vec<Value> {
     run_a_product(&mut script);
     speak_later_dialects(&mut script);
     add_rare_kinds(&script.0);
+    import(&script.0);
     script.write("prune", "old", json!({}));
     script.ask(json!({"op": "sessions"}));
-    for session in ["chat", "file", "drafts", "other", "titled", "fork", "later"] {
+    for session in
+        ["chat", "file", "drafts", "other", "titled", "fork", "later", "edited", "claude"]
+    {
         for op in ["transcript", "context", "flushes", "compactions"] {
             script.ask(json!({"op": op, "session": session}));
         }
@@ -281,7 +306,7 @@ fn the_frozen_stores_hold_every_kind_in_every_version() {
     let first: BTreeSet<_> = (1..=8).chain(32..=37).chain(64..=68).map(|kind| (kind, 1)).collect();
     let mut second = BTreeSet::from([1, 2, 3, 4, 5, 8, 32, 33, 34, 35].map(|kind| (kind, 2)));
     second.extend([1, 2, 5, 33, 34].map(|kind| (kind, 3)));
-    second.extend([(9, 1), (10, 1), (67, 2), (69, 1), (70, 1)]);
+    second.extend([(9, 1), (10, 1), (11, 1), (67, 2), (69, 1), (70, 1)]);
     assert_eq!(kinds(&migrations.join("format-1/store/log")), first);
     for log in [folder.path().join("log"), log] {
         let (usual, later): (BTreeSet<_>, _) = kinds(&log).iter().partition(|it| it.1 < 16);

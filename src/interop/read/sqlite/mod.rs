@@ -1,5 +1,7 @@
-//! OpenClaw's SQLite file. It also holds credentials, so it is never copied, and only
-//! `session_nodes`, `session_windows` and `transcript_events` are read.
+//! SQLite files, which are only read, also while their programs run.
+
+mod agents;
+mod openclaw;
 
 use std::collections::VecDeque;
 use std::io::Read;
@@ -9,13 +11,12 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rusqlite::config::DbConfig;
-use rusqlite::types::ValueRef;
+use rusqlite::types::{Value, ValueRef};
 use rusqlite::{Connection, OpenFlags, Params};
 
-use super::row::Row;
-use super::transcript::{Record, Records, Source};
+use super::entry::Header;
+use super::source::{Record, Records, Source};
 use crate::error::{Error, ErrorCode, IoContext, Result};
-use crate::interop::fields::Fields;
 use crate::limits::MAX_REQUEST_BYTES;
 use crate::lines;
 
@@ -27,23 +28,21 @@ const USUAL_EVENT_BYTES: u64 = 1 << 10;
 pub(in crate::interop) struct Database {
     path: PathBuf,
     connection: Mutex<Connection>,
-    /// Written for the columns that this file has.
-    events: String,
 }
 
-/// One transcript, and the key that owns it.
-pub(in crate::interop) struct Window {
-    pub id: String,
-    pub key: Option<String>,
-    /// `None` if it has no events here.
-    pub source: Option<Arc<dyn Source>>,
-}
-
+/// The rows of one transcript.
 #[derive(Clone)]
-struct Events {
+struct Rows {
     database: Arc<Database>,
-    id: String,
+    /// Selects the number, the JSON, the JSON compressed and the time in milliseconds, in order.
+    /// Its first parameter is the number to go on after, and the others are `keys`.
+    query: String,
+    keys: Vec<String>,
+    /// What the transcript is called, and what its numbers are.
+    name: String,
+    unit: &'static str,
     count: u64,
+    header: Option<Header>,
 }
 
 /// Even a read-only connection creates `-wal` and `-shm` files, unless it is told how to do without.
@@ -79,20 +78,7 @@ impl Database {
     pub fn open(path: &Path) -> Result<Arc<Self>> {
         let connection = connect(&path.canonicalize().or_cannot("open", path)?);
         let connection = connection.map_err(|cause| unreadable(path, &cause))?.into();
-        let database = Self { path: path.to_owned(), connection, events: String::new() };
-        let columns = database.columns("transcript_events")?;
-        let has = |name: &str| columns.iter().any(|column| column == name);
-        if !["session_id", "seq", "event_json"].into_iter().all(has) {
-            let what =
-                "it is an SQLite database, but not OpenClaw's: it has no `transcript_events`";
-            return Err(Error::new(ErrorCode::UnsupportedFormat, what).at(path.display()));
-        }
-        let packed = if has("event_zstd") { "event_zstd" } else { "NULL" };
-        let events = format!(
-            "SELECT seq, event_json, {packed} FROM transcript_events \
-             WHERE session_id = ?1 AND seq > ?2 ORDER BY seq"
-        );
-        Ok(Arc::new(Self { events, ..database }))
+        Ok(Arc::new(Self { path: path.to_owned(), connection }))
     }
 
     fn query<T>(
@@ -110,53 +96,19 @@ impl Database {
         self.query("SELECT name FROM pragma_table_info(?1)", [table], |row| row.get(0))
     }
 
-    /// Nothing if this version of the schema has no such table.
-    fn select<const N: usize>(&self, table: &str, columns: [&str; N]) -> Result<Vec<[String; N]>> {
-        let present = self.columns(table)?;
-        if present.is_empty() {
-            return Ok(Vec::new());
-        }
-        let columns =
-            columns.map(|it| if present.iter().any(|name| name == it) { it } else { "''" });
-        self.query(&format!("SELECT {} FROM {table} ORDER BY 1", columns.join(", ")), [], |row| {
-            Ok(std::array::from_fn(|index| row.get(index).unwrap_or_default()))
-        })
-    }
-
-    /// Each key, with its row.
-    pub fn rows(&self) -> Result<Vec<(String, Row)>> {
-        let rows =
-            self.select("session_nodes", ["session_key", "current_session_id", "entry_json"]);
-        let read = |[key, id, json]: [String; 3]| {
-            let mut row = Fields::parse(&json).map(|it| Row::read(&it)).unwrap_or_default();
-            row.id = Some(id).filter(|id| !id.is_empty()).or(row.id);
-            (key, row)
-        };
-        Ok(rows?.into_iter().map(read).collect())
-    }
-
-    pub fn windows(self: &Arc<Self>) -> Result<Vec<Window>> {
-        let mut windows = std::collections::BTreeMap::<String, (Option<String>, u64)>::new();
-        for [id, key] in self.select("session_windows", ["session_id", "session_key"])? {
-            windows.insert(id, (Some(key).filter(|key| !key.is_empty()), 0));
-        }
-        let counts = "SELECT session_id, count(*) FROM transcript_events GROUP BY session_id";
-        for (id, count) in self.query(counts, [], |row| Ok((row.get(0)?, row.get::<_, i64>(1)?)))? {
-            windows.entry(id).or_default().1 = count.unsigned_abs();
-        }
-        let window = |(id, (key, count)): (String, (Option<String>, u64))| {
-            let events = Events { database: self.clone(), id: id.clone(), count };
-            Window { id, key, source: (count > 0).then(|| Arc::new(events) as Arc<dyn Source>) }
-        };
-        Ok(windows.into_iter().map(window).collect())
+    fn has(&self, table: &str, wanted: &[&str]) -> Result<bool> {
+        let columns = self.columns(table)?;
+        Ok(wanted.iter().all(|name| columns.iter().any(|it| it == name)))
     }
 }
 
-impl Events {
+impl Rows {
     fn page(&self, after: &mut i64) -> rusqlite::Result<VecDeque<Record>> {
         let connection = self.database.connection.lock();
-        let mut statement = connection.prepare_cached(&self.database.events)?;
-        let mut rows = statement.query((&self.id, *after))?;
+        let mut statement = connection.prepare_cached(&self.query)?;
+        let keys = self.keys.iter().cloned().map(Value::Text);
+        let mut rows = statement
+            .query(rusqlite::params_from_iter([Value::Integer(*after)].into_iter().chain(keys)))?;
         let (mut page, mut size) = (VecDeque::new(), 0);
         while size < PAGE_BYTES
             && let Some(row) = rows.next()?
@@ -170,7 +122,7 @@ impl Events {
                 _ => Err(Error::bad_request("the row holds no event")),
             };
             size += size_of::<Record>() + bytes.as_ref().map_or(0, Vec::len);
-            page.push_back(Record { number: after.unsigned_abs(), bytes });
+            page.push_back(Record { number: after.unsigned_abs(), bytes, time_ms: row.get(3)? });
         }
         Ok(page)
     }
@@ -186,14 +138,14 @@ fn bounded(event: impl Read) -> Result<Vec<u8>> {
     if bytes.len() > MAX_REQUEST_BYTES { Err(lines::too_long()) } else { Ok(bytes) }
 }
 
-impl Source for Events {
+impl Source for Rows {
     fn records(&self) -> Result<Records> {
-        let (events, mut after, mut page) = (self.clone(), i64::MIN, VecDeque::new());
+        let (rows, mut after, mut page) = (self.clone(), i64::MIN, VecDeque::new());
         Ok(Box::new(std::iter::from_fn(move || {
             if page.is_empty() {
-                match events.page(&mut after) {
+                match rows.page(&mut after) {
                     Ok(next) => page = next,
-                    Err(cause) => return Some(Err(unreadable(&events.database.path, &cause))),
+                    Err(cause) => return Some(Err(unreadable(&rows.database.path, &cause))),
                 }
             }
             page.pop_front().map(Ok)
@@ -201,14 +153,18 @@ impl Source for Events {
     }
 
     fn name(&self) -> String {
-        format!("{}, transcript {}", self.database.path.display(), self.id)
+        format!("{}, {}", self.database.path.display(), self.name)
     }
 
     fn place(&self, number: u64) -> String {
-        format!("{}, seq {number}", self.name())
+        format!("{}, {} {number}", self.name(), self.unit)
     }
 
     fn bytes(&self) -> u64 {
         self.count.saturating_mul(USUAL_EVENT_BYTES)
+    }
+
+    fn header(&self) -> Option<Header> {
+        self.header.clone()
     }
 }

@@ -1,0 +1,99 @@
+//! The changes that an entry makes to its session.
+
+use std::collections::BTreeSet;
+
+use super::writer::{Batch, Change};
+use crate::error::Result;
+use crate::ids::Revision;
+use crate::interop::origin;
+use crate::interop::read::entry::{Body, Compaction, Entry, Kept, Message};
+use crate::message::Dialect;
+use crate::policy::append::{self, Append, Incoming, Voice};
+use crate::policy::compaction::foreign::Foreign;
+use crate::policy::counter::Counter;
+use crate::policy::decision::Origin;
+
+/// Gives the revision of the last event of the entry with this name.
+type Find<'a> = &'a dyn Fn(&str) -> Option<Revision>;
+
+/// An error means that the entry cannot be used.
+pub(super) fn of<'e>(
+    entry: &Entry,
+    body: &'e Body,
+    find: Find<'_>,
+    counter: &Counter,
+) -> Result<Batch<'e>> {
+    let origin = |source: String| Origin { recorded_ms: entry.time_ms, source: Some(source) };
+    let mut changes = Batch::new();
+    let last = match body {
+        Body::Message(message) => {
+            let sources =
+                [entry.source()].into_iter().chain(std::iter::repeat(origin::MORE.into()));
+            let origins = sources
+                .zip(&message.items)
+                .map(|(source, item)| Origin { recorded_ms: item.1, ..origin(source) });
+            return Ok(items(message, counter)?
+                .into_iter()
+                .map(Change::Message)
+                .zip(origins)
+                .collect());
+        }
+        Body::Compaction(it) => {
+            if let Some(json) = &it.checkpoint {
+                let mut system = Incoming::read(json, Dialect::Pi, counter)?;
+                system.speak_as(Voice::Restated);
+                changes.push((Change::Message(system), origin(origin::END.into())));
+            }
+            Change::Compaction(compaction(it, find))
+        }
+        Body::Reset(first_kept) => Change::Reset(first_kept.as_deref().and_then(find)),
+        Body::Edit(it) => match find(&it.target) {
+            Some(target) => Change::Edit(&it.line, target, it.content.as_deref()),
+            None => Change::Opaque(&it.line),
+        },
+        Body::Title(title) => Change::Title(title),
+        Body::Opaque(json) => Change::Opaque(json),
+    };
+    changes.push((last, origin(entry.source())));
+    Ok(changes)
+}
+
+fn items<'e>(message: &'e Message, counter: &Counter) -> Result<Vec<Incoming<'e>>> {
+    let Message { dialect, voice, beside, usage, model, is_copy, .. } = message;
+    let how = Append {
+        dialect: *dialect,
+        usage: usage.clone(),
+        model: model.clone(),
+        replayed: *is_copy,
+        ..Append::default()
+    };
+    let mut items = match &*message.items {
+        [(json, _)] if *dialect == Dialect::Pi => vec![Incoming::read(json, *dialect, counter)?],
+        all => {
+            append::read(&Vec::from_iter(all.iter().map(|it| it.0.as_str())), &how, counter)?
+                .messages
+        }
+    };
+    items.iter_mut().for_each(|item| item.speak_as(*voice));
+    items.iter_mut().take(1).for_each(|first| first.beside = beside);
+    Ok(items)
+}
+
+fn compaction<'e>(it: &'e Compaction, find: Find<'_>) -> Foreign<'e> {
+    let revisions = |kept: &[Kept]| -> Vec<_> {
+        let item = |it: &Kept| find(&it.entry)?.0.checked_sub(it.from_end).map(Revision);
+        let mut seen = BTreeSet::new();
+        kept.iter().filter_map(item).filter(|it| seen.insert(*it)).collect()
+    };
+    let mut system = revisions(&it.system);
+    system.sort_unstable();
+    Foreign {
+        system,
+        leading: revisions(&it.leading),
+        summary: it.summary.as_deref(),
+        following: revisions(&it.following),
+        keep_from: it.first_kept.as_deref().and_then(find),
+        has_checkpoint: it.checkpoint.is_some(),
+        tokens_before: it.tokens_before,
+    }
+}
