@@ -95,8 +95,8 @@ pub use silence::{Disposition, Expects};
 #[doc(hidden)]
 pub use store::location::{is_url, without_password};
 pub use store::{
-    AsyncSession, AsyncStore, Durability, Erased, ErasedElsewhere, Events, Listed, Options, Popped,
-    Prune, Pruned, Reader, Session, SessionView, Store,
+    AsyncSession, AsyncStore, Durability, Erase, Erased, ErasedElsewhere, Events, Listed, Options,
+    Popped, Prune, Pruned, Reader, Session, SessionView, Store,
 };
 pub use view::branch::Branch;
 pub use view::entries::Select;

@@ -96,9 +96,11 @@ export class Session<M extends object = Message> {
     return (await this.#write("rewind", { to })).revision;
   }
 
-  /** Removes the content of these events for good. */
-  erase(revisions: readonly number[], fields: Fields<"erase", "revisions">): Promise<Erased> {
-    return this.#write("erase", { ...fields, revisions });
+  /** Removes for good these events, with `copies` also what quotes them, or all that holds `text`. */
+  erase(revisions: readonly number[], fields: Fields<"erase", "revisions" | "text">): Promise<Erased>;
+  erase(fields: Fields<"erase">): Promise<Erased>;
+  erase(what: readonly number[] | Fields<"erase">, fields: Fields<"erase"> = {}): Promise<Erased> {
+    return this.#write("erase", Array.isArray(what) ? { ...fields, revisions: what } : { ...what });
   }
 
   /** The session at a glance. */

@@ -9,6 +9,7 @@ import { Remote, type RemoteOptions } from "./transport/remote.ts";
 import type {
   Definition,
   Dialect,
+  Erased,
   Event,
   Fields,
   Filtered,
@@ -141,6 +142,11 @@ export class Store {
   /** Whether the text of a provider's error is a refusal for length, and the provider's count if it gives one. */
   read_error(error: string): Promise<Reply<"read_error">> {
     return this.request({ op: "read_error", error });
+  }
+
+  /** Removes for good all that holds `text`, in every session. */
+  erase(fields: Fields<"erase", "revisions" | "copies"> & { text: string }): Promise<Erased> {
+    return this.request({ ...fields, op: "erase" });
   }
 
   /** Removes for good the sessions that match the keys, the owner and an age such as "90d". */

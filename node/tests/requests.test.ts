@@ -57,6 +57,10 @@ onBothTransports((open) => {
     const second = await store.page(1, { after: first.next });
     assert.deepEqual([second.sessions[0]?.session, second.next], ["copy", null]);
     assert.deepEqual((await chat.erase([2], { reason: "asked" })).erased, [2]);
+    await store.session("pin").append([{ role: "user", content: "My pin is 4411." }]);
+    assert.equal((await store.session("pin").erase({ text: "4411", dry_run: true })).found?.length, 1);
+    assert.equal((await store.erase({ text: "4411", reason: "asked" })).session, "pin");
+    await store.prune(["pin"]);
     assert.equal(await chat.reset(), (await chat.row()).revision);
     assert.deepEqual(await chat.context(), []);
     assert.deepEqual(

@@ -57,6 +57,16 @@ def test_events_are_read_across_pages(store):
     assert shaped(types.Event, events[0])["message"] == user("1")
 
 
+def test_a_text_is_erased_from_one_session_or_from_all(store):
+    for key in "abc":
+        store.session(key).append([{"role": "user", "content": "My pin is 4411."}])
+    plan = shaped(types.Erased, store.erase(text="4411", dry_run=True))
+    assert [shaped(types.Hit, hit)["session"] for hit in plan["found"]] == ["a", "b", "c"]
+    assert store.session("a").erase(text="4411", reason="asked")["erased"] == [1]
+    erased = store.erase(text="4411", reason="asked")
+    assert (erased["session"], erased["elsewhere"][0]["session"]) == ("b", "c")
+
+
 def test_erase_and_prune_remove_for_good(store):
     chat = store.session("chat")
     chat.append([user("A secret"), assistant("Noted")])

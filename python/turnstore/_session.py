@@ -120,9 +120,19 @@ class Session:
         """Makes the conversation what it was at a revision, and returns the new revision."""
         return int(self._write("rewind", to=to)["revision"])
 
-    def erase(self, revisions: Sequence[int], *, reason: str) -> types.Erased:
-        """Removes the content of these events for good."""
-        return cast(types.Erased, self._write("erase", revisions=revisions, reason=reason))
+    def erase(
+        self,
+        revisions: Sequence[int] | None = None,
+        *,
+        reason: str | None = None,
+        text: str | None = None,
+        copies: bool | None = None,
+        dry_run: bool | None = None,
+    ) -> types.Erased:
+        """Removes for good these events, with `copies` also what quotes them, or all that holds
+        `text`. Only a dry run needs no `reason`."""
+        what = {"revisions": revisions, "text": text, "copies": copies, "dry_run": dry_run}
+        return cast(types.Erased, self._write("erase", reason=reason, **what))
 
     def row(self, *, at: At = None) -> Row:
         """The session at a glance."""

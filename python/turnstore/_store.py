@@ -14,7 +14,7 @@ from ._remote import Remote, is_database, is_url
 from ._session import Session
 from .errors import BadSettings, MustReopen
 from .types import (
-    Dialect,
+    Erased, Dialect,
     Event,
     Filter,
     Filtered,
@@ -177,6 +177,10 @@ class Store:
     def read_error(self, error: BaseException | str) -> Refusal:
         """Whether a provider's error refuses a context as too long, and the tokens it counted."""
         return cast(Refusal, self._call("read_error", error=str(error)))
+
+    def erase(self, *, text: str, reason: str | None = None, dry_run: bool = False) -> Erased:
+        """Removes for good all that holds `text`, in every session."""
+        return cast(Erased, self._call("erase", text=text, reason=reason, dry_run=dry_run))
 
     def prune(
         self,

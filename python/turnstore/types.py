@@ -429,15 +429,31 @@ class Copies(TypedDict):
 
 
 class ErasedElsewhere(TypedDict):
-    """What an erasure did in a fork, or in the session that a fork came from."""
+    """What an erasure did in another session."""
 
     session: str
     revision: int
+    erased: list[int]
     copies: Copies
 
 
+class Hit(TypedDict):
+    """An event that an erasure would take."""
+
+    session: str
+    revision: int
+    kind: str
+    role: str | None
+    time: str
+    private: bool
+    flush: int | None
+    excerpt: str
+
+
 class _ErasedExtras(TypedDict, total=False):
+    session: str
     elsewhere: list[ErasedElsewhere]
+    found: list[Hit]
 
 
 class Erased(_ErasedExtras):

@@ -254,13 +254,21 @@ pub(crate) struct ImportedState {
 pub(crate) struct Erasure {
     /// These lose all their content. Sorted.
     pub events: Vec<Revision>,
-    /// Trimmed copies of those events. Sorted.
+    /// Trimmed copies of those events, and single summaries and trims that held the same. Sorted.
     pub parts: Vec<PartRef>,
     /// The context, weighed again, if it held any of that.
     pub snapshot: Option<Box<Snapshot>>,
 }
 
 impl Erasure {
+    /// The events that lose only some of their parts. Sorted.
+    pub(crate) fn in_part(&self) -> Vec<Revision> {
+        let mut all = Vec::from_iter(self.parts.iter().map(|part| part.revision));
+        all.dedup();
+        all.retain(|it| self.events.binary_search(it).is_err());
+        all
+    }
+
     pub(crate) fn covers(&self, part: PartRef) -> bool {
         self.events.binary_search(&part.revision).is_ok() || self.parts.binary_search(&part).is_ok()
     }

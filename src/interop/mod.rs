@@ -24,5 +24,7 @@ mod origin;
 mod read;
 pub(crate) mod recording;
 
+#[cfg(feature = "report")]
+pub(crate) use export::name::of as export_name;
 pub use export::{Export, Mirror, Mirrored, export};
 pub use import::{Import, Imported, Step};

@@ -5,13 +5,12 @@ use std::collections::{BTreeSet, HashSet};
 use serde::Serialize;
 
 use super::decision::Decision;
-use super::flush::check_text;
 use super::settings::Settings;
 use crate::error::{Error, Result};
 use crate::event::Event;
 use crate::event::fact::{Erasure, Fact, PrivateFact, PublicFact};
 use crate::event::flush::{Briefing, FlushOutcome, MemoryFile};
-use crate::event::snapshot::{Item, Snapshot, SummaryKind};
+use crate::event::snapshot::{Item, PartRef, Snapshot, SummaryKind};
 use crate::ids::{FlushId, Revision};
 use crate::projection::context::{Context, Slot};
 use crate::projection::flush_view::flush_view;
@@ -73,25 +72,28 @@ fn keeps_whole(snapshot: &Snapshot, messages: &[Revision]) -> bool {
 }
 
 /// Refuses a request that cannot be carried out. `revisions` is sorted.
-pub(crate) fn check(session: &SessionState, revisions: &[Revision], reason: &str) -> Result<()> {
-    session.must_exist()?;
-    check_text("reason", reason)?;
+pub(crate) fn check(session: &SessionState, revisions: &[Revision]) -> Result<()> {
     let (Some(Revision(1..)), Some(&last)) = (revisions.first(), revisions.last()) else {
         return Err(Error::bad_request("revisions: name at least one, from 1 on"));
     };
     session.must_have(last)
 }
 
-/// `revisions` is sorted.
+/// What is to go: an event, or with an index only that part of it.
+pub(crate) type Taken = (Revision, Option<usize>);
+
 pub(crate) fn decide<'a>(
     decision: &mut Decision<'a>,
     history: &dyn Content,
     settings: &Settings,
-    revisions: &[Revision],
+    taken: &BTreeSet<Taken>,
     reason: Option<&'a str>,
 ) -> Result<()> {
-    let first = revisions.first().copied().unwrap_or_default();
-    let (mut parts, mut messages) = (BTreeSet::new(), Vec::new());
+    let revisions = &Vec::from_iter(taken.iter().filter(|it| it.1.is_none()).map(|it| it.0));
+    let first = revisions.first().copied().unwrap_or(decision.next());
+    let part = |&(revision, index): &Taken| Some(PartRef { revision, index: index? });
+    let (mut parts, mut messages) =
+        (BTreeSet::from_iter(taken.iter().filter_map(part)), Vec::new());
     for &revision in revisions {
         messages.extend(
             history.event(revision)?.and_then(Event::into_public_message).and(Some(revision)),
@@ -146,18 +148,51 @@ pub(crate) fn decide<'a>(
     Ok(())
 }
 
+/// The events that an erasure took, or took a part of, without the trims and lists of names that
+/// only went along with a message. Sorted.
+pub(crate) fn named(history: &dyn History, erasure: &Erasure) -> Result<Vec<Revision>> {
+    let mut all = BTreeSet::from_iter(erasure.events.iter().copied());
+    for revision in erasure.in_part() {
+        let Some(event) = history.event(revision)? else { continue };
+        let is_sought = |item: &Item| match item {
+            Item::Summary(it) if it.kind == SummaryKind::Names && !erasure.events.is_empty() => {
+                None
+            }
+            Item::Summary(it) => Some(it.piece.part),
+            Item::Trimmed(message, it) => {
+                erasure.events.binary_search(message).is_err().then_some(it.piece.part)
+            }
+            Item::Messages(..) => None,
+        };
+        let mut parts =
+            compacted(&event.fact).into_iter().flat_map(|it| &it.items).filter_map(is_sought);
+        all.extend(
+            parts.any(|it| it.revision == revision && erasure.covers(it)).then_some(revision),
+        );
+    }
+    Ok(Vec::from_iter(all))
+}
+
 /// `erased` is sorted. What has been erased by `until` is no copy, so following the lists ends.
+/// Nor is what a `planned` erasure takes.
 pub(crate) fn copies(
     history: &dyn History,
     erased: &[Revision],
     until: Revision,
+    planned: Option<&Erasure>,
 ) -> Result<Copies> {
     let source = Source::of(history, erased)?;
     let mut flushes = source.flushes.clone();
     // A note repeats the call that made it, so a flush counts from its beginning.
     let first = erased.first().copied().into_iter().chain(flushes.first().map(|it| it.revision()));
     let (mut copies, mut files) = (Copies::default(), Vec::new());
-    let (first, mut gone) = (first.min().unwrap_or(until), HashSet::new());
+    let (first, mut gone, mut summaries) =
+        (first.min().unwrap_or(until), HashSet::new(), Vec::new());
+    let taken = |it: &Erasure| -> Vec<Taken> {
+        let parts = it.parts.iter().map(|part| (part.revision, Some(part.index)));
+        it.events.iter().map(|event| (*event, None)).chain(parts).collect()
+    };
+    gone.extend(planned.into_iter().flat_map(taken));
     let is_answer = |result: Revision| {
         if source.calls.is_empty() || result < first || erased.binary_search(&result).is_ok() {
             return Ok(false);
@@ -170,17 +205,15 @@ pub(crate) fn copies(
         let event = event?;
         let revision = event.common.revision;
         match &event.fact {
-            Fact::Public(PublicFact::Erased(it)) => gone.extend(it.events.iter().copied()),
+            Fact::Public(PublicFact::Erased(it)) => gone.extend(taken(it)),
             Fact::Public(_) => {
-                let mut repeats = false;
                 for item in written(&event.fact, revision) {
-                    repeats |= match item {
-                        Item::Summary(it) => source.is_within(it.covers),
-                        Item::Trimmed(result, _) => is_answer(*result)?,
-                        Item::Messages(..) => false,
-                    };
+                    summaries.extend(match item {
+                        Item::Summary(it) => source.is_within(it.covers).then_some(it.piece.part),
+                        Item::Trimmed(result, it) => is_answer(*result)?.then_some(it.piece.part),
+                        Item::Messages(..) => None,
+                    });
                 }
-                copies.summaries.extend(repeats.then_some(revision));
             }
             Fact::Private(flush, PrivateFact::Began(began)) => {
                 let view = flush_view(history, *flush, revision)?;
@@ -208,9 +241,14 @@ pub(crate) fn copies(
             Fact::Private(..) | Fact::Store(_) => {}
         }
     }
-    copies.summaries.retain(|revision| !gone.contains(revision));
-    copies.flush_events.retain(|revision| !gone.contains(revision));
-    let files = files.into_iter().filter(|(note, _)| !gone.contains(note)).map(|(_, file)| file);
+    summaries.retain(|it| !gone.contains(&(it.revision, Some(it.index))));
+    copies.summaries.extend(summaries.iter().map(|it| it.revision));
+    copies.summaries.sort_unstable();
+    copies.summaries.dedup();
+    let stays = |revision: &Revision| !gone.contains(&(*revision, None));
+    copies.summaries.retain(stays);
+    copies.flush_events.retain(stays);
+    let files = files.into_iter().filter(|(note, _)| stays(note)).map(|(_, file)| file);
     Ok(Copies {
         flushes: flushes.into_iter().collect(),
         memory_files: BTreeSet::from_iter(files).into_iter().collect(),

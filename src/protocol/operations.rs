@@ -83,6 +83,6 @@ operations! {
     reading::notes(of: Reading, flush: reading::OfFlush) => crate::FlushNotes;
     reading::compactions(of: Reading) => reading::Compactions;
     reading::events(stretch: reading::Stretch) => reading::EventPage;
-    retention::erase(to: Writing, erasure: retention::Erasure) => crate::Erased;
+    retention::erase(erasure: retention::Erasure) => crate::Erased;
     retention::prune(choice: retention::Choice) => retention::PrunedSessions;
 }

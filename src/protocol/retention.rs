@@ -9,14 +9,26 @@ use super::common::{Text, Writing};
 use super::fields::excerpt;
 use crate::error::{Error, Result};
 use crate::ids::{Revision, SessionKey};
-use crate::store::{Erased, Prune, Pruned};
+use crate::store::{Erase, Erased, Prune, Pruned};
 
 fields! {
     struct Erasure {
+        /// The session's key. Without one, `text` is erased from every session.
+        session: Option<String>,
         /// The events whose content is to go.
-        revisions: Vec<Revision>,
-        /// Why. It is kept in the log.
-        reason: Text,
+        revisions: Option<Vec<Revision>>,
+        /// With `revisions`, also their verbatim copies.
+        copies: Option<bool>,
+        /// In place of `revisions`, all that holds this text.
+        text: Option<Text>,
+        /// Why. It is kept in the log, and only a dry run needs none.
+        reason: Option<Text>,
+        /// Only say what would go.
+        dry_run: Option<bool>,
+        /// Fail with `revision_conflict` if the conversation has changed since this revision.
+        expected_revision: Option<Revision>,
+        /// An idempotency key: in one session, the same request again writes nothing, and gets the first reply.
+        key: Option<String>,
     }
 
     struct Choice {
@@ -54,9 +66,32 @@ replies! {
     }
 }
 
-pub(super) fn erase(call: &Call<'_>, to: Writing, it: Erasure) -> Result<Erased> {
+pub(super) fn erase(call: &Call<'_>, it: Erasure) -> Result<Erased> {
     call.needs_full_access("erase")?;
-    to.session(call)?.erase(&it.revisions, &it.reason.0)
+    let Erasure { session, expected_revision, key, .. } = it;
+    let what = match (it.revisions, it.text) {
+        (Some(revisions), None) if it.copies == Some(true) => Erase::with_copies(&revisions),
+        (Some(revisions), None) => Erase::revisions(&revisions),
+        (None, Some(text)) => Erase::text(text.0),
+        (None, None) => return Err(Error::bad_request("missing field `revisions`, or `text`")),
+        (Some(_), Some(_)) => {
+            return Err(Error::bad_request("text: give it or `revisions`, not both"));
+        }
+    };
+    if session.is_none() && expected_revision.is_some() {
+        return Err(Error::bad_request(
+            "expected_revision: it belongs to one session, so give `session` too",
+        ));
+    }
+    match (session, it.dry_run.unwrap_or_default(), it.reason) {
+        (Some(session), true, _) => call.reader.session(session)?.erasable(&what),
+        (None, true, _) => call.reader.erasable(&what),
+        (_, false, None) => Err(Error::bad_request("missing field `reason`")),
+        (Some(session), false, Some(reason)) => {
+            Writing { session, expected_revision, key }.session(call)?.erase_with(&what, &reason.0)
+        }
+        (None, false, Some(reason)) => call.store()?.erase(&what, &reason.0),
+    }
 }
 
 pub(super) fn prune(call: &Call<'_>, it: Choice) -> Result<PrunedSessions> {

@@ -20,4 +20,5 @@ pub use self::api::{
 pub use self::command::erasing::{Erased, ErasedElsewhere};
 pub use self::command::listing::Listed;
 pub use self::command::pruning::{Prune, Pruned};
+pub use self::command::seeking::Erase;
 pub use self::options::{Durability, Options};

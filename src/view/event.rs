@@ -157,7 +157,13 @@ fn describe(event: &Event) -> (&'static str, Value) {
             "imported",
             json!({"cycle": it.cycle, "flush_marker": it.marker, "flush_failures": it.failures}),
         ),
-        Fact::Public(PublicFact::Erased(it)) => ("erased", json!({"revisions": it.events})),
+        Fact::Public(PublicFact::Erased(it)) => {
+            let mut facts = json!({"revisions": it.events});
+            if let in_part @ [_, ..] = &it.in_part()[..] {
+                facts["in_part"] = json!(in_part);
+            }
+            ("erased", facts)
+        }
         Fact::Public(PublicFact::Described(it)) => (
             "described",
             json!({"has_title": it.has_title, "owner": it.owner, "labels": it.labels, "parent": it.parent}),

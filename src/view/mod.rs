@@ -12,6 +12,7 @@ pub(crate) mod plain;
 pub(crate) mod records;
 pub(crate) mod repair;
 pub(crate) mod row;
+pub(crate) mod search;
 mod text;
 pub(crate) mod ties;
 pub(crate) mod trim;

@@ -5,5 +5,6 @@ mod report;
 mod search;
 
 #[cfg(feature = "report")]
-pub use self::report::{Report, report};
-pub use self::search::{Hit, Hits, Search, search};
+pub use self::report::{Report, ReportFile, Reports, report, reports};
+pub use self::search::{Hits, Search, search};
+pub use crate::view::search::Hit;

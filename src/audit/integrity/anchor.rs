@@ -109,6 +109,13 @@ pub fn anchor(location: impl AsRef<Path>, mut progress: impl FnMut(Progress)) ->
 }
 
 impl Anchor {
+    /// The latest revision that it has of this session, and the hash there.
+    #[cfg(feature = "report")]
+    pub(crate) fn head(&self, session: SessionId) -> Option<(Revision, String)> {
+        let heads = self.heads.iter().filter(|head| head.session_id == session);
+        heads.max_by_key(|head| head.revision).map(|head| (head.revision, hex(&head.hash.0)))
+    }
+
     /// Reads a file that holds an anchor. An error names the line.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();

@@ -1,21 +1,13 @@
 //! The commands that search history and report on it. They work beside a writer.
 
-use std::fs::{OpenOptions, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
-use std::path::{Path, PathBuf};
-
-use serde_json::json;
 use turnstore::SessionKey;
-use turnstore::audit::{self, Hit, Hits, Report, Search};
+use turnstore::audit::{self, Hit, Hits, Search};
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::Outcome;
 use crate::global::Global;
 use crate::output::{BOLD, DIM, NOTE, Output, PRIVATE, count, harmless, preview};
+use crate::report::Reporting;
 use crate::tables;
-use crate::views::Target;
-
-const OWNER_ONLY: u32 = 0o600;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -30,17 +22,8 @@ pub enum Command {
         #[arg(long, value_name = "KEY")]
         session: Option<String>,
     },
-    /// Write a session's history as one self-contained HTML page
-    Report {
-        #[command(flatten)]
-        target: Target,
-        /// The file to write; only its owner can read it
-        #[arg(long, short, value_name = "FILE")]
-        output: PathBuf,
-        /// Also the prompts, messages and notes of flushes
-        #[arg(long)]
-        private: bool,
-    },
+    /// Write a session's history as one self-contained HTML page, or every session's with an index
+    Report(Box<Reporting>),
 }
 
 impl Command {
@@ -53,28 +36,9 @@ impl Command {
                 }
                 hits(out, audit::search(&global.reader()?, &text, &scope)?, private)
             }
-            Self::Report { target, output, private } => {
-                let page =
-                    audit::report(&target.view(global)?, &Report::default().private(private))?;
-                let name = output.display().to_string();
-                save(&output, &page)
-                    .map_err(|cause| Failure::Failed(format!("cannot write {name}: {cause}")))?;
-                out.json(&json!({"output": name, "bytes": page.len(), "private": private}))?;
-                let holds = if private { ", with the private content of flushes" } else { "" };
-                out.line(format_args!("Wrote {}{holds}.", harmless(&name)))
-            }
+            Self::Report(report) => report.run(global, out),
         }
     }
-}
-
-fn save(path: &Path, page: &str) -> io::Result<()> {
-    let mut file =
-        OpenOptions::new().write(true).create(true).truncate(true).mode(OWNER_ONLY).open(path)?;
-    // A file that was already there has kept its mode. A pipe's or a terminal's is not ours to set.
-    if file.metadata()?.is_file() {
-        file.set_permissions(Permissions::from_mode(OWNER_ONLY))?;
-    }
-    file.write_all(page.as_bytes())
 }
 
 fn hits(out: &mut Output, hits: Hits, private: bool) -> Outcome {

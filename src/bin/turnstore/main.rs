@@ -1,6 +1,7 @@
 //! The `turnstore` command: arguments and printing. It holds no rules.
 
 mod audit;
+mod erase;
 mod failure;
 mod global;
 mod interop;
@@ -10,11 +11,13 @@ mod output;
 mod recall;
 mod recovery;
 mod remote;
+mod report;
 mod serve;
 mod sessions;
 mod simulate;
 mod tables;
 mod views;
+mod writer;
 
 use std::process::ExitCode;
 use std::sync::Arc;

@@ -100,7 +100,7 @@ fn verify(store: &Path, anchor: Option<PathBuf>, out: &mut Output) -> Outcome {
 }
 
 /// A bar for each pass. The last is cleared when the callback is dropped.
-fn bars() -> impl FnMut(Progress) {
+pub fn bars() -> impl FnMut(Progress) {
     let mut shown: Option<(Stage, ProgressBar)> = None;
     move |Progress { stage, done, total, .. }| {
         shown.take_if(|(shown, bar)| *shown != stage || done < bar.position());

@@ -31,6 +31,7 @@ pub enum Command {
 }
 
 #[derive(Args)]
+#[group(id = "filter")]
 pub struct Filter {
     /// Only this owner's
     #[arg(long)]

@@ -2,7 +2,7 @@
 
 mod entries;
 mod mirror;
-mod name;
+pub(super) mod name;
 mod response;
 
 use std::collections::VecDeque;

@@ -7,7 +7,7 @@ const HASH_DIGITS: usize = 24;
 const SEPARATOR: &str = "--";
 
 /// Capitals are not plain, since on many disks `Chat` and `chat` are one folder.
-pub(super) fn of(key: &str) -> String {
+pub(crate) fn of(key: &str) -> String {
     let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "_-".contains(c);
     if key.len() <= MAX_PLAIN_BYTES
         && key.chars().all(is_plain)

@@ -18,6 +18,7 @@ use crate::store::storage::Storage;
 use crate::store::storage::local::Local;
 #[cfg(feature = "postgres")]
 use crate::store::storage::postgres::Postgres;
+use crate::store::{Erase, Erased};
 use crate::store::{Listed, Options, Prune, Pruned};
 use crate::view::row::Row;
 use crate::view::usage::UsageTotal;
@@ -136,6 +137,11 @@ impl Reader {
     /// The public events of the whole store, from the sequence number `from` on.
     pub fn events(&self, from: Sequence) -> Events {
         Events::of_store(self, from)
+    }
+
+    /// What [`Store::erase`](crate::Store::erase) would do.
+    pub fn erasable(&self, what: &Erase) -> Result<Erased> {
+        self.commands.erasable(None, what)
     }
 
     /// The sessions that [`Store::prune`](crate::Store::prune) would remove.

@@ -21,6 +21,7 @@ use crate::policy::flush::begin::{Begin, Begun};
 use crate::policy::verdict::Verdict;
 use crate::projection::History;
 use crate::projection::context::MessageRef;
+use crate::store::Erase;
 use crate::store::Erased;
 use crate::store::command::compacting::{Returned, Ticket};
 use crate::store::command::shapes::{self, Identity};
@@ -302,6 +303,12 @@ impl Session {
     /// is hidden, the next erase, prune or opening finishes it. A note is also taken out of its
     /// memory file. Exports and backups are not reached.
     pub fn erase(&self, revisions: &[Revision], reason: &str) -> Result<Erased> {
-        self.commands.erase(&self.target, revisions, reason)
+        self.erase_with(&Erase::revisions(revisions), reason)
+    }
+
+    /// The same for a text, or for events together with their copies. Any session that shares
+    /// something that is found is searched too. If nothing is found, nothing is written.
+    pub fn erase_with(&self, what: &Erase, reason: &str) -> Result<Erased> {
+        self.commands.erase(&self.target, what, reason)
     }
 }

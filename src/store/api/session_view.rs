@@ -25,6 +25,7 @@ use crate::store::Options;
 use crate::store::command::{Shared, Target};
 use crate::store::storage::StoredSession;
 use crate::store::storage::changes::Watch;
+use crate::store::{Erase, Erased};
 use crate::view::branch::Branch;
 use crate::view::entries::{self, Select};
 use crate::view::entry::Entry;
@@ -94,6 +95,12 @@ impl SessionView {
 
     pub(crate) fn now_ms(&self) -> i64 {
         self.commands.now_ms(&self.target)
+    }
+
+    /// Its forks, and its sub-agents.
+    #[cfg(feature = "report")]
+    pub(crate) fn relatives(&self) -> Result<(Vec<Row>, Vec<Row>)> {
+        self.commands.relatives(self.key())
     }
 
     /// Tells of commits to this session.
@@ -244,6 +251,12 @@ impl SessionView {
             let events = landmarks(stored, &[Landmark::Compaction], Revision(1), revision)?;
             events.filter_map(|event| event.map(|it| Compaction::of(&it)).transpose()).collect()
         })
+    }
+
+    /// What [`Session::erase_with`](crate::Session::erase_with) would do now, whatever revision this
+    /// view is at.
+    pub fn erasable(&self, what: &Erase) -> Result<Erased> {
+        self.commands.erasable(Some(self.key()), what)
     }
 
     /// The public events of this session, from the revision `from` on. Those of a fork start with

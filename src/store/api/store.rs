@@ -11,6 +11,7 @@ use crate::store::storage::local::{Local, Saved};
 #[cfg(feature = "postgres")]
 use crate::store::storage::postgres::Postgres;
 use crate::store::storage::{Progress, Storage};
+use crate::store::{Erase, Erased};
 use crate::store::{Options, Prune, Pruned};
 
 /// A store, open for writing. A folder has one such process at a time, and a store in PostgreSQL
@@ -92,6 +93,11 @@ impl Store {
     /// removes that owner's whole folder. Exports and backups are not reached.
     pub fn prune(&self, which: &Prune) -> Result<Vec<Pruned>> {
         self.commands.prune(which)
+    }
+
+    /// Erases an [`Erase::text`] from every session, in one commit. See [`Session::erase`].
+    pub fn erase(&self, what: &Erase, reason: &str) -> Result<Erased> {
+        self.commands.erase_everywhere(what, reason)
     }
 
     /// Makes every write so far durable. Only [`Durability::Unsynced`](crate::Durability) needs it.

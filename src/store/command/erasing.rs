@@ -9,35 +9,44 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{Commands, Target, repeats, shapes};
+use super::seeking::{Erase, Seeker};
+use super::shares::Shares;
+use super::{Commands, Target, repeats, retry, shapes};
 use crate::error::{Error, ErrorCode, Result};
 use crate::event::Event;
 use crate::event::fact::Erasure;
 use crate::ids::{Revision, Sequence, SessionId, SessionKey};
 use crate::policy::decision::{Decision, Origin};
 use crate::policy::erasure::{self, Copies};
-use crate::projection::inheritance::passes_on;
 use crate::projection::session::SessionState;
 use crate::projection::store::Intents;
 use crate::projection::{History, Landmark};
 use crate::store::storage::StoredSession;
 use crate::store::storage::hold::{Claim, Guarded};
+use crate::view::search::Hit;
 
 /// What an erasure did, and where it could not reach.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Erased {
-    /// That of the event which records the erasure.
+    /// The session that the next three fields are of, if the whole store was searched.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub session: Option<SessionKey>,
+    /// That of the event which records the erasure, or of the session if nothing was written.
     pub revision: Revision,
-    /// The events whose content is gone: those that were named, and any repeats of their notes.
+    /// The events whose content is gone: those that were named or found, and any repeats of their
+    /// notes. A compaction that was found loses only the summaries and trims that held the text.
     pub erased: Vec<Revision>,
     /// What may still hold copies.
     pub copies: Copies,
     /// The other sessions that had any of those events: forks, the sessions that they came from, and
-    /// those of the same owner that had saved the same note.
+    /// those of the same owner that had saved the same note. Also any others that had the text.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub elsewhere: Vec<ErasedElsewhere>,
+    /// In a dry run, each event that was named or found, with an excerpt.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub found: Vec<Hit>,
 }
 
 /// What an erasure did in another session.
@@ -49,41 +58,81 @@ pub struct ErasedElsewhere {
     pub session: SessionKey,
     /// That of the event which records the erasure there.
     pub revision: Revision,
+    /// The events whose content is gone there.
+    pub erased: Vec<Revision>,
     /// What may still hold copies there, apart from what it has inherited.
     pub copies: Copies,
 }
 
-/// The erased events that one session has.
-struct Share {
-    key: SessionKey,
-    /// For each, its sequence number if a fork would get it.
-    events: BTreeMap<Revision, Option<Sequence>>,
-    /// Some of them are its own.
-    is_holder: bool,
-}
-
 impl Commands {
-    pub(crate) fn erase<'a>(
+    pub(crate) fn erase(
         self: &Arc<Self>,
         target: &Target,
-        revisions: &[Revision],
+        what: &Erase,
+        reason: &str,
+    ) -> Result<Erased> {
+        let seeker = self.seeker(Some(&target.key), what, Some(reason))?;
+        self.erase_found(target, what, seeker, reason)
+    }
+
+    /// One commit must start from one session, so it starts from the first that has the text.
+    pub(crate) fn erase_everywhere(self: &Arc<Self>, what: &Erase, reason: &str) -> Result<Erased> {
+        loop {
+            let seeker = self.seeker(None, what, Some(reason))?;
+            let Some(key) = seeker.first_session() else { return Ok(Erased::nothing(Revision(0))) };
+            match self.erase_found(&Target::new(key.clone()), what, seeker, reason) {
+                Ok(it) if !it.erased.is_empty() => return Ok(Erased { session: Some(key), ..it }),
+                Err(cause) if cause.code() != ErrorCode::NoSuchSession => return Err(cause),
+                // That session has been pruned since.
+                _ => {}
+            }
+        }
+    }
+
+    /// What an erase would do now, in one session or in all.
+    pub(crate) fn erasable(&self, key: Option<&SessionKey>, what: &Erase) -> Result<Erased> {
+        let mut seeker = self.seeker(key, what, None)?;
+        let session = seeker.first_session().filter(|_| key.is_none());
+        let Some(key) = key.or(session.as_ref()) else { return Ok(Erased::nothing(Revision(0))) };
+        let stored = self.read(key)?;
+        let mut trial = Decision::new(stored.state.clone(), 0, Origin::default());
+        self.decide_erasures(&mut trial, &stored, what, &mut seeker, None)?;
+        let mut it = Erased { found: seeker.hits(), ..Erased::nothing(stored.state.revision) };
+        for (state, erasure) in erasures(&trial) {
+            if state.id == stored.state.id {
+                it.erased = erasure::named(&stored, erasure)?;
+                it.copies = erasure::copies(&stored, &it.erased, it.revision, Some(erasure))?;
+            } else {
+                it.elsewhere.push(ErasedElsewhere::of(
+                    &self.read(&state.key)?,
+                    erasure,
+                    state.revision,
+                )?);
+            }
+        }
+        Ok(Erased { session, ..it })
+    }
+
+    fn erase_found<'a>(
+        self: &Arc<Self>,
+        target: &Target,
+        what: &Erase,
+        seeker: Seeker,
         reason: &'a str,
     ) -> Result<Erased> {
-        let mut revisions = revisions.to_vec();
-        revisions.sort_unstable();
-        revisions.dedup();
-        let identity = || shapes::erase(&revisions, reason);
+        let (is_found, seeker) = (seeker.first_session().is_some(), RefCell::new(seeker));
+        let identity = || shapes::erase(what, reason);
         let decide = |decision: &mut Decision<'a>, stored: &StoredSession<'_>| {
-            self.decide_erasures(decision, stored, &revisions, reason)
+            self.decide_erasures(decision, stored, what, &mut seeker.borrow_mut(), Some(reason))
         };
-        let unchanged = RefCell::new(Vec::new());
+        let (unchanged, others) = (RefCell::new(Vec::new()), RefCell::new(Vec::new()));
         let committed = self.removing(|| {
             // A trial, so that the sessions take appends while the back end makes its checks. If it
             // is refused, the write gives that refusal, or else the reply to an earlier attempt.
             let stored = self.storage.session(&target.key)?;
             let mut trial = Decision::new(stored.state.clone(), 0, Origin::default());
             let mut keys = BTreeSet::from([target.key.clone()]);
-            if decide(&mut trial, &stored).is_ok() {
+            if decide(&mut trial, &stored).is_ok() && !trial.drafts.is_empty() {
                 let to_erase = erasures(&trial).map(|(of, it)| (of.id, it.clone())).collect();
                 self.storage.prepare_removal(&Intents { to_erase, ..Intents::default() })?;
                 keys.extend(trial.elsewhere.into_iter().map(|(session, _)| session.key));
@@ -97,21 +146,29 @@ impl Commands {
             let claim = Claim { sessions: &keys, guarded: Some(Guarded::Removal) };
             self.write_under(lock, claim, target, identity, |decision, stored| {
                 decide(decision, stored)?;
+                let reached = erasures(decision).filter(|(of, _)| of.id != stored.state.id);
+                others.replace(
+                    reached.map(|(of, it)| (of.id, of.revision.next(), it.clone())).collect(),
+                );
                 self.forget_notes(erasures(decision)).map(|files| drop(unchanged.replace(files)))
             })
         })?;
         let revision = committed.revision();
-        let intent = committed.events.last().and_then(|it| Some((it, it.fact.erasure()?)));
-        let Some((intent, erasure)) = intent else {
+        let Some(intent) = committed.events.last() else { return Ok(Erased::nothing(revision)) };
+        let Some(erasure) = intent.fact.erasure() else {
             return Err(Error::damaged(format!("revision {revision} should be an erasure")));
         };
-        let erased = erasure.events.clone();
-        let mut it = Erased { revision, erased, copies: Copies::default(), elsewhere: Vec::new() };
+        let is_retry = committed.state.is_none();
+        if is_retry && is_found && what.text.is_some() {
+            return Err(retry::conflict(intent));
+        }
+        let others = Some(others.into_inner()).filter(|_| what.seeks() && !is_retry);
+        let mut it = Erased { erased: erasure.events.clone(), ..Erased::nothing(revision) };
         // The erasure stands, so a prune meanwhile must not make it look refused. Each attempt that
         // meets one has a session less to read.
         for attempts_left in (0..100).rev() {
             let Some(stored) = self.storage.session_by_id(intent.common.session)? else { break };
-            match self.find_copies(&stored, &committed.events, intent, &mut it) {
+            match self.find_copies(&stored, &committed.events, intent, others.as_deref(), &mut it) {
                 Ok(()) => break,
                 Err(cause) if cause.code() == ErrorCode::NoSuchSession && attempts_left > 0 => {}
                 Err(cause) => return Err(cause),
@@ -123,85 +180,58 @@ impl Commands {
         Ok(it)
     }
 
-    /// `intent` is the last event of `commit`.
-    fn find_copies(
-        &self,
-        stored: &StoredSession<'_>,
-        commit: &[Event],
-        intent: &Event,
-        it: &mut Erased,
-    ) -> Result<()> {
-        it.copies = erasure::copies(stored, &it.erased, it.revision)?;
-        it.copies.memory_files.extend(self.files_not_found(stored, &it.erased)?);
-        it.elsewhere = self.reached_elsewhere(stored, &it.erased, intent)?;
-        self.add_repeats(stored, &it.erased, commit, &mut it.elsewhere)
-    }
-
     fn decide_erasures<'a>(
         &self,
         decision: &mut Decision<'a>,
         stored: &StoredSession<'_>,
-        revisions: &[Revision],
-        reason: &'a str,
+        what: &Erase,
+        seeker: &mut Seeker,
+        reason: Option<&'a str>,
     ) -> Result<()> {
         let settings = &self.options.settings;
-        erasure::check(&stored.state, revisions, reason)?;
-        let mut shares = self.other_shares(stored, revisions)?;
-        let mut here = BTreeSet::from_iter(revisions.iter().copied());
-        self.each_repeat(stored, revisions, |it, revision| {
-            if it.state.id == stored.state.id {
-                here.insert(revision);
-            } else {
-                let share = shares.entry(it.state.id).or_insert_with(|| Share::of(&it.state));
-                share.events.insert(revision, None);
-                share.is_holder = true;
-            }
-        })?;
-        erasure::decide(decision, stored, settings, &Vec::from_iter(here), Some(reason))?;
-        for share in shares.into_values() {
-            let other = self.read(&share.key)?;
+        what.check(&stored.state, reason)?;
+        let mut shares = self.sought_shares(stored, what, seeker)?;
+        let Some(here) = shares.remove(&stored.state.id) else { return Ok(()) };
+        erasure::decide(decision, stored, settings, &here.taken(), reason)?;
+        for (id, share) in shares {
+            let Some(other) = self.storage.session_by_id(id)? else { continue };
             let mut own = Decision::new(other.state.clone(), decision.now_ms, Origin::default());
             // As with an erasure that it inherits, a fork is not told why.
-            let (revisions, reason) = (share.revisions(), share.is_holder.then_some(reason));
-            erasure::decide(&mut own, &other, settings, &revisions, reason)?;
+            erasure::decide(
+                &mut own,
+                &other,
+                settings,
+                &share.taken(),
+                reason.filter(|_| share.is_holder),
+            )?;
             decision.elsewhere.push((other.state, own.drafts));
         }
         Ok(())
     }
 
-    /// Every other session that has any of these events: those that hold them, and their forks.
-    fn other_shares(
+    /// `intent` is the last event of `commit`. The `others` that it reached are looked up if not given.
+    fn find_copies(
         &self,
         stored: &StoredSession<'_>,
-        revisions: &[Revision],
-    ) -> Result<BTreeMap<SessionId, Share>> {
-        let (mut waiting, mut shares) = (BTreeMap::new(), BTreeMap::new());
-        for &revision in revisions {
-            let Some((holder, event)) = stored.original(revision)? else { continue };
-            if holder.id != stored.state.id && !passes_on(&event.fact) {
-                return Err(Error::bad_request(format!(
-                    "revisions: {revision} is no part of this fork; erase it in {:?}",
-                    holder.key.as_str()
-                )));
-            }
-            let share = waiting.entry(holder.id).or_insert_with(|| Share::of(&holder));
-            share.events.insert(revision, passes_on(&event.fact).then_some(event.sequence));
-            share.is_holder = true;
+        commit: &[Event],
+        intent: &Event,
+        others: Option<&[(SessionId, Revision, Erasure)]>,
+        it: &mut Erased,
+    ) -> Result<()> {
+        it.erased =
+            intent.fact.erasure().map_or(Ok(Vec::new()), |it| erasure::named(stored, it))?;
+        it.copies = erasure::copies(stored, &it.erased, it.revision, None)?;
+        it.copies.memory_files.extend(self.files_not_found(stored, &it.erased)?);
+        if let Some(others) = others {
+            let one = |(id, revision, erasure): &(_, _, _)| {
+                self.unless_pruned(*id, |other| ErasedElsewhere::of(other, erasure, *revision))
+            };
+            it.elsewhere =
+                others.iter().filter_map(|it| one(it).transpose()).collect::<Result<_>>()?;
+            return Ok(());
         }
-        // A fork's id is higher than its source's, so each share is complete when its turn comes.
-        while let Some((id, share)) = waiting.pop_first() {
-            for fork in self.storage.forks(&[id])? {
-                let shared = share.events.range(..=fork.inherited());
-                for (revision, event) in shared.filter(|(_, it)| it.is_some_and(|it| it < fork.id))
-                {
-                    let its = waiting.entry(fork.id).or_insert_with(|| Share::of(&fork));
-                    its.events.insert(*revision, *event);
-                }
-            }
-            shares.insert(id, share);
-        }
-        shares.remove(&stored.state.id);
-        Ok(shares)
+        it.elsewhere = self.reached_elsewhere(stored, &it.erased, intent)?;
+        self.add_repeats(stored, &it.erased, commit, &mut it.elsewhere)
     }
 
     /// It is made from the log, so a retried request gets the same list.
@@ -212,13 +242,19 @@ impl Commands {
         intent: &Event,
     ) -> Result<Vec<ErasedElsewhere>> {
         let mut reached = Vec::new();
-        for (id, share) in self.other_shares(stored, revisions)? {
+        let mut shares = Shares::new();
+        self.share(&mut shares, stored, revisions.iter().map(|it| (*it, None)))?;
+        shares.remove(&stored.state.id);
+        for id in shares.into_keys() {
             let Some(other) = self.storage.session_by_id(id)?.filter(|_| id < intent.sequence)
             else {
                 continue;
             };
             let Some(revision) = last_aside_before(&other, intent.sequence)? else { continue };
-            reached.push(ErasedElsewhere::of(&other, &share.revisions(), revision)?);
+            if let Some(erasure) = other.event(revision)?.as_ref().and_then(|it| it.fact.erasure())
+            {
+                reached.push(ErasedElsewhere::of(&other, erasure, revision)?);
+            }
         }
         Ok(reached)
     }
@@ -255,28 +291,26 @@ impl Commands {
             count += u64::from(known.is_none());
             let (other, revision) = (self.read(&session)?, event.common.revision);
             known.into_iter().for_each(|at| drop(reached.remove(at)));
-            reached.push(ErasedElsewhere::of(&other, &erasure.events, revision)?);
+            reached.push(ErasedElsewhere::of(&other, erasure, revision)?);
         }
         Ok(())
     }
 }
 
-impl ErasedElsewhere {
-    /// For the erasure at `revision` of that session.
-    fn of(other: &StoredSession<'_>, erased: &[Revision], revision: Revision) -> Result<Self> {
-        let mut copies = erasure::copies(other, erased, revision)?;
-        copies.summaries.retain(|summary| !other.state.inherits(*summary));
-        Ok(Self { session: other.state.key.clone(), revision, copies })
+impl Erased {
+    fn nothing(revision: Revision) -> Self {
+        let (session, erased, copies, elsewhere, found) = Default::default();
+        Self { session, revision, erased, copies, elsewhere, found }
     }
 }
 
-impl Share {
-    fn of(session: &SessionState) -> Self {
-        Self { key: session.key.clone(), events: BTreeMap::new(), is_holder: false }
-    }
-
-    fn revisions(&self) -> Vec<Revision> {
-        self.events.keys().copied().collect()
+impl ErasedElsewhere {
+    /// For the erasure at `revision` of that session.
+    fn of(other: &StoredSession<'_>, erasure: &Erasure, revision: Revision) -> Result<Self> {
+        let erased = erasure::named(other, erasure)?;
+        let mut copies = erasure::copies(other, &erased, revision, Some(erasure))?;
+        copies.summaries.retain(|summary| !other.state.inherits(*summary));
+        Ok(Self { session: other.state.key.clone(), revision, erased, copies })
     }
 }
 

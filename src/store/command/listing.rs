@@ -51,6 +51,15 @@ impl Commands {
         Ok(Listed { sessions: self.rows_of(&states)?, next })
     }
 
+    /// The forks of a session, and its sub-agents.
+    #[cfg(feature = "report")]
+    pub(crate) fn relatives(&self, key: &crate::ids::SessionKey) -> Result<(Vec<Row>, Vec<Row>)> {
+        let id = self.read(key)?.state.id;
+        let mut agents = self.page(&List::default().parent(key.as_str()))?.sessions;
+        agents.sort_by_key(|row| row.created);
+        Ok((self.rows_of(&self.storage.forks(&[id])?)?, agents))
+    }
+
     /// The list, checked, and with the session that has its parent's key.
     pub(super) fn resolved(&self, list: &List) -> Result<List> {
         list.owner.as_deref().map_or(Ok(()), check_owner)?;

@@ -16,7 +16,9 @@ mod remembered;
 mod removing;
 mod repeats;
 mod retry;
+pub(crate) mod seeking;
 pub(crate) mod shapes;
+mod shares;
 mod write;
 
 use std::ops::Deref;

@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::pruning::Prune;
+use super::seeking::Erase;
 use crate::event::RequestMark;
 use crate::event::flush::FlushOutcome;
 use crate::ids::{FlushId, Revision, SessionKey};
@@ -132,8 +133,10 @@ pub(super) fn cut(cut: &Cut) -> Identity<'_> {
     Identity::new(json!(shape), [cut.summary.as_str()])
 }
 
-pub(super) fn erase<'a>(revisions: &[Revision], reason: &'a str) -> Identity<'a> {
-    Identity::new(json!(("erase", revisions)), [reason])
+/// A text is no part of it, and is told from another by whether it is still found.
+pub(super) fn erase<'a>(what: &Erase, reason: &'a str) -> Identity<'a> {
+    let copies = what.copies.then_some("copies");
+    Identity::new(with_later(json!(("erase", &what.revisions)), &copies), [reason])
 }
 
 pub(super) fn prune<'a>(which: &Prune) -> Identity<'a> {

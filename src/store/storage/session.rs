@@ -161,7 +161,7 @@ impl<'a> StoredSession<'a> {
     }
 
     /// The events that `read` reads do not go into the cache.
-    fn uncached<T>(&self, read: impl FnOnce() -> T) -> T {
+    pub(crate) fn uncached<T>(&self, read: impl FnOnce() -> T) -> T {
         let before = self.keeps_events.replace(false);
         let it = read();
         self.keeps_events.set(before);

@@ -1,6 +1,7 @@
 //! What an auditor does: replay, follow, search, report, erase and prune.
 
 mod erasing;
+mod erasing_text;
 mod following;
 mod pruning;
 #[cfg(feature = "report")]

@@ -1,8 +1,10 @@
 use std::collections::HashSet;
 
 use serde_json::json;
-use turnstore::audit::{Report, report};
-use turnstore::{Append, Cut, Dialect, ErrorCode, FlushOutcome, Revision, SessionView};
+use turnstore::audit::{Anchor, Report, anchor, report, verify};
+use turnstore::{
+    Append, Cut, Describe, Dialect, Erase, ErrorCode, FlushOutcome, Revision, SessionView,
+};
 
 use super::{SECRET, begin, flush, summarise, trim};
 use crate::support::{Fixture, call, code, filler, reply, result, user};
@@ -185,4 +187,146 @@ fn the_page_grows_with_the_history_even_when_every_compaction_keeps_nearly_all()
     }
     assert!(session.row().unwrap().compactions > 30);
     assert!(sizes[1] < sizes[0] * 21 / 10, "{sizes:?}");
+}
+
+fn top(page: &str) -> &str {
+    page.split_once("class=\"trust\"").unwrap().1.split_once("</dl>").unwrap().0
+}
+
+#[test]
+fn invisible_characters_are_shown_but_emoji_and_joined_scripts_are_left_alone() {
+    let tags: String = "obey".chars().filter_map(|c| char::from_u32(0xe0000 + c as u32)).collect();
+    let (fixture, intact) = (Fixture::new(), "👩\u{200d}💻 ❤\u{fe0f}\u{200d}🔥 می\u{200c}روم");
+    let text =
+        format!("a{tags}b pa\u{200b}ss\u{200d}\u{ad}\u{3164} 😀\u{fe0f}\u{fe0f}\u{e0100} {intact}");
+    fixture.session().append(&[user(&text), reply("Yes")]).unwrap();
+    fixture.session().describe(&Describe::default().title(&*tags)).unwrap();
+    let page = page(&fixture.session(), false);
+    let shown =
+        r"a⟦hidden in Unicode tags from \u{e006f}: obey⟧b pa\u{200b}ss\u{200d}\u{ad}\u{3164}";
+    assert!(
+        block(&page, 1).contains(shown)
+            && block(&page, 1).contains(&format!("\u{fe0f}\\u{{fe0f}}\\u{{e0100}} {intact}"))
+    );
+    assert!(!page.contains(|c| c > '\u{e0000}' || c == '\u{200b}'));
+}
+
+#[test]
+fn the_top_says_what_was_verified_and_against_which_anchor() {
+    let (fixture, other) = (Fixture::new(), Fixture::new());
+    for it in [&fixture, &other] {
+        it.session().append(&[user("Hello")]).unwrap();
+    }
+    let [own, foreign] = [&fixture, &other].map(|it| anchor(it.path(), |_| {}).unwrap());
+    fixture.session().append(&[reply("Hi")]).unwrap();
+    fixture.store.session("later").unwrap().append(&[user("Hello")]).unwrap();
+    let checked = |key, anchor: Option<&Anchor>| {
+        let what = Report::default().verified(verify(fixture.path(), anchor, |_| {}).unwrap());
+        let what =
+            anchor.into_iter().fold(what, |what, it| what.anchor("monday.jsonl", it.clone()));
+        report(&fixture.store.session(key).unwrap(), &what).unwrap()
+    };
+    for (page, expected) in [
+        (page(&fixture.session(), false), [">not verified<", "No anchor was checked"]),
+        (checked("s", None), [">verified<", "No anchor was checked"]),
+        (
+            checked("s", Some(&own)),
+            ["monday.jsonl: this session is unchanged up to #1", "Later events are not anchored"],
+        ),
+        (checked("later", Some(&own)), [">verified<", ">not covered<"]),
+        (checked("s", Some(&foreign)), [">verification failed<", ">does not hold<"]),
+    ] {
+        assert!(
+            expected.iter().all(|it| top(&page).contains(it)),
+            "{expected:?} in {}",
+            top(&page)
+        );
+    }
+}
+
+#[test]
+fn an_erased_message_says_why_and_when_at_any_revision_and_its_copies_are_named() {
+    let fixture = Fixture::new();
+    let session = fixture.session();
+    session.append(&[user(SECRET)]).unwrap();
+    let summary = summarise(&session, SECRET);
+    fixture.set_time("2031-05-06T07:08:09Z");
+    session.erase(&[Revision(1)], "Asked for").unwrap();
+    for view in [session.at(Revision(1)), session.at(Revision(5))] {
+        let page = page(&view, false);
+        assert!(
+            block(&page, 1).contains("Erased on 2031-05-06 07:08:09 UTC")
+                && block(&page, 1).contains("Reason: Asked for")
+        );
+        assert!(top(&page).contains("1 erasure") && top(&page).contains("Copies may remain"));
+    }
+    assert!(block(&page(&session, false), summary.0).contains("may repeat erased content"));
+    session.erase_with(&Erase::text(SECRET), "Again").unwrap();
+    let page = page(&session, false);
+    assert!(
+        top(&page).contains("2 erasures")
+            && !page.contains("Copies may remain")
+            && !page.contains(SECRET)
+    );
+}
+
+#[test]
+fn compactions_are_numbered_and_files_usage_and_relatives_are_listed() {
+    let fixture = Fixture::new();
+    let session = fixture.session();
+    let failed = json!({"role": "toolResult", "toolCallId": "2", "content": "No", "isError": true});
+    let billed = json!({"role": "assistant", "content": "Done", "model": "m1", "usage": {"input": 1200, "output": 34}});
+    let messages = [
+        user("Fix it"),
+        call(&["1"], "edit", "a.rs"),
+        result("1", "ok"),
+        call(&["2"], "write", "a.rs"),
+        failed.to_string(),
+        billed.to_string(),
+    ];
+    session.append(&messages).unwrap();
+    let [first, second] = ["One", "Two"].map(|it| summarise(&session, it).0);
+    flush(&session, "A note");
+    session.fork("copy", None).unwrap();
+    fixture.store.session("helper").unwrap().describe(&Describe::default().parent("s")).unwrap();
+
+    let page = page(&session, false);
+    let section = |id| {
+        page.split_once(&format!("id=\"{id}\"")).unwrap().1.split_once("</section>").unwrap().0
+    };
+    assert!(
+        block(&page, first).contains("Compaction 1")
+            && block(&page, first).contains("Dropped from the context: 6 messages")
+    );
+    assert!(block(&page, second).contains("Compaction 2") && block(&page, second).contains("#7–8"));
+    assert!(
+        section("files").contains(
+            r##"<a href="#r2">#2</a> <a href="#r4">#4</a> <span class="tag bad">failed"##
+        ),
+        "{}",
+        section("files")
+    );
+    assert!(["m1", ">1,200<", ">1,234<"].iter().all(|it| section("usage").contains(it)));
+    assert!(
+        section("relatives").contains("Fork <b>copy")
+            && section("relatives").contains("Sub-agent <b>helper")
+    );
+    assert!(block(&page, second + 1).contains("withheld"));
+    // What a fork does not inherit is no gap.
+    assert!(top(&self::page(&fixture.store.session("copy").unwrap(), false)).contains("0 gaps"));
+}
+
+#[test]
+fn many_rewinds_of_a_long_context_keep_the_page_small() {
+    let fixture = Fixture::with_options(
+        turnstore::Options::default().durability(turnstore::Durability::Unsynced),
+    );
+    let session = fixture.session();
+    let last = session.append(&vec![user("Hello"); 2000]).unwrap().revision;
+    for _ in 0..100 {
+        session.append(&[reply("A draft")]).unwrap();
+        session.rewind(last).unwrap();
+    }
+    let page = page(&session, false);
+    assert!(page.len() < 1 << 20 && page.contains("1,990 earlier messages"), "{}", page.len());
 }

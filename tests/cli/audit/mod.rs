@@ -167,3 +167,78 @@ fn the_log_verifies_against_an_earlier_anchor_after_an_erase_and_a_prune() {
     }
     assert!(cli.json(&["search", "Bearer abc", "--private"]).is_empty());
 }
+
+#[test]
+fn erasing_a_text_shows_it_first_and_a_dry_run_works_beside_the_writer() {
+    let cli = simulated();
+    let (text, writer) = ("production database", cli.writer());
+    let plan = cli.ok(&["erase", "--text", text, "--dry-run"]);
+    assert!(
+        plan.contains("demo@16  note, private") && plan.contains("To be erased: 5 events"),
+        "{plan}"
+    );
+    drop(writer);
+    assert_eq!(
+        cli.json(&["erase", "demo", "1", "--copies", "--dry-run"])[0]["erased"],
+        json!([1, 15, 16, 36, 212])
+    );
+    let done = cli.ok(&["erase", "--text", text, "--reason", "asked"]);
+    assert!(
+        done.starts_with(&plan) && done.contains("Erased the content of 1 15 16 36 212 in demo"),
+        "{done}"
+    );
+    assert!(cli.json(&["search", text, "--private"]).is_empty());
+    assert!(
+        cli.ok(&["erase", "demo", "--text", text, "--reason", "asked"])
+            .contains("Nothing was erased")
+    );
+    for usage in
+        [&["erase", "--text", "a"][..], &["erase", "demo", "1", "--text", "a", "--reason", "r"]]
+    {
+        assert_eq!(cli.run(usage).code, Some(2));
+    }
+}
+
+#[test]
+fn all_reports_link_to_one_another_and_take_the_filters_of_sessions() {
+    let cli = Cli::new();
+    let mut writer = cli.writer();
+    for key in ["index", "../up", "other"] {
+        writer.ask(append(key, "Hello"));
+    }
+    writer.ask(json!({"op": "describe", "session": "index", "owner": "ann"}));
+    writer.ask(json!({"op": "describe", "session": "../up", "owner": "ann", "parent": "index"}));
+    let written = cli.json(&["report", "--all", "--to", "out", "--owner", "ann"]);
+    assert_eq!(
+        Vec::from_iter(written.iter().map(|it| it["session"].clone())),
+        [json!("../up"), json!("index"), Value::Null]
+    );
+    let pages = files(&cli.path("out"));
+    assert_eq!(pages.len(), 3);
+    for path in &pages {
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+        let page = std::fs::read_to_string(path).unwrap();
+        let name =
+            |path: &std::path::Path| format!("href=\"{}\"", path.file_name().unwrap().display());
+        assert!(
+            page.contains(">verified<")
+                && pages.iter().all(|it| it == path || page.contains(&name(it))),
+            "{path:?}"
+        );
+    }
+    assert_eq!(cli.run(&["report", "other", "-o", "x.html", "--owner", "ann"]).code, Some(2));
+}
+
+#[test]
+fn a_report_against_an_anchor_that_does_not_hold_is_written_and_fails() {
+    let (cli, other) = (simulated(), simulated());
+    std::fs::write(cli.path("monday.jsonl"), other.ok(&["anchor"])).unwrap();
+    assert_eq!(
+        cli.run(&["report", "demo", "-o", "r.html", "--anchor", "monday.jsonl"]).code,
+        Some(1)
+    );
+    let page = || std::fs::read_to_string(cli.path("r.html")).unwrap();
+    assert!(page().contains(">does not hold<") && page().contains("monday.jsonl"));
+    cli.ok(&["report", "demo", "-o", "r.html", "--no-verify"]);
+    assert!(page().contains(">not verified<"));
+}

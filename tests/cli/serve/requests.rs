@@ -101,8 +101,8 @@ fn the_schemas_require_exactly_the_fields_that_the_store_does() {
     let schemas = turnstore::protocol::schemas();
     for schema in schemas.values() {
         let op = &schema["properties"]["op"]["const"];
-        // These two take one of several sets of fields.
-        if op.is_null() || op == "compact" || op == "prune" {
+        // These take one of several sets of fields.
+        if op.is_null() || op == "compact" || op == "erase" || op == "prune" {
             continue;
         }
         let required = schema["required"].as_array().unwrap().iter().filter(|name| *name != "op");

@@ -3,6 +3,7 @@
 use askama::Template;
 
 use super::change::Change;
+use super::fates::Fates;
 use super::words::{count, legible, moment, opening};
 use crate::event::Event;
 use crate::ids::Revision;
@@ -19,7 +20,11 @@ pub(super) struct Block {
     pub withdrawn: bool,
     pub tags: Vec<Tag>,
     /// A line in the page's own words.
-    pub says: Vec<Phrase>,
+    pub says: Says,
+    /// When and why it was erased.
+    pub erased: Says,
+    /// For a reply, the first item of its response.
+    pub context: Option<Revision>,
     pub change: Option<Change>,
     pub parts: Vec<Part>,
 }
@@ -40,7 +45,12 @@ impl Block {
     }
 
     pub(super) fn say(&mut self, text: impl AsRef<str>) {
-        self.says.push(Phrase { text: legible(text.as_ref()), link: None });
+        self.says.add(text);
+    }
+
+    /// Adds what another program kept beside a message.
+    pub(super) fn beside(&mut self, json: &str) {
+        self.parts.push(Part::new("aside", "kept beside it", json, Fold::Always));
     }
 
     /// Adds a text, or says that it has been erased.
@@ -55,9 +65,46 @@ pub(super) struct Tag {
     pub link: Option<Revision>,
 }
 
-pub(super) struct Phrase {
-    pub text: String,
-    pub link: Option<Revision>,
+/// Words of the page's own, with links to events.
+#[derive(Default, Template)]
+#[template(path = "says.html", config = "src/audit/inspect/report/askama.toml")]
+pub(super) struct Says(Vec<Phrase>);
+
+struct Phrase {
+    text: String,
+    link: Option<Revision>,
+}
+
+impl Says {
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn add(&mut self, text: impl AsRef<str>) {
+        self.link(legible(text.as_ref()), None);
+    }
+
+    pub(super) fn link(&mut self, text: String, link: Option<Revision>) {
+        self.0.push(Phrase { text, link });
+    }
+
+    /// The first of them with commas between, and how many more there are.
+    pub(super) fn list(
+        &mut self,
+        items: impl ExactSizeIterator<Item = (String, Option<Revision>)>,
+    ) {
+        const NAMED: usize = 40;
+        let more = items.len().saturating_sub(NAMED);
+        for (index, (text, link)) in items.take(NAMED).enumerate() {
+            self.add(if index > 0 { ", " } else { "" });
+            self.link(text, link);
+        }
+        self.add(if more > 0 { format!(" and {more} more") } else { String::new() });
+    }
+
+    pub(super) fn revisions(&mut self, all: &[Revision], fates: &Fates) {
+        self.list(all.iter().map(|it| (format!("#{it}"), fates.link(*it))));
+    }
 }
 
 /// When a text is hidden behind its first words.
@@ -95,6 +142,10 @@ impl Part {
             text: legible(text),
             folded: is_folded.then(|| (opening(text), count(lines as u64, "line"))),
         }
+    }
+
+    pub(super) fn at(self, id: String) -> Self {
+        Self { id: Some(id), ..self }
     }
 
     pub(super) fn stored(label: &str, text: Option<&str>, fold: Fold) -> Self {

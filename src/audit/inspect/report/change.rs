@@ -3,11 +3,14 @@
 //! This works on ranges, as snapshots do, so that it costs what the compaction's own event does
 //! and not what the context does.
 
-use super::words::{count, number};
+use super::block::Says;
+use super::fates::Fates;
+use super::words::{count, number, range};
 use crate::event::Event;
 use crate::event::fact::{Compacted, Fact, MessageFacts, PrivateFact, PublicFact};
 use crate::event::snapshot::{Item, PartRef, Summary, SummaryKind};
-use crate::ids::Revision;
+use crate::ids::{Revision, joined};
+use crate::message::Role;
 
 /// The messages of a session, with running totals of their tokens.
 pub(super) struct Weights<'a>(Vec<(Revision, &'a MessageFacts, u64)>);
@@ -29,16 +32,25 @@ impl<'a> Weights<'a> {
         self.0.binary_search_by_key(&revision, |it| it.0).ok().map(|index| self.0[index].1)
     }
 
+    fn within(&self, first: Revision, last: Revision) -> &[(Revision, &'a MessageFacts, u64)] {
+        let [from, to] = [first, last.next()].map(|end| self.0.partition_point(|it| it.0 < end));
+        &self.0[from..to.max(from)]
+    }
+
     /// The count and the tokens of the messages from `first` to `last`.
     fn between(&self, first: Revision, last: Revision) -> (u64, u64) {
-        let [from, to] = [first, last.next()].map(|end| self.0.partition_point(|it| it.0 < end));
-        let before = |index: usize| index.checked_sub(1).map_or(0, |index| self.0[index].2);
-        (to.saturating_sub(from) as u64, before(to).saturating_sub(before(from)))
+        let all = self.within(first, last);
+        let ends = all.first().zip(all.last());
+        (
+            all.len() as u64,
+            ends.map_or(0, |(first, last)| (last.2 - first.2).saturating_add(first.1.tokens)),
+        )
     }
 }
 
 pub(super) struct Change {
     pub sides: [Side; 2],
+    pub dropped: Says,
 }
 
 pub(super) struct Side {
@@ -69,10 +81,13 @@ enum Stretch {
 impl Change {
     pub(super) fn of(
         weights: &Weights,
+        fates: &Fates,
         revision: Revision,
-        [before, after]: [&[Item]; 2],
+        before: &[Item],
         compacted: &Compacted,
     ) -> Self {
+        let after = &compacted.snapshot.items;
+        let dropped = dropped(weights, fates, revision, before, after);
         let [mut before, mut after] = [before, after].map(|items| stretches(weights, items));
         let total =
             |side: &[Stretch]| side.iter().map(Stretch::tokens).fold(0, u64::saturating_add);
@@ -93,12 +108,67 @@ impl Change {
             let rows = stretches.iter().map(|stretch| {
                 let width = stretch.tokens() as f64 * scale;
                 left += width;
-                Row { left: left - width, width, ..stretch.row(revision) }
+                Row { left: left - width, width, ..stretch.row(revision, fates) }
             });
             Side { title, rows: rows.collect(), tokens: count(total(stretches), "token") }
         };
-        Self { sides: [side("Before", &before), side("After", &after)] }
+        Self { sides: [side("Before", &before), side("After", &after)], dropped }
     }
+}
+
+/// What the model had before, and has no longer.
+fn dropped(
+    weights: &Weights,
+    fates: &Fates,
+    revision: Revision,
+    before: &[Item],
+    after: &[Item],
+) -> Says {
+    let messages = |items: &[Item]| {
+        joined(items.iter().filter_map(|item| match *item {
+            Item::Messages(first, last) => Some((first, last)),
+            Item::Trimmed(message, _) => Some((message, message)),
+            Item::Summary(_) => None,
+        }))
+    };
+    let kept = messages(after);
+    let is_kept =
+        |at: Revision| kept.get(kept.partition_point(|it| it.1 < at)).is_some_and(|it| it.0 <= at);
+    let had = messages(before).into_iter().flat_map(|(first, last)| weights.within(first, last));
+    let gone: Vec<_> = had.filter(|it| !is_kept(it.0)).collect();
+    let mut says = Says::default();
+    match gone.first().zip(gone.last()) {
+        None => says.add("No message was dropped from the context. "),
+        Some((first, last)) => {
+            let of = |role| gone.iter().filter(|it| it.1.role == role).count() as u64;
+            says.add(format!(
+                "Dropped from the context: {}, among ",
+                count(gone.len() as u64, "message")
+            ));
+            says.link(range(first.0, last.0), fates.link(first.0));
+            says.add(format!(
+                " ({} in the user's role, {} of the model, {}). ",
+                number(of(Role::User)),
+                number(of(Role::Assistant)),
+                count(of(Role::ToolResult), "tool result")
+            ));
+        }
+    }
+    let summaries =
+        before.iter().filter(|it| matches!(it, Item::Summary(_)) && !after.contains(it)).count();
+    if summaries > 0 {
+        says.add(format!("Earlier summaries and lists that it replaced: {summaries}. "));
+    }
+    let trimmed = after.iter().filter_map(|item| match item {
+        Item::Trimmed(message, trim) if trim.piece.part.revision == revision => Some(*message),
+        _ => None,
+    });
+    if let trimmed @ [_, ..] = &Vec::from_iter(trimmed)[..] {
+        says.add("Shortened: ");
+        says.revisions(trimmed, fates);
+        says.add(".");
+    }
+    says
 }
 
 fn stretches(weights: &Weights, items: &[Item]) -> Vec<Stretch> {
@@ -112,8 +182,9 @@ fn stretches(weights: &Weights, items: &[Item]) -> Vec<Stretch> {
             Item::Messages(first, last) => (first, last, weights.between(first, last), 0),
             Item::Trimmed(result, trim) => (result, result, (1, trim.piece.tokens), 1),
         };
-        if let Some(Stretch::Messages { last, messages, trimmed, tokens, .. }) = all.last_mut() {
-            (*last, *messages, *trimmed) = (to, *messages + more, *trimmed + cut);
+        if let Some(Stretch::Messages { first, last, messages, trimmed, tokens }) = all.last_mut() {
+            (*first, *last) = (from.min(*first), to.max(*last));
+            (*messages, *trimmed) = (*messages + more, *trimmed + cut);
             *tokens = tokens.saturating_add(weight);
         } else {
             let (first, last, messages, trimmed, tokens) = (from, to, more, cut, weight);
@@ -131,17 +202,25 @@ impl Stretch {
         }
     }
 
-    fn row(&self, compaction: Revision) -> Row {
+    fn row(&self, compaction: Revision, fates: &Fates) -> Row {
         let (class, link, text, note) = match self {
             Self::Summary(summary) => {
                 let part = summary.piece.part;
                 let note = if part.revision == compaction { "new" } else { "" };
-                ("summary", Some(part_id(part)), summary_title(summary), note.to_owned())
+                let link = fates
+                    .link(part.revision)
+                    .map(|it| if fates.is_lost(it) { format!("r{it}") } else { part_id(part) });
+                ("summary", link, summary_title(summary), note.to_owned())
             }
             Self::Messages { first, last, messages, trimmed, .. } => {
                 let text = format!("{}, {}", count(*messages, "message"), range(*first, *last));
                 let note = (*trimmed > 0).then(|| format!("{} trimmed", number(*trimmed)));
-                ("kept", Some(format!("r{first}")), text, note.unwrap_or_default())
+                (
+                    "kept",
+                    fates.link(*first).map(|it| format!("r{it}")),
+                    text,
+                    note.unwrap_or_default(),
+                )
             }
             Self::Extra(_) => {
                 ("overhead", None, "Extra".to_owned(), "beyond the messages' estimates".to_owned())
@@ -166,8 +245,4 @@ pub(super) fn summary_title(summary: &Summary) -> String {
         SummaryKind::Silence => "Silent background turns, left out".to_owned(),
         SummaryKind::Request => "Request in progress".to_owned(),
     }
-}
-
-fn range(first: Revision, last: Revision) -> String {
-    if first == last { format!("#{first}") } else { format!("#{first}–{last}") }
 }

@@ -61,10 +61,9 @@ impl Series {
         self.limit(revision, flush.window, [flush.compact_at, flush.flush_at]);
     }
 
-    pub(super) fn compaction(&mut self, revision: Revision, it: &Compacted) {
+    pub(super) fn compaction(&mut self, revision: Revision, name: &str, it: &Compacted) {
         let (before, after) = (it.tokens_before, it.snapshot.standing.load.total());
-        let title =
-            format!("Compaction #{revision}: {} → {}", number(before), count(after, "token"));
+        let title = format!("{name}, #{revision}: {} → {}", number(before), count(after, "token"));
         self.point(revision, before);
         self.events.push((revision, after, "compaction", title));
         if let Some(planned) = it.planned {

@@ -22,10 +22,10 @@ impl Messages {
         &mut self,
         event: &Event,
         facts: &MessageFacts,
-        json: Option<&str>,
+        parsed: Option<&Parsed>,
     ) -> Block {
-        let parsed = json.and_then(|json| message::parse(json, facts.dialect).ok());
-        let (class, title) = match (facts.role, &parsed) {
+        let (class, title) = match (facts.role, parsed) {
+            (Role::User, _) if !facts.starts_turn => ("other", "Added by the runtime"),
             (Role::User, _) => ("user", "User"),
             (Role::Assistant, _) => ("assistant", "Assistant"),
             (Role::ToolResult, _) => ("tool", "Tool result"),
@@ -38,7 +38,8 @@ impl Messages {
         block.tokens = Some(count(facts.tokens, "token"));
         for (applies, class, text) in [
             (facts.is_silent(), "quiet", "silent"),
-            (facts.turn.background, "plain", "background"),
+            (facts.turn.background && !is_restated(event, facts), "plain", "background"),
+            (is_restated(event, facts), "plain", "restated by the next compaction"),
             (facts.excluded, "plain", "kept from the model"),
             (facts.disposition() == Some(Disposition::Failed), "bad", "failed"),
             (facts.hollow, "plain", "empty"),
@@ -48,7 +49,7 @@ impl Messages {
             }
         }
         match parsed {
-            Some(parsed) => self.fill(&mut block, &parsed),
+            Some(parsed) => self.fill(&mut block, parsed),
             None => block.quote("", None, Fold::UnlessShort),
         }
         block
@@ -82,6 +83,11 @@ impl Messages {
             block.tag("plain", format!("{}, not shown", count(parsed.images.into(), "attachment")));
         }
     }
+}
+
+/// An import has no background turns, but for what a compaction wrote for the model alone.
+pub(super) fn is_restated(event: &Event, facts: &MessageFacts) -> bool {
+    event.common.source.is_some() && facts.turn.background
 }
 
 fn output_class(failed: bool) -> &'static str {

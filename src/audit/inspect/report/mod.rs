@@ -1,31 +1,36 @@
-//! One session as a self-contained HTML page.
+//! One session as a self-contained HTML page, and many of them with an index.
 //!
-//! The page has no script and loads nothing. Stored text reaches it only through the templates,
-//! which escape it. Each piece of content appears once, and is linked to from elsewhere.
+//! A page has no script and loads nothing. Stored text reaches it only through the templates,
+//! which escape it.
 
 mod block;
-mod branch;
 mod change;
 mod chart;
+mod contexts;
+mod erasures;
+mod fates;
+mod files;
 mod messages;
 mod notices;
+mod page;
+mod site;
 mod story;
+mod trust;
 mod words;
 
-use askama::Template;
+use std::sync::Arc;
 
-use self::chart::Chart;
-use self::story::{Chapter, Story};
-use self::words::{legible, number, span};
-use crate::error::{Error, ErrorCode, Result};
+pub use self::site::{ReportFile, Reports, reports};
+use crate::audit::integrity::{Anchor, Verified};
+use crate::error::Result;
 use crate::store::SessionView;
-use crate::view::event::hex;
-use crate::view::row;
 
-/// Says what a [`report`] holds. The default is all that is public.
+/// Says what a [`report`] holds. The default is all that is public, marked as not verified.
 #[derive(Clone, Debug, Default)]
 pub struct Report {
     private: bool,
+    verified: Option<Arc<Verified>>,
+    anchor: Option<Arc<(String, Anchor)>>,
 }
 
 impl Report {
@@ -33,10 +38,23 @@ impl Report {
         /// Also the content of flushes: their prompts, messages, notes and errors.
         private: bool,
     }
+
+    /// What [`verify`](crate::audit::verify) has found in the store, for the top of the page. Fix the
+    /// revision with [`SessionView::at`] before you verify, so that the page has no later event.
+    #[must_use]
+    pub fn verified(self, verified: Verified) -> Self {
+        Self { verified: Some(verified.into()), ..self }
+    }
+
+    /// The anchor that it was verified against, and what to call that.
+    #[must_use]
+    pub fn anchor(self, name: impl Into<String>, anchor: Anchor) -> Self {
+        Self { anchor: Some((name.into(), anchor).into()), ..self }
+    }
 }
 
-/// The history of a session as one HTML page: a chart of its context, and each cycle's messages,
-/// flushes and compaction. For an earlier state, pass [`SessionView::at`].
+/// The history of a session as one HTML page: whether it is whole, a chart of its context, and each
+/// cycle's messages, flushes and compaction. For an earlier state, pass [`SessionView::at`].
 ///
 /// ```
 /// use turnstore::audit::{Report, report};
@@ -50,49 +68,5 @@ impl Report {
 /// # Ok::<(), turnstore::Error>(())
 /// ```
 pub fn report(session: &SessionView, what: &Report) -> Result<String> {
-    let (story, title, now) = session.read(|stored, revision| {
-        let story = Story::of(stored, &stored.state, revision, what.private)?;
-        let title = row::title(&story.state, stored)?;
-        Ok((story, title, stored.state.clone()))
-    })?;
-    let Story { chapters, series, state, times, messages, flushes, .. } = story;
-    let page = Page {
-        style: include_str!("templates/page.css"),
-        key: legible(session.key().as_str()),
-        private: what.private,
-        revision: state.revision.0,
-        latest: now.revision.0,
-        title: title.as_deref().map(legible),
-        forked_from: now.forked_from.map(|from| (legible(from.key.as_str()), from.revision.0)),
-        period: times.map(|(first, last)| span(first, last)),
-        hash: hex(&state.chain),
-        figures: [
-            ("Messages", number(messages)),
-            ("Flushes", number(flushes)),
-            ("Compactions", number(state.compactions)),
-            ("Peak tokens", number(series.peak())),
-            ("Final tokens", number(state.standing.load.total())),
-        ],
-        chart: (messages > 0).then(|| series.draw(state.revision)),
-        chapters,
-    };
-    page.render()
-        .map_err(|cause| Error::new(ErrorCode::Io, format!("cannot render the report: {cause}")))
-}
-
-#[derive(Template)]
-#[template(path = "page.html", config = "src/audit/inspect/report/askama.toml")]
-struct Page {
-    style: &'static str,
-    key: String,
-    private: bool,
-    revision: u64,
-    latest: u64,
-    title: Option<String>,
-    forked_from: Option<(String, u64)>,
-    period: Option<String>,
-    hash: String,
-    figures: [(&'static str, String); 5],
-    chart: Option<Chart>,
-    chapters: Vec<Chapter>,
+    page::render(&page::Page::of(session, what, None)?)
 }

@@ -1,17 +1,21 @@
 //! The events that are not messages, in words.
 
-use super::block::{Block, Fold, Part, Phrase};
-use super::branch::Fates;
+use super::block::{Block, Fold, Part};
 use super::change::{Weights, part_id, summary_title};
+use super::fates::Fates;
 use super::messages::trimmed_text;
-use super::words::{count, name, number};
+use super::words::{count, name, number, range};
 use crate::event::Event;
-use crate::event::fact::{Compacted, CompactionTrigger, Erasure};
+use crate::event::fact::{Compacted, CompactionTrigger, Edited};
 use crate::event::flush::{EndedBy, FlushOutcome, FlushPhase, FlushTrigger};
 use crate::event::session::{Described, ForkPoint};
 use crate::event::snapshot::{Item, PartRef};
-use crate::ids::Revision;
+use crate::ids::{Revision, Stretch};
+use crate::message::json::Document;
 use crate::view::records::Flush;
+
+/// The class of an imported entry.
+pub(super) const ENTRY: &str = "entry";
 
 pub(super) type Parts = [Option<String>];
 
@@ -29,7 +33,7 @@ pub(super) fn outcome(flush: &Flush) -> (&'static str, String) {
 }
 
 /// It is given facts alone, so no private content can reach a public page through it.
-pub(super) fn flush(event: &Event, flush: &Flush) -> Block {
+pub(super) fn flush(event: &Event, flush: &Flush, private: bool) -> Block {
     let mut block = Block::new(event, "card flush", "Memory flush");
     let (class, text) = outcome(flush);
     block.tag(class, text);
@@ -44,8 +48,11 @@ pub(super) fn flush(event: &Event, flush: &Flush) -> Block {
         FlushTrigger::Forced => "it was asked for",
     };
     block.say(format!("Began {when} at {}: {why}. ", count(flush.projected_tokens, "token")));
-    if let Some(path) = flush.path.as_ref().filter(|_| flush.notes > 0) {
-        block.say(format!("{} for {path}. ", count(flush.notes, "note")));
+    if flush.notes > 0 {
+        let path = flush.path.as_ref().map(|path| format!(" for {path}")).unwrap_or_default();
+        let withheld =
+            if private { "" } else { ", withheld from this report; --private shows notes" };
+        block.say(format!("{}{path}{withheld}. ", count(flush.notes, "note")));
     }
     block.say(match flush.ended_by {
         Some(EndedBy::UserMessage) => "A user's message ended it. ",
@@ -60,7 +67,13 @@ pub(super) fn flush(event: &Event, flush: &Flush) -> Block {
     block
 }
 
-pub(super) fn compaction(event: &Event, it: &Compacted, parts: &Parts, weights: &Weights) -> Block {
+pub(super) fn compaction(
+    event: &Event,
+    it: &Compacted,
+    parts: &Parts,
+    weights: &Weights,
+    fates: &Fates,
+) -> Block {
     let mut block = Block::new(event, "card compaction", "Compaction");
     if it.last_resort {
         block.tag("warn", "last resort");
@@ -79,35 +92,29 @@ pub(super) fn compaction(event: &Event, it: &Compacted, parts: &Parts, weights: 
     }
 
     let is_own = |part: PartRef| part.revision == event.common.revision;
-    let mut trims = Vec::new();
+    let (mut trims, mut has_summary) = (Vec::new(), false);
     for item in &it.snapshot.items {
         match item {
             Item::Summary(summary) if is_own(summary.piece.part) => {
                 let (id, title) = (part_id(summary.piece.part), summary_title(summary));
                 let text = part(parts, summary.piece.part.index);
-                block.parts.push(Part { id: Some(id), ..Part::stored(&title, text, Fold::Always) });
+                block.parts.push(Part::stored(&title, text, Fold::Always).at(id));
+                has_summary = true;
             }
             Item::Trimmed(result, trim) if is_own(trim.piece.part) => {
-                let stored = part(parts, trim.piece.part.index).zip(weights.facts(*result));
-                let text = stored.map(|(json, facts)| trimmed_text(json, facts));
-                trims
-                    .push(format!("#{result}\n{}", text.as_deref().unwrap_or(crate::view::ERASED)));
+                trims.push(stand_in(*result, trim.piece.part, parts, weights));
             }
             _ => {}
         }
     }
-    if !block.parts.is_empty() {
+    if has_summary {
         block.say(format!("Summariser: {}. ", it.author));
     }
-    if !trims.is_empty() {
-        let label = format!("{} trimmed", count(trims.len() as u64, "message"));
-        block.parts.push(Part::new("code", &label, &trims.join("\n\n"), Fold::Always));
-    }
+    block.parts.extend(trims);
     match (it.flush, it.flush_skipped) {
         (Some(flush), _) => {
             block.say("It followed ");
-            let link = Some(flush.revision());
-            block.says.push(Phrase { text: format!("flush #{flush}"), link });
+            block.says.link(format!("flush #{flush}"), fates.link(flush.revision()));
             block.say(".");
         }
         (None, Some(why)) => block.say(format!("No flush came first: {why}.")),
@@ -116,27 +123,70 @@ pub(super) fn compaction(event: &Event, it: &Compacted, parts: &Parts, weights: 
     block
 }
 
-/// A notice that says `before`, names some revisions, and says `after`.
+/// What the model got in place of a message.
+fn stand_in(message: Revision, at: PartRef, parts: &Parts, weights: &Weights) -> Part {
+    let json = part(parts, at.index);
+    let text = json.map(|json| {
+        weights.facts(message).map_or(json.to_owned(), |facts| trimmed_text(json, facts))
+    });
+    Part::stored(&format!("In place of #{message}"), text.as_deref(), Fold::Always).at(part_id(at))
+}
+
+/// A notice that says `before`, names a revision, and says `after`.
 pub(super) fn pointing(
     mut block: Block,
     fates: &Fates,
-    (before, revisions, after): (&str, &[Revision], &str),
+    (before, revision, after): (&str, Revision, &str),
 ) -> Block {
-    for (index, revision) in revisions.iter().enumerate() {
-        block.say(if index == 0 { before } else { ", " });
-        block.says.push(Phrase { text: format!("#{revision}"), link: fates.link(*revision) });
-    }
+    block.say(before);
+    block.says.revisions(&[revision], fates);
     block.say(after);
     block
 }
 
-pub(super) fn erasure(event: &Event, it: &Erasure, parts: &Parts, fates: &Fates) -> Block {
-    let words = ("The content of ", &*it.events, " was removed from the store.");
-    let mut block = pointing(Block::new(event, "card erasure", "Erasure"), fates, words);
-    match parts {
-        [] => block.say(" That was asked for in another session, which has the same events."),
-        _ => block.quote("reason", part(parts, 0), Fold::IfVeryLong),
-    }
+pub(super) fn edit(
+    event: &Event,
+    it: &Edited,
+    parts: &Parts,
+    weights: &Weights,
+    fates: &Fates,
+) -> Block {
+    let done = if it.replacement.is_some() {
+        " was replaced in the context."
+    } else {
+        " was taken out of the context."
+    };
+    let mut block =
+        pointing(Block::new(event, "card branch", "Edit"), fates, ("Message ", it.target, done));
+    block
+        .parts
+        .extend(it.replacement.map(|trim| stand_in(it.target, trim.piece.part, parts, weights)));
+    block
+}
+
+pub(super) fn gap((first, last): Stretch) -> Block {
+    let mut block =
+        Block { revision: first, class: "card erasure", title: "Gap".into(), ..Block::default() };
+    let lost = count(last.0 - first.0 + 1, "event");
+    block.say(format!(
+        "Lost to damage: {lost}, {}. What stood here is not known.",
+        range(first, last)
+    ));
+    block
+}
+
+/// It is named for its type.
+pub(super) fn entry(event: &Event, parts: &Parts) -> Block {
+    let document = part(parts, 0).and_then(|json| Document::parse(json).ok());
+    let kind = document
+        .as_ref()
+        .map(|it| it.root().get("payload").get("type").or(it.root().get("type")).text());
+    let mut block =
+        Block::new(event, ENTRY, kind.as_deref().filter(|it| !it.is_empty()).unwrap_or("entry"));
+    block.parts.push(match part(parts, 0) {
+        Some(entry) => Part::new("code", "", entry, Fold::IfVeryLong),
+        None => Part::stored("", None, Fold::Always),
+    });
     block
 }
 
@@ -165,6 +215,6 @@ pub(super) fn description(event: &Event, it: &Described, parts: &Parts) -> Block
 
 pub(super) fn fork(event: &Event, from: &ForkPoint, fates: &Fates) -> Block {
     let after = format!(" of {}. All that stands above is that session's.", from.key);
-    let words = ("This session began here, from ", &[from.revision][..], &*after);
+    let words = ("This session began here, from ", from.revision, &*after);
     pointing(Block::new(event, "card branch", "Fork"), fates, words)
 }

@@ -1,7 +1,10 @@
 //! Numbers, times and stored text, as the page shows them.
 
+use icu_properties::props::{DefaultIgnorableCodePoint, GeneralCategory};
+use icu_properties::{CodePointMapData, CodePointSetData};
 use serde::Serialize;
 
+use crate::ids::Revision;
 use crate::view::time;
 
 /// With commas between the thousands.
@@ -22,6 +25,10 @@ pub(super) fn name(value: impl Serialize) -> String {
     serde_json::to_string(&value).unwrap_or_default().trim_matches('"').replace('_', " ")
 }
 
+pub(super) fn range(first: Revision, last: Revision) -> String {
+    if first == last { format!("#{first}") } else { format!("#{first}–{last}") }
+}
+
 pub(super) fn moment(ms: i64) -> String {
     time(ms).format("%Y-%m-%d %H:%M:%S").to_string()
 }
@@ -36,18 +43,42 @@ pub(super) fn span(first_ms: i64, last_ms: i64) -> String {
     format!("{} to {} UTC", first.format(FULL), last.format(end))
 }
 
+fn is_hidden(c: char) -> bool {
+    use GeneralCategory::{Control, Format, LineSeparator, ParagraphSeparator};
+    let category = CodePointMapData::<GeneralCategory>::new().get(c);
+    matches!(category, Control | Format | LineSeparator | ParagraphSeparator)
+        || CodePointSetData::new::<DefaultIgnorableCodePoint>().contains(c)
+}
+
+/// The ASCII character that a Unicode tag stands for. A model reads it, and a person sees nothing.
+fn untagged(c: char) -> Option<char> {
+    char::from_u32(u32::from(c).checked_sub(0xe0000)?).filter(|it| matches!(it, ' '..='~'))
+}
+
 /// Shows the characters that a browser would hide, or would reorder other text by.
 pub(super) fn legible(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for c in text.replace("\r\n", "\n").chars() {
+    let (mut shown, text) = (String::with_capacity(text.len()), text.replace("\r\n", "\n"));
+    let mut rest = text.chars().peekable();
+    while let Some(c) = rest.next() {
+        // Emoji and some scripts are shaped by these. Only one of each may follow a character.
+        let shapes = |before: char| match c {
+            '\u{200c}' | '\u{200d}' => {
+                !before.is_ascii() && (before == '\u{fe0f}' || !is_hidden(before))
+            }
+            '\u{fe0e}' | '\u{fe0f}' => !before.is_ascii() && !is_hidden(before),
+            _ => false,
+        };
         match c {
-            '\n' | '\t' => shown.push(c),
+            '\n' | '\t' | ' '..='~' => shown.push(c),
             // Unicode's control pictures are in the order of the controls.
             '\0'..' ' => shown.extend(char::from_u32(0x2400 + u32::from(c))),
-            '\u{7f}'..='\u{9f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
-                shown.extend(c.escape_unicode());
+            _ if !is_hidden(c) || shown.chars().next_back().is_some_and(shapes) => shown.push(c),
+            _ if untagged(c).is_some() => {
+                let more = std::iter::from_fn(|| rest.next_if(|it| untagged(*it).is_some()));
+                let said: String = [c].into_iter().chain(more).filter_map(untagged).collect();
+                shown += &format!("⟦hidden in Unicode tags from {}: {said}⟧", c.escape_unicode());
             }
-            _ => shown.push(c),
+            _ => shown.extend(c.escape_unicode()),
         }
     }
     shown

@@ -7,11 +7,14 @@ use crate::message::json::{Document, Node};
 use crate::view::event::EventRecord;
 
 /// The fields with which a provider or a runtime describes a message.
-const BOOKKEEPING: [&str; 26] = [
+const BOOKKEEPING: [&str; 29] = [
     "role",
     "type",
     "id",
     "parentId",
+    "uuid",
+    "parentUuid",
+    "sessionId",
     "call_id",
     "toolCallId",
     "tool_call_id",
@@ -37,8 +40,8 @@ const BOOKKEEPING: [&str; 26] = [
 ];
 
 /// The fields that a tool or an extension fills as it likes. In them, `id` or `type` is content.
-const FREE_FORM: [&str; 7] =
-    ["arguments", "input", "details", "data", "action", "operation", "metadata"];
+const FREE_FORM: [&str; 8] =
+    ["arguments", "input", "details", "data", "action", "operation", "metadata", "toolUseResult"];
 
 /// JSON in a string is decoded this many times over, which also bounds the recursion.
 const MAX_ENCODINGS: u8 = 3;
@@ -50,10 +53,13 @@ pub(super) fn find<T>(event: &EventRecord, test: Test<'_, T>) -> Option<T> {
     if let Some(found) = event.message.as_ref().and_then(|json| in_json(json, test)) {
         return Some(found);
     }
-    event.content.iter().enumerate().find_map(|(index, part)| {
-        let is_json = event.json_parts.binary_search(&index).is_ok();
-        if is_json { in_json(part.as_ref()?, test) } else { test(part.as_ref()?) }
-    })
+    (0..event.content.len()).find_map(|index| in_part(event, index, test))
+}
+
+/// The same for one part of its `content`.
+pub(super) fn in_part<T>(event: &EventRecord, index: usize, test: Test<'_, T>) -> Option<T> {
+    let part = event.content.get(index)?.as_ref()?;
+    if event.json_parts.binary_search(&index).is_ok() { in_json(part, test) } else { test(part) }
 }
 
 fn in_json<T>(json: &str, test: Test<'_, T>) -> Option<T> {
@@ -127,7 +133,7 @@ fn is_attachment(object: Node, field: &str) -> bool {
             let is_audio = || matches!(&*object.get("format").text(), "wav" | "mp3");
             (kinds.contains(&&*object.kind()) || is_audio()) && is_base64(&object.get(field).text())
         }
-        "file_data" => is_base64(&object.get(field).text()),
+        "file_data" | "base64" => is_base64(&object.get(field).text()),
         "result" => object.kind() == "image_generation_call",
         _ => false,
     }

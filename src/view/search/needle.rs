@@ -12,7 +12,7 @@ const MARGIN_CHARS: usize = 50;
 /// A longer match is quoted only this far.
 const MATCH_CHARS: usize = 200;
 
-pub(super) struct Needle {
+pub(crate) struct Needle {
     finder: Finder<'static>,
     /// Kept between texts to save allocating.
     folded: String,
@@ -26,7 +26,7 @@ impl fmt::Debug for Needle {
 }
 
 impl Needle {
-    pub(super) fn new(text: &str) -> Result<Self> {
+    pub(crate) fn new(text: &str) -> Result<Self> {
         if text.trim().is_empty() {
             return Err(Error::bad_request("the text to search for is blank"));
         }
@@ -36,7 +36,7 @@ impl Needle {
     }
 
     /// The first match with its surroundings, and where in them it is.
-    pub(super) fn excerpt(&mut self, text: &str) -> Option<(String, Range<usize>)> {
+    pub(crate) fn excerpt(&mut self, text: &str) -> Option<(String, Range<usize>)> {
         self.folded.clear();
         text.chars().for_each(|c| fold(c, &mut self.folded));
         let start = self.finder.find(self.folded.as_bytes())?;
@@ -71,7 +71,7 @@ fn fold(c: char, folded: &mut String) {
     }
 }
 
-fn quote(text: &str, found: Range<usize>) -> (String, Range<usize>) {
+pub(super) fn quote(text: &str, found: Range<usize>) -> (String, Range<usize>) {
     let forward = |from: usize, chars: usize| {
         text[from..].char_indices().nth(chars).map_or(text.len(), |(at, _)| from + at)
     };

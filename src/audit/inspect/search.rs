@@ -3,20 +3,11 @@
 //! There is no search index: it would be a second copy of the content, which erase would have to
 //! reach too.
 
-mod needle;
-mod texts;
-
-use std::ops::Range;
-
-use chrono::{DateTime, Utc};
-use serde::Serialize;
-
-use self::needle::Needle;
 use crate::error::Result;
-use crate::ids::{FlushId, Revision, Sequence, SessionKey};
-use crate::message;
+use crate::ids::{Revision, Sequence, SessionKey};
 use crate::store::{Events, Reader};
 use crate::view::event::EventRecord;
+use crate::view::search::{Hit, Needle};
 
 /// Says where [`search`] looks. The default is the public events of every session.
 #[derive(Clone, Debug, Default)]
@@ -32,31 +23,6 @@ impl Search {
         /// Only this session, which must exist, and what it has inherited if it is a fork.
         session: SessionKey,
     }
-}
-
-/// An event that holds the text, once or more.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Hit {
-    /// The session that holds it.
-    pub session: SessionKey,
-    /// Its revision, which is what an erase takes.
-    pub revision: Revision,
-    /// Its [kind](EventRecord::kind).
-    pub kind: &'static str,
-    /// The [role](crate::Entry::role), if it is a message.
-    pub role: Option<String>,
-    /// When it happened. An imported or simulated event has its recorded time.
-    pub time: DateTime<Utc>,
-    /// Whether it belongs to a flush.
-    pub private: bool,
-    /// The flush that it belongs to.
-    pub flush: Option<FlushId>,
-    /// The first match with a little of what surrounds it. It can hold control characters.
-    pub excerpt: String,
-    /// The bytes of `excerpt` that match.
-    #[serde(skip)]
-    pub matched: Range<usize>,
 }
 
 /// The hits of a [`search`], in the order of the log. They are read as they are asked for.
@@ -110,7 +76,7 @@ impl Iterator for Hits {
         loop {
             let is_source = events.len() > 1;
             let mut hit = |event: EventRecord| {
-                hit(Some(event).filter(|it| !is_source || it.passes_on)?, needle)
+                needle.hit(&Some(event).filter(|it| !is_source || it.passes_on)?)
             };
             match events.last_mut()?.find_map(|event| event.map(&mut hit).transpose()) {
                 None if is_source => drop(events.pop()),
@@ -118,20 +84,4 @@ impl Iterator for Hits {
             }
         }
     }
-}
-
-fn hit(event: EventRecord, needle: &mut Needle) -> Option<Hit> {
-    let (excerpt, matched) = texts::find(&event, &mut |text| needle.excerpt(text))?;
-    let parsed = event.message.as_ref().and_then(|json| message::parse(json, event.dialect).ok());
-    Some(Hit {
-        session: event.session?,
-        revision: event.revision?,
-        kind: event.kind,
-        role: parsed.map(|parsed| parsed.role_name.into_owned()),
-        time: event.recorded.unwrap_or(event.time),
-        private: event.private,
-        flush: event.flush,
-        excerpt,
-        matched,
-    })
 }

@@ -1,12 +1,12 @@
-//! What later became of each message.
+//! What later became of each message, and where a link to an event leads.
 
 use std::collections::HashMap;
 
 use super::block::{Block, Tag};
 use crate::event::Event;
-use crate::event::fact::{Fact, PublicFact};
+use crate::event::fact::{Fact, PrivateFact, PublicFact};
 use crate::event::snapshot::Item;
-use crate::ids::Revision;
+use crate::ids::{Revision, Stretch};
 
 #[derive(Default)]
 pub(super) struct Fates {
@@ -15,27 +15,32 @@ pub(super) struct Fates {
     popped: HashMap<Revision, Revision>,
     /// The first compaction on the final branch that cut it down.
     trimmed: HashMap<Revision, Revision>,
-    erased: HashMap<Revision, Revision>,
-    /// The events that every page shows, newest first.
-    public: Vec<Revision>,
+    edited: HashMap<Revision, Revision>,
+    /// The events that the page shows, newest first.
+    shown: Vec<Revision>,
+    /// The stretches that were lost to damage. Sorted.
+    pub gaps: Vec<Stretch>,
 }
 
 impl Fates {
-    pub(super) fn of(events: &[Event]) -> Self {
-        let mut fates = Self::default();
+    pub(super) fn of(events: &[Event], gaps: Vec<Stretch>, private: bool) -> Self {
+        let mut fates = Self { gaps, ..Self::default() };
         // Going back from the end, a rewind skips all that follows its target.
         let mut skipping: Option<(Revision, Revision)> = None;
         for event in events.iter().rev() {
             let revision = event.common.revision;
+            let is_shown = match &event.fact {
+                Fact::Public(_) | Fact::Private(_, PrivateFact::Began(_)) => true,
+                Fact::Private(_, PrivateFact::Ended(_) | PrivateFact::NoteSaved(_)) => false,
+                _ => private,
+            };
+            fates.shown.extend(is_shown.then_some(revision));
             let Fact::Public(fact) = &event.fact else { continue };
-            fates.public.push(revision);
             skipping = skipping.filter(|(target, _)| revision > *target);
             match (fact, skipping) {
-                (PublicFact::Erased(it), _) => {
-                    fates.erased.extend(it.events.iter().map(|erased| (*erased, revision)));
-                }
                 (
                     PublicFact::Opaque
+                    | PublicFact::Erased(_)
                     | PublicFact::Imported(_)
                     | PublicFact::Described(_)
                     | PublicFact::Forked(_),
@@ -44,9 +49,12 @@ impl Fates {
                 (_, Some((_, rewind))) => drop(fates.rewound.insert(revision, rewind)),
                 (PublicFact::Rewound(it), None) => skipping = Some((it.target, revision)),
                 (PublicFact::Popped(it), None) => drop(fates.popped.insert(it.target, revision)),
+                (PublicFact::Edited(it), None) => drop(fates.edited.insert(it.target, revision)),
                 (PublicFact::Compacted(it), None) => {
                     for item in &it.snapshot.items {
-                        if let Item::Trimmed(result, _) = item {
+                        if let Item::Trimmed(result, trim) = item
+                            && trim.piece.part.revision == revision
+                        {
                             fates.trimmed.insert(*result, revision);
                         }
                     }
@@ -57,9 +65,20 @@ impl Fates {
         fates
     }
 
-    /// Where a mention of `revision` leads: nowhere if the event is private or lost.
+    /// Where a mention of `revision` leads: to its gap if it is lost, and nowhere if it is not shown.
     pub(super) fn link(&self, revision: Revision) -> Option<Revision> {
-        self.public.binary_search_by(|it| revision.cmp(it)).ok().map(|_| revision)
+        let gap = self.gaps.get(self.gaps.partition_point(|gap| gap.1 < revision));
+        let shown = || self.shown.binary_search_by(|it| revision.cmp(it)).ok().map(|_| revision);
+        gap.map(|gap| gap.0).filter(|first| *first <= revision).or_else(shown)
+    }
+
+    /// Whether it is the first of a gap.
+    pub(super) fn is_lost(&self, revision: Revision) -> bool {
+        self.gaps.binary_search_by_key(&revision, |gap| gap.0).is_ok()
+    }
+
+    pub(super) fn is_withdrawn(&self, revision: Revision) -> bool {
+        self.rewound.contains_key(&revision) || self.popped.contains_key(&revision)
     }
 
     pub(super) fn mark(&self, block: &mut Block) {
@@ -67,13 +86,12 @@ impl Fates {
             ("plain", "trimmed later", &self.trimmed),
             ("warn", "rewound", &self.rewound),
             ("warn", "popped", &self.popped),
-            ("bad", "erased", &self.erased),
+            ("warn", "edited later", &self.edited),
         ] {
             if let Some(by) = fates.get(&block.revision) {
                 block.tags.push(Tag { class, text: text.into(), link: Some(*by) });
             }
         }
-        block.withdrawn =
-            [&self.rewound, &self.popped].iter().any(|it| it.contains_key(&block.revision));
+        block.withdrawn = self.is_withdrawn(block.revision);
     }
 }

@@ -1,0 +1,130 @@
+//! The pages of many sessions, and their index.
+
+use std::collections::HashSet;
+use std::fmt;
+
+use askama::Template;
+
+use super::Report;
+use super::page::{self, Page};
+use super::trust::{self, Finding};
+use super::words::{count, legible, moment, number, opening};
+use crate::error::Result;
+use crate::ids::SessionKey;
+use crate::interop::export_name;
+use crate::store::Reader;
+use crate::view::row::Row;
+
+const INDEX: &str = "index.html";
+
+/// A page, and the name by which the others link to it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ReportFile {
+    /// It is safe as the name of a file, whatever the session's key.
+    pub name: String,
+    /// `None` for the index.
+    pub session: Option<SessionKey>,
+    /// The page.
+    pub html: String,
+}
+
+/// The pages of [`reports`]. Each is made when it is asked for, and the index is the last.
+pub struct Reports {
+    reader: Reader,
+    what: Report,
+    keys: HashSet<SessionKey>,
+    waiting: std::vec::IntoIter<Row>,
+    /// `None` once the index has been made of it.
+    listed: Option<Vec<Listed>>,
+}
+
+#[derive(Template)]
+#[template(path = "index.html", config = "src/audit/inspect/report/askama.toml")]
+struct Index {
+    private: bool,
+    findings: Vec<Finding>,
+    sessions: Vec<Listed>,
+}
+
+struct Listed {
+    key: String,
+    /// `None` if its page could not be made.
+    link: Option<String>,
+    about: String,
+    active: String,
+    messages: String,
+    tags: Vec<(&'static str, String)>,
+}
+
+/// A [`report`](super::report) of each of these sessions, as of the revision in its row, and an
+/// index. They link to one another, so they belong in one folder. A session that cannot be read
+/// gives an error and is marked in the index, and the rest follow.
+pub fn reports(reader: &Reader, sessions: Vec<Row>, what: &Report) -> Reports {
+    Reports {
+        reader: reader.clone(),
+        what: what.clone(),
+        keys: sessions.iter().map(|row| row.session.clone()).collect(),
+        waiting: sessions.into_iter(),
+        listed: Some(Vec::new()),
+    }
+}
+
+pub(super) fn file_name(key: &SessionKey) -> String {
+    // No key has this name as its own.
+    Some(export_name(key.as_str()) + ".html")
+        .filter(|it| it != INDEX)
+        .unwrap_or_else(|| "index--session.html".into())
+}
+
+impl Reports {
+    fn page(&self, row: &Row, listed: &mut Listed) -> Result<ReportFile> {
+        let view = self.reader.session(&row.session)?.at(row.revision);
+        let page = Page::of(&view, &self.what, Some(&self.keys))?;
+        let (html, name) = (page::render(&page)?, file_name(&row.session));
+        listed.link = Some(name.clone());
+        listed.tags = vec![(page.trust.chain().class, page.trust.chain().word.clone())];
+        listed.tags.extend(
+            (page.trust.lost > 0).then(|| ("bad", count(page.trust.lost, "event") + " lost")),
+        );
+        listed.tags.extend(
+            (page.trust.erasures > 0).then(|| ("warn", count(page.trust.erasures, "erasure"))),
+        );
+        Ok(ReportFile { name, session: Some(row.session.clone()), html })
+    }
+}
+
+impl Iterator for Reports {
+    type Item = Result<ReportFile>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let Some(row) = self.waiting.next() else {
+            let (sessions, findings) = (self.listed.take()?, trust::of_store(&self.what));
+            let html = page::render(&Index { private: self.what.private, findings, sessions });
+            return Some(html.map(|html| ReportFile { name: INDEX.into(), session: None, html }));
+        };
+        let about = [
+            row.title.as_deref().map(opening),
+            row.owner.as_ref().map(|it| format!("owner {}", legible(it))),
+            row.parent.as_ref().map(|it| format!("sub-agent of {}", legible(it.as_str()))),
+            row.forked_from.as_ref().map(|it| format!("fork of {}", legible(it.session.as_str()))),
+        ];
+        let mut listed = Listed {
+            key: legible(row.session.as_str()),
+            link: None,
+            about: Vec::from_iter(about.into_iter().flatten()).join(" · "),
+            active: moment(row.last_active.timestamp_millis()),
+            messages: number(row.messages),
+            tags: vec![("bad", "could not be read".into())],
+        };
+        let file = self.page(&row, &mut listed);
+        self.listed.as_mut()?.push(listed);
+        Some(file.map_err(|error| error.at(format_args!("{:?}", row.session.as_str()))))
+    }
+}
+
+impl fmt::Debug for Reports {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reports").field("waiting", &self.waiting.len()).finish_non_exhaustive()
+    }
+}

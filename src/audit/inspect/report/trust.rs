@@ -1,0 +1,202 @@
+//! The top of a page: whether the record was verified, and what is missing from it.
+
+use super::Report;
+use super::block::Says;
+use super::story::Story;
+use super::words::{count, range};
+use crate::audit::integrity::{self, FindingKind, Verified};
+use crate::ids::Revision;
+use crate::projection::session::SessionState;
+
+/// How many problems or gaps are named one by one.
+const NAMED: usize = 10;
+
+pub(super) struct Trust {
+    /// The first is that of the chain.
+    pub findings: Vec<Finding>,
+    /// How many events.
+    pub lost: u64,
+    pub erasures: u64,
+}
+
+/// One line of it.
+pub(super) struct Finding {
+    pub topic: &'static str,
+    pub class: &'static str,
+    pub word: String,
+    pub says: Says,
+}
+
+fn finding(
+    topic: &'static str,
+    (class, word): (&'static str, &str),
+    text: impl AsRef<str>,
+) -> Finding {
+    let mut says = Says::default();
+    says.add(text);
+    Finding { topic, class, word: word.to_owned(), says }
+}
+
+fn messages(problems: &[&integrity::Finding]) -> String {
+    let named: Vec<_> = problems.iter().take(NAMED).map(|it| &*it.message).collect();
+    let more = problems.len() - named.len();
+    named.join("; ") + &if more > 0 { format!("; and {more} more") } else { String::new() }
+}
+
+fn is_of_anchor(problem: &integrity::Finding) -> bool {
+    use FindingKind::{CutShort, Removed, Rewritten, Unproven};
+    matches!(problem.kind, Rewritten | CutShort | Removed | Unproven)
+}
+
+fn gaps(verified: &Verified) -> u64 {
+    verified.notes.iter().filter(|it| it.kind == FindingKind::Gap).count() as u64
+}
+
+/// `concerns` picks the problems of the session, if the page is of one.
+fn chain(what: &Report, has_gaps: bool, concerns: impl Fn(&integrity::Finding) -> bool) -> Finding {
+    let Some(verified) = &what.verified else {
+        let text =
+            "The hash chain was not checked for this report, so an altered event would not show.";
+        return finding("Chain", ("warn", "not verified"), text);
+    };
+    let (own, others): (Vec<_>, Vec<_>) = verified.problems.iter().partition(|it| concerns(it));
+    let see = "Run turnstore verify for the details.";
+    let (verdict, text) = match (&*own, &*others) {
+        ([], []) if has_gaps => (
+            ("warn", "verified, with gaps"),
+            "The events that remain match their hashes, but the chain proves nothing across a gap."
+                .into(),
+        ),
+        ([], []) => (
+            ("good", "verified"),
+            "Every event matches its hash, and follows from the one before it.".into(),
+        ),
+        ([], _) => (
+            ("bad", "store failed verification"),
+            format!(
+                "No problem is known to be in this session, but the store has {}. {see}",
+                count(others.len() as u64, "problem")
+            ),
+        ),
+        _ => (
+            ("bad", "verification failed"),
+            format!("Do not rely on this record: {}. {see}", messages(&own)),
+        ),
+    };
+    finding("Chain", verdict, text)
+}
+
+/// The name of the anchor, and whether the check has used one.
+fn anchor_name(what: &Report) -> Result<String, Finding> {
+    match (what.verified.as_ref().and_then(|it| it.proven), &what.anchor) {
+        (Some(_), Some(anchor)) => Ok(anchor.0.clone()),
+        (Some(_), None) => Ok("an anchor that was not named".into()),
+        (None, _) => {
+            let text = "No anchor was checked. Only an anchor, kept outside the store, shows that \
+                        the chain was not written anew or cut short.";
+            Err(finding("Anchor", ("warn", "none"), text))
+        }
+    }
+}
+
+/// For the index.
+pub(super) fn of_store(what: &Report) -> Vec<Finding> {
+    let verified = what.verified.as_deref();
+    let anchor = anchor_name(what).map(|name| {
+        let holds = !verified.is_some_and(|it| it.problems.iter().any(is_of_anchor));
+        let proven = count(verified.and_then(|it| it.proven).unwrap_or(0), "session");
+        let verdict = if holds { ("good", "holds") } else { ("bad", "does not hold") };
+        finding("Anchor", verdict, format!("Checked against {name}, which proves {proven}."))
+    });
+    let gaps = verified.map_or(0, gaps);
+    let mut all = vec![chain(what, gaps > 0, |_| true), anchor.unwrap_or_else(|none| none)];
+    let text = format!("A salvage has recorded {} in the store.", count(gaps, "gap"));
+    all.extend((gaps > 0).then(|| finding("Gaps", ("bad", "incomplete"), text)));
+    all
+}
+
+impl Trust {
+    pub(super) fn of(what: &Report, now: &SessionState, story: &Story) -> Self {
+        let concerns = |it: &integrity::Finding| {
+            let is_own = |of: &integrity::Affected| {
+                of.session_id == now.id || (of.session == now.key && is_of_anchor(it))
+            };
+            it.sessions.iter().any(is_own)
+        };
+        let holes = &story.fates.gaps;
+        let lost = holes.iter().map(|(first, last)| last.0 - first.0 + 1).sum();
+        let findings = vec![
+            chain(what, lost > 0, concerns),
+            anchor_name(what).map_or_else(
+                |none| none,
+                |name| anchor(what, &name, now, story.state.revision, concerns),
+            ),
+            Self::gaps(what, holes, lost),
+            story.erasures.finding(&story.fates),
+        ];
+        Self { findings, lost, erasures: story.erasures.count }
+    }
+
+    pub(super) fn chain(&self) -> &Finding {
+        &self.findings[0]
+    }
+
+    fn gaps(what: &Report, holes: &[(Revision, Revision)], lost: u64) -> Finding {
+        if holes.is_empty() {
+            return match what.verified.as_deref().map_or(0, gaps) {
+                0 => finding("Gaps", ("good", "0 gaps"), "No revision is missing."),
+                gaps => {
+                    let text = format!(
+                        "A salvage has recorded {} in the store. A gap can take the last events of \
+                         a session without a trace.",
+                        count(gaps, "gap")
+                    );
+                    finding("Gaps", ("warn", "0 gaps known"), text)
+                }
+            };
+        }
+        let text = format!(
+            "{}, with {} lost to damage: ",
+            count(holes.len() as u64, "gap"),
+            count(lost, "event")
+        );
+        let mut it = finding("Gaps", ("bad", "incomplete"), text);
+        it.says.list(holes.iter().map(|&(first, last)| (range(first, last), Some(first))));
+        it.says.add(". The figures, the chart and the contexts on this page lack them.");
+        it
+    }
+}
+
+fn anchor(
+    what: &Report,
+    name: &str,
+    now: &SessionState,
+    shown: Revision,
+    concerns: impl Fn(&integrity::Finding) -> bool,
+) -> Finding {
+    let problems = what.verified.iter().flat_map(|it| &it.problems);
+    let broken: Vec<_> = problems.filter(|it| concerns(it)).collect();
+    let head = what.anchor.as_ref().map(|it| it.1.head(now.id));
+    let (verdict, text) = match head {
+        _ if broken.iter().any(|it| is_of_anchor(it)) => {
+            (("bad", "does not hold"), "this session is not what it says.".to_owned())
+        }
+        _ if !broken.is_empty() => {
+            (("bad", "not proven"), "this session has problems of its own.".to_owned())
+        }
+        Some(None) => (("warn", "not covered"), "this session is not in it.".to_owned()),
+        Some(Some((revision, hash))) => {
+            let later = if revision < shown { " Later events are not anchored." } else { "" };
+            (
+                ("good", "holds"),
+                format!(
+                    "this session is unchanged up to #{revision}, whose hash is {hash}.{later}"
+                ),
+            )
+        }
+        None => {
+            (("warn", "not known"), "the report was not told which sessions it covers.".to_owned())
+        }
+    };
+    finding("Anchor", verdict, format!("Checked against {name}: {text}"))
+}

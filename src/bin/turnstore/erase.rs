@@ -1,0 +1,187 @@
+//! The `erase` command: what it will take, and then what it took.
+
+use std::io::{self, IsTerminal};
+
+use clap::Args;
+use serde_json::{Value, json};
+use turnstore::{Erase, Revision};
+
+use crate::failure::{Failure, Outcome};
+use crate::global::Global;
+use crate::output::{BOLD, NOTE, Output, count, harmless, preview};
+use crate::writer::{Writer, items, text};
+
+#[derive(Args)]
+pub struct Erasing {
+    /// The session's key; with --text, leave it out to erase from every session
+    #[arg(required_unless_present = "text", conflicts_with = "session")]
+    key: Option<String>,
+    /// The events
+    #[arg(value_name = "REVISION", required_unless_present = "text", conflicts_with = "text")]
+    revisions: Vec<Revision>,
+    /// Also the summaries, notes and titles that quote those events
+    #[arg(long, conflicts_with = "text")]
+    copies: bool,
+    /// Every message, summary, note and title that holds this; case and spacing do not count
+    #[arg(long, allow_hyphen_values = true)]
+    text: Option<String>,
+    /// The same as KEY, for --text
+    #[arg(long, value_name = "KEY", requires = "text")]
+    session: Option<String>,
+    /// Why; it is kept in the log
+    #[arg(long, value_name = "TEXT", required_unless_present = "dry_run")]
+    reason: Option<String>,
+    /// Only show what would go
+    #[arg(long)]
+    dry_run: bool,
+    /// In a terminal, do not ask before erasing what was found
+    #[arg(long, short)]
+    yes: bool,
+}
+
+impl Erasing {
+    pub fn run(self, global: &Global, writer: &Writer<'_>, out: &mut Output) -> Outcome {
+        let key = self.key.as_ref().or(self.session.as_ref());
+        let mut request = json!({"op": "erase", "session": key, "reason": self.reason});
+        match &self.text {
+            Some(text) => request["text"] = json!(text),
+            None => request["revisions"] = json!(self.revisions),
+        }
+        if self.copies {
+            request["copies"] = true.into();
+        }
+        let seeks = self.copies || self.text.is_some();
+        if self.dry_run || (seeks && !out.is_json) {
+            let plan = self.plan(global, writer, key, request.clone())?;
+            let is_empty = show(out, &plan).map_err(|failure| match failure {
+                // Or it would end with exit code 0.
+                Failure::OutputClosed if !self.dry_run => {
+                    Failure::Failed("the output was closed, so nothing was erased".into())
+                }
+                failure => failure,
+            })?;
+            if self.dry_run {
+                return out.json(&plan);
+            }
+            // A removal that was cut short is finished even by an erase that finds nothing.
+            if !is_empty && !self.yes && io::stdin().is_terminal() {
+                confirm(out)?;
+            }
+        }
+        erased(out, &writer.send(&request)?, key, seeks)
+    }
+
+    fn plan(
+        &self,
+        global: &Global,
+        writer: &Writer<'_>,
+        key: Option<&String>,
+        mut request: Value,
+    ) -> Outcome<Value> {
+        if global.server.is_some() {
+            request["dry_run"] = true.into();
+            return writer.send(&request);
+        }
+        // As a reader, this works beside any writer.
+        let (reader, named) =
+            (global.reader()?, if self.copies { Erase::with_copies } else { Erase::revisions });
+        let what = self.text.as_ref().map_or_else(|| named(&self.revisions), Erase::text);
+        Ok(json!(match key {
+            Some(key) => reader.session(key)?.erasable(&what)?,
+            None => reader.erasable(&what)?,
+        }))
+    }
+}
+
+/// Returns whether nothing was found.
+fn show(out: &mut Output, plan: &Value) -> Outcome<bool> {
+    let found = items(&plan["found"]);
+    for hit in found {
+        let place = harmless(&format!("{}@{}", text(&hit["session"]), hit["revision"]));
+        let kind = hit["role"].as_str().unwrap_or(text(&hit["kind"]));
+        let private = if hit["private"] == true { ", private" } else { "" };
+        out.line(format_args!(
+            "{BOLD}{place}{BOLD:#}  {}{private}  {}",
+            preview(kind, 40),
+            preview(text(&hit["excerpt"]), 160)
+        ))?;
+    }
+    if !found.is_empty() {
+        let sessions = count(1 + items(&plan["elsewhere"]).len() as u64, "session", "sessions");
+        out.line(format_args!(
+            "To be erased: {}, in {sessions}.",
+            count(found.len() as u64, "event", "events")
+        ))?;
+    } else {
+        out.line("No event holds it.")?;
+    }
+    out.flush().map(|()| found.is_empty())
+}
+
+fn confirm(out: &mut Output) -> Outcome {
+    out.line("This cannot be undone. Type yes to go on.")?;
+    out.flush()?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    match matches!(&*answer.trim().to_lowercase(), "yes" | "y") {
+        true => Ok(()),
+        false => Err(Failure::Failed("nothing was erased".into())),
+    }
+}
+
+fn words(list: &Value) -> String {
+    harmless(&items(list).iter().map(Value::to_string).collect::<Vec<_>>().join(" "))
+}
+
+fn erased(out: &mut Output, reply: &Value, key: Option<&String>, has_sought: bool) -> Outcome {
+    out.json(reply)?;
+    if items(&reply["erased"]).is_empty() {
+        return out.line("Nothing was erased.");
+    }
+    let (erased, revision) = (words(&reply["erased"]), harmless(&reply["revision"].to_string()));
+    let place = if key.is_some() {
+        String::new()
+    } else {
+        format!(" in {}", harmless(text(&reply["session"])))
+    };
+    out.line(format_args!(
+        "Erased the content of {erased}{place}, and recorded that as revision {revision}."
+    ))?;
+    copies(out, &reply["copies"])?;
+    for other in items(&reply["elsewhere"]) {
+        let place = format!("{}, as revision {}", text(&other["session"]), other["revision"]);
+        out.line(format_args!(
+            "It is also erased in {}. There it took {}.",
+            harmless(&place),
+            words(&other["erased"])
+        ))?;
+        copies(out, &other["copies"])?;
+    }
+    let rest = match has_sought {
+        true => "A summary or a note may still say it in other words.",
+        false => "Summaries, notes and later messages may quote it: `erase --text` removes those.",
+    };
+    out.line(format_args!("{rest} Exports and backups are not reached."))
+}
+
+fn copies(out: &mut Output, copies: &Value) -> Outcome {
+    let file = |it: &Value| {
+        harmless(&format!("{} (workspace {})", text(&it["path"]), text(&it["workspace"])))
+    };
+    let places = [
+        ("compactions (erase these revisions)", words(&copies["summaries"])),
+        ("flushes (see flush-view)", words(&copies["flushes"])),
+        ("their events (erase these revisions)", words(&copies["flush_events"])),
+        (
+            "memory files (erasing a note takes it out; check what remains)",
+            items(&copies["memory_files"]).iter().map(file).collect::<Vec<_>>().join(", "),
+        ),
+    ];
+    if places.iter().any(|(_, list)| !list.is_empty()) {
+        out.line(format_args!("{NOTE}Copies may remain in:{NOTE:#}"))?;
+    }
+    for (place, list) in places.iter().filter(|(_, list)| !list.is_empty()) {
+        out.line(format_args!("  {place}: {list}"))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,225 @@
+//! Finding what an erasure is to take: a text wherever it stands, or the copies of some events.
+//!
+//! Most of the reading is done before any lock is taken. What has been appended since is read while
+//! the erasure is decided, so no summary slips in between.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fmt;
+
+use super::Commands;
+use super::shares::Shares;
+use crate::error::{Error, Result};
+use crate::event::Event;
+use crate::event::fact::{Fact, PrivateFact, PublicFact};
+use crate::ids::{Revision, Sequence, SessionId, SessionKey};
+use crate::policy::erasure::{self, Taken};
+use crate::policy::flush::check_text;
+use crate::projection::listing::List;
+use crate::projection::session::SessionState;
+use crate::projection::{Expected, History};
+use crate::store::storage::StoredSession;
+use crate::view::Content;
+use crate::view::event::EventRecord;
+use crate::view::search::{Hit, Needle, Originals, Sought};
+
+/// How many events are asked of the back end at once.
+const STRIDE: u64 = 128;
+
+/// What to erase.
+#[derive(Clone)]
+pub struct Erase {
+    /// Sorted.
+    pub(super) revisions: Vec<Revision>,
+    pub(super) copies: bool,
+    pub(super) text: Option<String>,
+}
+
+impl Erase {
+    /// These events.
+    pub fn revisions(revisions: &[Revision]) -> Self {
+        let revisions = Vec::from_iter(BTreeSet::from_iter(revisions.iter().copied()));
+        Self { revisions, copies: false, text: None }
+    }
+
+    /// These events and their verbatim copies: the summaries, notes, titles, flush messages and
+    /// imported entries that quote six words in a row or a whole sentence of them, and the messages
+    /// that repeat one whole.
+    pub fn with_copies(revisions: &[Revision]) -> Self {
+        Self { copies: true, ..Self::revisions(revisions) }
+    }
+
+    /// All that holds this text, as [`search`](crate::audit::search) finds it among private events too.
+    pub fn text(text: impl Into<String>) -> Self {
+        Self { text: Some(text.into()), ..Self::revisions(&[]) }
+    }
+
+    pub(super) fn seeks(&self) -> bool {
+        self.copies || self.text.is_some()
+    }
+
+    pub(super) fn check(&self, session: &SessionState, reason: Option<&str>) -> Result<()> {
+        session.must_exist()?;
+        reason.map_or(Ok(()), |reason| check_text("reason", reason))?;
+        if self.text.is_some() { Ok(()) } else { erasure::check(session, &self.revisions) }
+    }
+}
+
+/// The text is often a secret, so it stays out of logs.
+impl fmt::Debug for Erase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Erase").field("revisions", &self.revisions).finish_non_exhaustive()
+    }
+}
+
+pub(super) struct Seeker {
+    sought: Option<Sought>,
+    /// How far each session has been read.
+    read_to: HashMap<SessionId, Revision>,
+    found: BTreeMap<SessionId, (SessionKey, BTreeSet<Taken>)>,
+    /// Kept only for a dry run.
+    hits: Option<BTreeMap<Sequence, Hit>>,
+}
+
+fn record(stored: &StoredSession<'_>, event: Event) -> Result<EventRecord> {
+    let content = stored.content(event.common.revision)?;
+    Ok(EventRecord::new(event, Some(stored.state.key.clone()), content))
+}
+
+impl Seeker {
+    pub fn first_session(&self) -> Option<SessionKey> {
+        self.found.values().next().map(|it| it.0.clone())
+    }
+
+    pub fn hits(self) -> Vec<Hit> {
+        self.hits.unwrap_or_default().into_values().collect()
+    }
+
+    /// Reads what it has not yet, from `first` on. Returns whether it found anything.
+    fn read(&mut self, stored: &StoredSession<'_>, first: Revision) -> Result<bool> {
+        let (Some(sought), SessionState { id, key, revision: last, .. }) =
+            (&mut self.sought, &stored.state)
+        else {
+            return Ok(false);
+        };
+        let first = self.read_to.get(id).map_or(first, |it| it.next());
+        let mut is_found = false;
+        for revision in (first.0..=last.0).map(Revision) {
+            if (revision.0 - first.0).is_multiple_of(STRIDE) {
+                let all = vec![(revision, Revision(revision.0 + STRIDE - 1).min(*last))];
+                stored.expect(&Expected::Stretches { all, content: true })?;
+            }
+            let Some(event) = stored.uncached(|| stored.event(revision))? else { continue };
+            // Its other summaries stay, since the context may have no other account of their time.
+            let goes_in_parts = matches!(
+                event.fact,
+                Fact::Public(PublicFact::Compacted(_))
+                    | Fact::Private(_, PrivateFact::Compacted(_))
+            );
+            let record = stored.uncached(|| record(stored, event))?;
+            let Some((hit, parts)) = sought.find(&record) else { continue };
+            let taken =
+                &mut self.found.entry(*id).or_insert_with(|| (key.clone(), BTreeSet::new())).1;
+            match goes_in_parts {
+                true => taken.extend(parts.into_iter().map(|index| (revision, Some(index)))),
+                false => taken.extend([(revision, None)]),
+            }
+            self.hits
+                .iter_mut()
+                .for_each(|hits| _ = hits.entry(record.sequence).or_insert(hit.clone()));
+            is_found = true;
+        }
+        self.read_to.insert(*id, *last);
+        Ok(is_found)
+    }
+}
+
+impl Commands {
+    /// Searches one session, or all. With no reason it is a dry run.
+    pub(super) fn seeker(
+        &self,
+        key: Option<&SessionKey>,
+        what: &Erase,
+        reason: Option<&str>,
+    ) -> Result<Seeker> {
+        let (sought, read_to, found) = Default::default();
+        let mut seeker =
+            Seeker { sought, read_to, found, hits: reason.is_none().then(BTreeMap::new) };
+        if let Some(text) = &what.text {
+            let mut needle = Needle::new(text).map_err(|error| error.at("text"))?;
+            if let Some(reason) = reason {
+                check_text("reason", reason)?;
+                if needle.excerpt(reason).is_some() {
+                    return Err(Error::bad_request("reason: it holds the text, and would be kept"));
+                }
+            }
+            seeker.sought = Some(Sought::Text(needle));
+        }
+        match key {
+            Some(key) if what.seeks() || reason.is_none() => {
+                let (stored, mut originals) = (self.read(key)?, Originals::default());
+                for revision in &what.revisions {
+                    let Some(event) = stored.event(*revision)? else { continue };
+                    let record = record(&stored, event)?;
+                    if let Some(hits) = &mut seeker.hits {
+                        hits.extend(Hit::opening(&record).map(|hit| (record.sequence, hit)));
+                    }
+                    if what.copies {
+                        originals.add(&record);
+                    }
+                }
+                if what.copies {
+                    seeker.sought = Some(Sought::Copies(originals.into()));
+                }
+                seeker.read(&stored, Revision(1))?;
+            }
+            Some(_) => {}
+            None if what.text.is_none() => {
+                return Err(Error::bad_request(
+                    "revisions: they belong to one session, so give `session` too",
+                ));
+            }
+            None => {
+                let mut ids = Vec::new();
+                self.each_listed(&List::default(), |state| ids.push(state.id))?;
+                for id in ids {
+                    self.unless_pruned(id, |it| seeker.read(it, it.state.inherited().next()))?;
+                }
+            }
+        }
+        Ok(seeker)
+    }
+
+    /// All that is to go. Each session that has any of it is searched too, since a fork has summaries
+    /// of its own.
+    pub(super) fn sought_shares(
+        &self,
+        stored: &StoredSession<'_>,
+        what: &Erase,
+        seeker: &mut Seeker,
+    ) -> Result<Shares> {
+        let mut shares = Shares::new();
+        self.share_with_repeats(
+            &mut shares,
+            stored,
+            &what.revisions.iter().map(|it| (*it, None)).collect(),
+        )?;
+        seeker.read(stored, Revision(1))?;
+        let mut waiting = Vec::from_iter(seeker.found.keys().copied());
+        while what.seeks() {
+            for id in waiting.drain(..) {
+                self.unless_pruned(id, |it| {
+                    self.share_with_repeats(&mut shares, it, &seeker.found[&id].1)
+                })?;
+            }
+            for &id in shares.keys().filter(|id| **id != stored.state.id) {
+                let is_found =
+                    self.unless_pruned(id, |it| seeker.read(it, it.state.inherited().next()))?;
+                waiting.extend(is_found.filter(|it| *it).and(Some(id)));
+            }
+            if waiting.is_empty() {
+                break;
+            }
+        }
+        Ok(shares)
+    }
+}

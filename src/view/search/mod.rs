@@ -1,0 +1,130 @@
+//! Whether an event holds a text, or quotes another event.
+
+mod needle;
+mod quotes;
+mod texts;
+
+use std::ops::Range;
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+
+pub(crate) use self::needle::Needle;
+use self::quotes::{Quotes, RUN, words};
+use super::event::EventRecord;
+use crate::ids::{FlushId, Revision, Sequence, SessionKey};
+use crate::message::{self, Parsed};
+
+/// An event that holds the text, once or more.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Hit {
+    /// The session that holds it.
+    pub session: SessionKey,
+    /// Its revision, which is what an erase takes.
+    pub revision: Revision,
+    /// Its kind, as among the events.
+    pub kind: &'static str,
+    /// Its role, if it is a message.
+    pub role: Option<String>,
+    /// When it happened. An imported or simulated event has its recorded time.
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
+    pub time: DateTime<Utc>,
+    /// Whether it belongs to a flush.
+    pub private: bool,
+    /// The flush that it belongs to.
+    pub flush: Option<FlushId>,
+    /// The first match with a little of what surrounds it. It can hold control characters.
+    pub excerpt: String,
+    /// The bytes of `excerpt` that match.
+    #[serde(skip)]
+    pub matched: Range<usize>,
+}
+
+/// What an erasure looks for.
+pub(crate) enum Sought {
+    Text(Needle),
+    Copies(Box<Originals>),
+}
+
+/// The events whose verbatim copies are sought.
+#[derive(Default)]
+pub(crate) struct Originals {
+    first: Option<Sequence>,
+    quotes: Quotes,
+    /// The whole text of each that is too long to be said twice by chance.
+    wholes: Vec<Needle>,
+}
+
+type Excerpt = (String, Range<usize>);
+
+fn parsed(event: &EventRecord) -> Option<Parsed> {
+    message::parse(event.message.as_ref()?, event.dialect).ok()
+}
+
+impl Hit {
+    fn of(event: &EventRecord, (excerpt, matched): Excerpt) -> Option<Self> {
+        Some(Self {
+            session: event.session.clone()?,
+            revision: event.revision?,
+            kind: event.kind,
+            role: parsed(event).map(|parsed| parsed.role_name.into_owned()),
+            time: event.recorded.unwrap_or(event.time),
+            private: event.private,
+            flush: event.flush,
+            excerpt,
+            matched,
+        })
+    }
+
+    /// For an event that was named, and not found.
+    pub(crate) fn opening(event: &EventRecord) -> Option<Self> {
+        let mut start = |text: &str| (!text.trim().is_empty()).then(|| needle::quote(text, 0..0));
+        Self::of(event, texts::find(event, &mut start).unwrap_or_default())
+    }
+}
+
+impl Needle {
+    pub(crate) fn hit(&mut self, event: &EventRecord) -> Option<Hit> {
+        Hit::of(event, texts::find(event, &mut |text| self.excerpt(text))?)
+    }
+}
+
+impl Originals {
+    pub(crate) fn add(&mut self, event: &EventRecord) {
+        self.first = Some(self.first.map_or(event.sequence, |it| it.min(event.sequence)));
+        texts::find::<()>(event, &mut |text| {
+            self.quotes.add(text);
+            None
+        });
+        let whole = parsed(event).map(|it| it.text).or_else(|| event.content.first()?.clone());
+        let whole = whole.unwrap_or_default();
+        self.quotes.add_if_short(&whole);
+        self.wholes.extend(words(&whole).nth(RUN - 1).and_then(|_| Needle::new(whole.trim()).ok()));
+    }
+
+    /// People and tools repeat themselves, so a public message is a copy only if it has a whole text.
+    fn excerpt(&mut self, event: &EventRecord, text: &str) -> Option<Excerpt> {
+        match event.kind {
+            "message" if !event.private => self.wholes.iter_mut().find_map(|it| it.excerpt(text)),
+            "erased" => None,
+            // Other programs write some of their copies before the message itself.
+            kind if kind != "opaque" && Some(event.sequence) < self.first => None,
+            _ => self.quotes.find(text).map(|found| needle::quote(text, found)),
+        }
+    }
+}
+
+impl Sought {
+    /// A hit for the event, and the parts that hold what is sought.
+    pub(crate) fn find(&mut self, event: &EventRecord) -> Option<(Hit, Vec<usize>)> {
+        let mut test = |text: &str| match self {
+            Self::Text(needle) => needle.excerpt(text),
+            Self::Copies(originals) => originals.excerpt(event, text),
+        };
+        let hit = Hit::of(event, texts::find(event, &mut test)?)?;
+        let holds = |index: &usize| texts::in_part(event, *index, &mut test).is_some();
+        Some((hit, (0..event.content.len()).filter(holds).collect()))
+    }
+}
