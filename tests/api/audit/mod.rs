@@ -24,7 +24,11 @@ pub const SECRET: &str = "zq7Xv2Kp9LmW4tRb8YcN3hJd6FgS1aEu";
 
 pub fn files_holding(folder: &Path, text: &str) -> Vec<String> {
     let holds = |path: &&std::path::PathBuf| {
-        memchr::memmem::find(&std::fs::read(path).unwrap(), text.as_bytes()).is_some()
+        // The thread that writes the index may have renamed or removed the file since it was listed.
+        match std::fs::read(path) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => false,
+            bytes => memchr::memmem::find(&bytes.unwrap(), text.as_bytes()).is_some(),
+        }
     };
     let name = |path: &std::path::PathBuf| path.strip_prefix(folder).unwrap().display().to_string();
     files(folder).iter().filter(holds).map(name).collect()
