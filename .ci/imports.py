@@ -39,7 +39,11 @@ class Store:
         return [entry["message"] for entry in reply["entries"]]
 
     def views(self, key: str) -> object:
-        return self.messages("transcript", key), self.messages("context", key), self.run("usage", key)
+        return (
+            self.messages("transcript", key),
+            self.messages("context", key),
+            self.run("usage", key),
+        )
 
 
 def results(messages: list[Json]) -> list[Json]:
@@ -56,7 +60,9 @@ def spent(lines: list[Json]) -> int:
     else:
         own = 0
     totals = [(it.get("info") or {}).get("total_token_usage", {}) for it in events]
-    before, after = (max([0, *(it.get("total_tokens", 0) for it in part)]) for part in (totals[:own], totals))
+    before, after = (
+        max([0, *(it.get("total_tokens", 0) for it in part)]) for part in (totals[:own], totals)
+    )
     return int(after - before + sum(it["usage"][name] for it in last.values() for name in COUNTS))
 
 
@@ -93,7 +99,9 @@ def main(command: str, folder: Path) -> int:
         store = Store(command, Path(scratch, "store"))
         rows = {Path(it["source"]): it for it in store.run("import", folder / "other-agents")}
         for file in files:
-            found += [f"{file.name}: {it}" for it in faults(store, rows[file]["session"], file, problems)]
+            found += [
+                f"{file.name}: {it}" for it in faults(store, rows[file]["session"], file, problems)
+            ]
         found += [f"{file}: lines were skipped" for file, it in rows.items() if it["skipped"]]
         again = store.run("import", folder / "other-agents")
         found += [f"{it['source']}: it came in twice" for it in again if it["added"]]

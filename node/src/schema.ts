@@ -520,31 +520,43 @@ export type EntryKind = "message" | "trimmed" | "summary" | "repair";
 export type EraseReply = {
   /** What may still hold copies. */
   copies: Copies;
-  /** The other sessions that had any of those events: forks, the sessions that they came from, and those of the same owner that had saved the same note. */
+  /** The other sessions that had any of those events: forks, the sessions that they came from, and those of the same owner that had saved the same note. Also any others that had the text. */
   elsewhere?: ErasedElsewhere[];
-  /** The events whose content is gone: those that were named, and any repeats of their notes. */
+  /** The events whose content is gone: those that were named or found, and any repeats of their notes. A compaction that was found loses only the summaries and trims that held the text. */
   erased: Revision[];
-  /** That of the event which records the erasure. */
+  /** In a dry run, each event that was named or found, with an excerpt. */
+  found?: Hit[];
+  /** That of the event which records the erasure, or of the session if nothing was written. */
   revision: Revision;
+  /** The session that the next three fields are of, if the whole store was searched. */
+  session?: SessionKey | null;
 };
 
 export type EraseRequest = {
+  /** With `revisions`, also their verbatim copies. */
+  copies?: boolean | null;
+  /** Only say what would go. */
+  dry_run?: boolean | null;
   /** Fail with `revision_conflict` if the conversation has changed since this revision. */
   expected_revision?: Revision | null;
-  /** An idempotency key: the same request again writes nothing, and gets the first reply. */
+  /** An idempotency key: in one session, the same request again writes nothing, and gets the first reply. */
   key?: string | null;
-  /** Why. It is kept in the log. */
-  reason: string;
+  /** Why. It is kept in the log, and only a dry run needs none. */
+  reason?: string | null;
   /** The events whose content is to go. */
-  revisions: Revision[];
-  /** The session's key. */
-  session: string;
+  revisions?: Revision[] | null;
+  /** The session's key. Without one, `text` is erased from every session. */
+  session?: string | null;
+  /** In place of `revisions`, all that holds this text. */
+  text?: string | null;
 };
 
 /** What an erasure did in another session. */
 export type ErasedElsewhere = {
   /** What may still hold copies there, apart from what it has inherited. */
   copies: Copies;
+  /** The events whose content is gone there. */
+  erased: Revision[];
   /** That of the event which records the erasure there. */
   revision: Revision;
   /** That session. */
@@ -739,6 +751,26 @@ export type ForkedFrom = {
   revision: Revision;
   /** The session that holds that revision. */
   session: SessionKey;
+};
+
+/** An event that holds the text, once or more. */
+export type Hit = {
+  /** The first match with a little of what surrounds it. It can hold control characters. */
+  excerpt: string;
+  /** The flush that it belongs to. */
+  flush: FlushId | null;
+  /** Its kind, as among the events. */
+  kind: string;
+  /** Whether it belongs to a flush. */
+  private: boolean;
+  /** Its revision, which is what an erase takes. */
+  revision: Revision;
+  /** Its role, if it is a message. */
+  role: string | null;
+  /** The session that holds it. */
+  session: SessionKey;
+  /** When it happened. An imported or simulated event has its recorded time. */
+  time: string;
 };
 
 export type HousekeepReply = {

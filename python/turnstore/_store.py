@@ -14,7 +14,8 @@ from ._remote import Remote, is_database, is_url
 from ._session import Session
 from .errors import BadSettings, MustReopen
 from .types import (
-    Erased, Dialect,
+    Dialect,
+    Erased,
     Event,
     Filter,
     Filtered,

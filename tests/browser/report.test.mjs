@@ -108,10 +108,16 @@ test("what is folded is printed", async () => {
   await page.pdf({ path: join(folder, "demo.pdf") });
   const printed = execFileSync("pdftotext", ["-raw", join(folder, "demo.pdf"), "-"], { encoding: "utf8" });
   const letters = (text) => text.normalize("NFKC").replace(/[^A-Za-z0-9]/g, "");
-  const [folded, all] = [await page.locator("details:not([open]) > .text").allTextContents(), letters(printed)];
+  const [folded, all] = [
+    await page.locator("details:not([open]) > .text").allTextContents(),
+    letters(printed),
+  ];
   assert.ok(folded.length > 50);
   // The end of each, since its first words show even while it is folded.
-  assert.deepEqual(folded.map((text) => letters(text).slice(-30)).filter((end) => !all.includes(end)), []);
+  assert.deepEqual(
+    folded.map((text) => letters(text).slice(-30)).filter((end) => !all.includes(end)),
+    [],
+  );
 });
 
 test("the report of a salvaged store says what it lacks, and its links still land", async () => {
@@ -124,7 +130,8 @@ test("the report of a salvaged store says what it lacks, and its links still lan
   writeFileSync(segment, bytes.fill(7, Math.floor(end * 0.3), Math.floor(end * 0.5)));
   run("damaged", ["salvage", "--to", "saved"]);
   run("saved", ["report", "demo", "--output", "saved.html"]);
-  const lost = run("saved", ["show", "demo"])[0].revision - run("saved", ["events", "demo", "--private"]).length;
+  const lost =
+    run("saved", ["show", "demo"])[0].revision - run("saved", ["events", "demo", "--private"]).length;
 
   const page = await open("saved.html");
   const top = await page.locator(".trust").innerText();

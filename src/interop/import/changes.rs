@@ -22,6 +22,7 @@ pub(super) fn of<'e>(
     body: &'e Body,
     find: Find<'_>,
     counter: &Counter,
+    warnings: &mut Vec<String>,
 ) -> Result<Batch<'e>> {
     let origin = |source: String| Origin { recorded_ms: entry.time_ms, source: Some(source) };
     let mut changes = Batch::new();
@@ -32,7 +33,7 @@ pub(super) fn of<'e>(
             let origins = sources
                 .zip(&message.items)
                 .map(|(source, item)| Origin { recorded_ms: item.1, ..origin(source) });
-            return Ok(items(message, counter)?
+            return Ok(items(message, counter, warnings)?
                 .into_iter()
                 .map(Change::Message)
                 .zip(origins)
@@ -58,7 +59,11 @@ pub(super) fn of<'e>(
     Ok(changes)
 }
 
-fn items<'e>(message: &'e Message, counter: &Counter) -> Result<Vec<Incoming<'e>>> {
+fn items<'e>(
+    message: &'e Message,
+    counter: &Counter,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Incoming<'e>>> {
     let Message { dialect, voice, beside, usage, model, is_copy, .. } = message;
     let how = Append {
         dialect: *dialect,
@@ -70,8 +75,10 @@ fn items<'e>(message: &'e Message, counter: &Counter) -> Result<Vec<Incoming<'e>
     let mut items = match &*message.items {
         [(json, _)] if *dialect == Dialect::Pi => vec![Incoming::read(json, *dialect, counter)?],
         all => {
-            append::read(&Vec::from_iter(all.iter().map(|it| it.0.as_str())), &how, counter)?
-                .messages
+            let batch =
+                append::read(&Vec::from_iter(all.iter().map(|it| it.0.as_str())), &how, counter)?;
+            warnings.extend(batch.warnings);
+            batch.messages
         }
     };
     items.iter_mut().for_each(|item| item.speak_as(*voice));

@@ -147,9 +147,8 @@ impl Transcriber<'_> {
         });
         self.time_ms = entry.time_ms;
         let find = |name: &str| self.tree.find(name).map(|node| node.revision);
-        let read = |body| {
-            Ok((body, changes::of(entry, body, &find, &self.home.session.options().counter)?))
-        };
+        let (counter, mut warnings) = (&self.home.session.options().counter, Vec::new());
+        let read = |body| Ok((body, changes::of(entry, body, &find, counter, &mut warnings)?));
         let (body, mut changes) = match entry.body.as_ref().map_err(Clone::clone).and_then(read) {
             Ok(usable) => usable,
             Err(error) => {
@@ -209,6 +208,7 @@ impl Transcriber<'_> {
                 let add = |_, (change, origin)| self.writer.add(batch, change, origin);
                 let revision = changes.into_iter().try_fold(before.revision, add)?;
                 self.report.added += count;
+                warnings.into_iter().for_each(|it| self.warn(entry, Error::bad_request(it)));
                 revision
             }
         };

@@ -152,7 +152,7 @@ impl Commands {
                     return Err(Error::bad_request("reason: it holds the text, and would be kept"));
                 }
             }
-            seeker.sought = Some(Sought::Text(needle));
+            seeker.sought = Some(Sought::Text(needle.into()));
         }
         match key {
             Some(key) if what.seeks() || reason.is_none() => {

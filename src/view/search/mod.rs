@@ -44,7 +44,7 @@ pub struct Hit {
 
 /// What an erasure looks for.
 pub(crate) enum Sought {
-    Text(Needle),
+    Text(Box<Needle>),
     Copies(Box<Originals>),
 }
 

@@ -270,3 +270,12 @@ fn damage_is_reported_by_line_and_unknown_lines_are_kept() {
     assert_eq!(texts(bench.session("s").transcript()), ["a", "b", "Overloaded"]);
     assert!(exported(&bench.session("s")).contains(r#""x":"kept""#));
 }
+
+#[test]
+fn usage_that_cannot_be_read_gives_a_warning() {
+    let line = reply("a", "").replace(":10", r#":"10""#).replace(":900", r#":"900""#);
+    assert_one(
+        &Bench::new().load(line).warnings,
+        "t.jsonl:1: messages[0].usage: no count of input",
+    );
+}
