@@ -11,6 +11,8 @@ use crate::global::Global;
 use crate::output::{BOLD, NOTE, Output, count, harmless, preview};
 use crate::writer::{Writer, items, text};
 
+const UNSEARCHED: &str = "Session keys, owners, labels and memory files are not searched.";
+
 #[derive(Args)]
 pub struct Erasing {
     /// The session's key; with --text, leave it out to erase from every session
@@ -51,9 +53,14 @@ impl Erasing {
             request["copies"] = true.into();
         }
         let seeks = self.copies || self.text.is_some();
-        if self.dry_run || (seeks && !out.is_json) {
+        let mut shown = None;
+        while self.dry_run || (seeks && !out.is_json) {
             let plan = self.plan(global, writer, key, request.clone())?;
-            let is_empty = show(out, &plan).map_err(|failure| match failure {
+            // More may have been written while the question was open.
+            if shown.replace(plan["found"].clone()).is_some_and(|it| it == plan["found"]) {
+                break;
+            }
+            show(out, &plan).map_err(|failure| match failure {
                 // Or it would end with exit code 0.
                 Failure::OutputClosed if !self.dry_run => {
                     Failure::Failed("the output was closed, so nothing was erased".into())
@@ -64,9 +71,10 @@ impl Erasing {
                 return out.json(&plan);
             }
             // A removal that was cut short is finished even by an erase that finds nothing.
-            if !is_empty && !self.yes && io::stdin().is_terminal() {
-                confirm(out)?;
+            if items(&plan["found"]).is_empty() || self.yes || !io::stdin().is_terminal() {
+                break;
             }
+            confirm(out)?;
         }
         erased(out, &writer.send(&request)?, key, seeks)
     }
@@ -93,8 +101,7 @@ impl Erasing {
     }
 }
 
-/// Returns whether nothing was found.
-fn show(out: &mut Output, plan: &Value) -> Outcome<bool> {
+fn show(out: &mut Output, plan: &Value) -> Outcome {
     let found = items(&plan["found"]);
     for hit in found {
         let place = harmless(&format!("{}@{}", text(&hit["session"]), hit["revision"]));
@@ -106,16 +113,20 @@ fn show(out: &mut Output, plan: &Value) -> Outcome<bool> {
             preview(text(&hit["excerpt"]), 160)
         ))?;
     }
-    if !found.is_empty() {
-        let sessions = count(1 + items(&plan["elsewhere"]).len() as u64, "session", "sessions");
-        out.line(format_args!(
-            "To be erased: {}, in {sessions}.",
-            count(found.len() as u64, "event", "events")
-        ))?;
-    } else {
-        out.line("No event holds it.")?;
+    if found.is_empty() {
+        out.line(format_args!("No event holds it. {UNSEARCHED}"))?;
+        return out.flush();
     }
-    out.flush().map(|()| found.is_empty())
+    for other in items(&plan["elsewhere"]) {
+        let session = harmless(text(&other["session"]));
+        out.line(format_args!("In {session} that takes {}.", words(&other["erased"])))?;
+    }
+    let sessions = count(1 + items(&plan["elsewhere"]).len() as u64, "session", "sessions");
+    out.line(format_args!(
+        "To be erased: {}, in {sessions}. A message takes its trimmed copies and later lists of names with it.",
+        count(found.len() as u64, "event", "events")
+    ))?;
+    out.flush()
 }
 
 fn confirm(out: &mut Output) -> Outcome {
@@ -147,7 +158,7 @@ fn erased(out: &mut Output, reply: &Value, key: Option<&String>, has_sought: boo
     out.line(format_args!(
         "Erased the content of {erased}{place}, and recorded that as revision {revision}."
     ))?;
-    copies(out, &reply["copies"])?;
+    copies(out, &reply["copies"], has_sought)?;
     for other in items(&reply["elsewhere"]) {
         let place = format!("{}, as revision {}", text(&other["session"]), other["revision"]);
         out.line(format_args!(
@@ -155,30 +166,42 @@ fn erased(out: &mut Output, reply: &Value, key: Option<&String>, has_sought: boo
             harmless(&place),
             words(&other["erased"])
         ))?;
-        copies(out, &other["copies"])?;
+        copies(out, &other["copies"], has_sought)?;
     }
     let rest = match has_sought {
-        true => "A summary or a note may still say it in other words.",
+        true => UNSEARCHED,
         false => "Summaries, notes and later messages may quote it: `erase --text` removes those.",
     };
     out.line(format_args!("{rest} Exports and backups are not reached."))
 }
 
-fn copies(out: &mut Output, copies: &Value) -> Outcome {
+fn copies(out: &mut Output, copies: &Value, has_sought: bool) -> Outcome {
     let file = |it: &Value| {
         harmless(&format!("{} (workspace {})", text(&it["path"]), text(&it["workspace"])))
     };
     let places = [
-        ("compactions (erase these revisions)", words(&copies["summaries"])),
+        (
+            if has_sought { "compactions" } else { "compactions (erase these revisions)" },
+            words(&copies["summaries"]),
+        ),
         ("flushes (see flush-view)", words(&copies["flushes"])),
-        ("their events (erase these revisions)", words(&copies["flush_events"])),
+        (
+            if has_sought { "their events" } else { "their events (erase these revisions)" },
+            words(&copies["flush_events"]),
+        ),
         (
             "memory files (erasing a note takes it out; check what remains)",
             items(&copies["memory_files"]).iter().map(file).collect::<Vec<_>>().join(", "),
         ),
     ];
     if places.iter().any(|(_, list)| !list.is_empty()) {
-        out.line(format_args!("{NOTE}Copies may remain in:{NOTE:#}"))?;
+        let warning = match has_sought {
+            true => {
+                "These were written with it in sight, and may have a few words of it, or say it otherwise:"
+            }
+            false => "Copies may remain in:",
+        };
+        out.line(format_args!("{NOTE}{warning}{NOTE:#}"))?;
     }
     for (place, list) in places.iter().filter(|(_, list)| !list.is_empty()) {
         out.line(format_args!("  {place}: {list}"))?;

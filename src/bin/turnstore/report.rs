@@ -110,9 +110,7 @@ fn verify(global: &Global, anchor: Option<&Path>, failures: &mut Vec<Failure>) -
     let verified = audit::verify(&global.store, loaded.as_ref(), bars())?;
     if !verified.ok {
         let problems = count(verified.problems.len() as u64, "problem", "problems");
-        let message = format!(
-            "the store does not verify, and the report says so: {problems}; see `turnstore verify`"
-        );
+        let message = format!("the store does not verify: {problems}; see `turnstore verify`");
         if anchor.is_some() { failures.push(Failure::Failed(message)) } else { warn(message) }
     }
     let report = Report::default().verified(verified);

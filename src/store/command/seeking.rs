@@ -76,6 +76,8 @@ pub(super) struct Seeker {
     /// How far each session has been read.
     read_to: HashMap<SessionId, Revision>,
     found: BTreeMap<SessionId, (SessionKey, BTreeSet<Taken>)>,
+    /// A named event whose copies cannot be recognised, since it is erased.
+    blank: Option<Revision>,
     /// Kept only for a dry run.
     hits: Option<BTreeMap<Sequence, Hit>>,
 }
@@ -141,9 +143,9 @@ impl Commands {
         what: &Erase,
         reason: Option<&str>,
     ) -> Result<Seeker> {
-        let (sought, read_to, found) = Default::default();
+        let (sought, read_to, found, blank) = Default::default();
         let mut seeker =
-            Seeker { sought, read_to, found, hits: reason.is_none().then(BTreeMap::new) };
+            Seeker { sought, read_to, found, blank, hits: reason.is_none().then(BTreeMap::new) };
         if let Some(text) = &what.text {
             let mut needle = Needle::new(text).map_err(|error| error.at("text"))?;
             if let Some(reason) = reason {
@@ -160,10 +162,15 @@ impl Commands {
                 for revision in &what.revisions {
                     let Some(event) = stored.event(*revision)? else { continue };
                     let record = record(&stored, event)?;
+                    let is_blank =
+                        record.message.is_none() && record.content.iter().all(Option::is_none);
                     if let Some(hits) = &mut seeker.hits {
                         hits.extend(Hit::opening(&record).map(|hit| (record.sequence, hit)));
                     }
                     if what.copies {
+                        seeker.blank = seeker
+                            .blank
+                            .or((is_blank && !record.content.is_empty()).then_some(*revision));
                         originals.add(&record);
                     }
                 }
@@ -197,6 +204,11 @@ impl Commands {
         what: &Erase,
         seeker: &mut Seeker,
     ) -> Result<Shares> {
+        if let Some(revision) = seeker.blank {
+            return Err(Error::bad_request(format!(
+                "copies: revision {revision} is erased, so they cannot be recognised; erase by `text`"
+            )));
+        }
         let mut shares = Shares::new();
         self.share_with_repeats(
             &mut shares,

@@ -81,7 +81,8 @@ impl Hit {
     /// For an event that was named, and not found.
     pub(crate) fn opening(event: &EventRecord) -> Option<Self> {
         let mut start = |text: &str| (!text.trim().is_empty()).then(|| needle::quote(text, 0..0));
-        Self::of(event, texts::find(event, &mut start).unwrap_or_default())
+        let said = parsed(event).and_then(|it| start(&it.text));
+        Self::of(event, said.or_else(|| texts::find(event, &mut start)).unwrap_or_default())
     }
 }
 
@@ -94,7 +95,9 @@ impl Needle {
 impl Originals {
     pub(crate) fn add(&mut self, event: &EventRecord) {
         self.first = Some(self.first.map_or(event.sequence, |it| it.min(event.sequence)));
-        texts::find::<()>(event, &mut |text| {
+        // What another program kept beside a message only repeats it, among much that is routine.
+        let content = event.content.iter().filter(|_| event.message.is_none()).cloned().collect();
+        texts::find::<()>(&EventRecord { content, ..event.clone() }, &mut |text| {
             self.quotes.add(text);
             None
         });
@@ -109,8 +112,8 @@ impl Originals {
         match event.kind {
             "message" if !event.private => self.wholes.iter_mut().find_map(|it| it.excerpt(text)),
             "erased" => None,
-            // Other programs write some of their copies before the message itself.
-            kind if kind != "opaque" && Some(event.sequence) < self.first => None,
+            // A note comes after the call that made it, and other programs write copies early too.
+            kind if kind != "opaque" && !event.private && Some(event.sequence) < self.first => None,
             _ => self.quotes.find(text).map(|found| needle::quote(text, found)),
         }
     }

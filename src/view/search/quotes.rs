@@ -14,11 +14,11 @@ pub(super) struct Quotes {
     hasher: foldhash::quality::RandomState,
 }
 
-/// Where scripts put no spaces between words, each character counts as one.
+/// A path or an address is one word. Where scripts put no spaces between words, each character is one.
 pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
     let stands_alone = |c: char| matches!(c, '\u{e00}'..='\u{eff}' | '\u{2e80}'..='\u{9fff}');
-    let runs = text.split(|c: char| !c.is_alphanumeric());
-    runs.flat_map(move |run| run.split_inclusive(stands_alone)).filter(|word| !word.is_empty())
+    let pieces = text.split_whitespace().flat_map(move |run| run.split_inclusive(stands_alone));
+    pieces.map(|it| it.trim_matches(|c: char| !c.is_alphanumeric())).filter(|word| !word.is_empty())
 }
 
 fn sentences(text: &str) -> impl Iterator<Item = &str> {

@@ -98,6 +98,9 @@ fn in_value<T>(value: Node, place: Place, test: Test<'_, T>) -> Option<T> {
         if is_attachment(value, &name) || (!place.is_free_form && BOOKKEEPING.contains(&&*name)) {
             return None;
         }
+        if let Some(found) = (!is_field_name(&name)).then(|| test(&name)).flatten() {
+            return Some(found);
+        }
         // OpenAI writes a call's arguments as JSON inside a string.
         if !place.is_free_form
             && name == "arguments"
@@ -110,6 +113,11 @@ fn in_value<T>(value: Node, place: Place, test: Test<'_, T>) -> Option<T> {
             || (name == "output" && inner.is_object());
         in_value(inner, Place { is_free_form, ..place }, test)
     })
+}
+
+/// Any other key is content: an address, a path or a token that a map is keyed by.
+fn is_field_name(key: &str) -> bool {
+    key.len() <= 32 && key.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_')
 }
 
 /// `None` if `text` is not JSON.

@@ -164,3 +164,32 @@ fn a_retry_gets_its_reply_and_another_text_under_its_key_is_refused() {
     );
     assert_eq!(texts(session.transcript()), ["[erased]", "medlar"]);
 }
+
+#[test]
+fn a_path_is_no_quotation_and_a_note_takes_the_call_that_made_it() {
+    let fixture = Fixture::new();
+    let (session, path) = (fixture.session(), "/home/me/work/shop/src/billing/tax/rates.rs");
+    session.append(&[user(&format!("Please look at {path} today"))]).unwrap();
+    summarise(&session, &format!("Modified: {path}"));
+    let note = Revision(flush(&session, "The rates change on the first of May").0 + 2);
+    let erased = |revision| {
+        session.erase_with(&Erase::with_copies(&[revision]), "asked").map(|it| it.erased)
+    };
+    assert_eq!(erased(Revision(1)).unwrap(), [Revision(1)]);
+    assert_eq!(erased(note).unwrap(), [Revision(note.0 - 1), note]);
+    assert!(erased(Revision(1)).unwrap_err().to_string().contains("erase by `text`"));
+}
+
+#[test]
+fn a_key_is_content_unless_it_looks_like_the_name_of_a_field() {
+    let fixture = Fixture::new();
+    let arguments = serde_json::json!({"users": {"ann@example.com": "admin"}});
+    let call =
+        serde_json::json!({"type": "toolCall", "id": "1", "name": "grant", "arguments": arguments});
+    fixture
+        .session()
+        .append(&[serde_json::json!({"role": "assistant", "content": [call]}).to_string()])
+        .unwrap();
+    let erased = |text| fixture.store.erase(&Erase::text(text), "asked").unwrap().erased;
+    assert_eq!([erased("users"), erased("ann@example")], [vec![], vec![Revision(1)]]);
+}

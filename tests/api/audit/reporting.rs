@@ -231,7 +231,10 @@ fn the_top_says_what_was_verified_and_against_which_anchor() {
         (checked("s", None), [">verified<", "No anchor was checked"]),
         (
             checked("s", Some(&own)),
-            ["monday.jsonl: this session is unchanged up to #1", "Later events are not anchored"],
+            [
+                "monday.jsonl: up to #1, this session is what it was",
+                "Later events are not anchored",
+            ],
         ),
         (checked("later", Some(&own)), [">verified<", ">not covered<"]),
         (checked("s", Some(&foreign)), [">verification failed<", ">does not hold<"]),
@@ -312,6 +315,9 @@ fn compactions_are_numbered_and_files_usage_and_relatives_are_listed() {
             && section("relatives").contains("Sub-agent <b>helper")
     );
     assert!(block(&page, second + 1).contains("withheld"));
+    assert!(page.contains("The provider counted 1,200 tokens of input."));
+    session.erase(&[Revision(2)], "asked").unwrap();
+    assert!(self::page(&session, false).contains("erased replies are not known, and there are 1"));
     // What a fork does not inherit is no gap.
     assert!(top(&self::page(&fixture.store.session("copy").unwrap(), false)).contains("0 gaps"));
 }

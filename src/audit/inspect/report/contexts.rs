@@ -27,8 +27,8 @@ pub(super) struct Panel {
 
 #[derive(Clone)]
 pub(super) enum Row {
-    /// The reply, and what to say of its context.
-    Heading(Revision, String),
+    /// The reply, the size of its context in words, and whether a gap comes before it.
+    Heading(Revision, String, bool),
     Line(Line),
 }
 
@@ -108,13 +108,27 @@ impl Contexts {
             self.panels.push(Panel { rows: self.rows(fates).into_iter().map(Row::Line).collect() });
             self.since_panel = 0;
         }
-        let has_gap = fates.gaps.first().is_some_and(|gap| gap.0 < revision);
-        let doubt = if has_gap { " Earlier events are lost, so this may be wrong." } else { "" };
-        let about = format!("Roughly {}.{doubt}", count(tokens, "token"));
-        self.panels
+        let size = format!("An estimated {}.", count(tokens, "token"));
+        let heading = Row::Heading(revision, size, fates.has_gap_before(revision));
+        self.panels.last_mut().into_iter().for_each(|it| it.rows.push(heading.clone()));
+    }
+
+    /// Gives the latest reply the provider's own count, if this item of it has one.
+    pub(super) fn counted(&mut self, item: &MessageFacts) {
+        let input = item
+            .spent
+            .first()
+            .map(|it| it.tokens)
+            .map_or(0, |it| it.input + it.cache_read + it.cache_write);
+        let mut rows = self
+            .panels
             .last_mut()
+            .filter(|_| input > 0)
             .into_iter()
-            .for_each(|it| it.rows.push(Row::Heading(revision, about.clone())));
+            .flat_map(|it| it.rows.iter_mut().rev());
+        if let Some(Row::Heading(_, size, _)) = rows.find(|it| matches!(it, Row::Heading(..))) {
+            *size = format!("The provider counted {} of input.", count(input, "token"));
+        }
     }
 
     fn rows(&self, fates: &Fates) -> Vec<Line> {

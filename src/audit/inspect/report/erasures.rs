@@ -22,6 +22,8 @@ pub(super) struct Erasures {
     pub count: u64,
     /// For each event, the first erasure that took all of it, or else a part of it.
     of: BTreeMap<Revision, Cause>,
+    /// Events whose content is gone, although no erasure on record took it.
+    unexplained: BTreeSet<Revision>,
     copies: Copies,
 }
 
@@ -35,7 +37,12 @@ struct Cause {
 }
 
 impl Erasures {
-    pub(super) fn of(content: &dyn Content, shown: Revision, now: Revision) -> Result<Self> {
+    pub(super) fn of(
+        content: &dyn Content,
+        events: &[Event],
+        shown: Revision,
+        now: Revision,
+    ) -> Result<Self> {
         let mut all = Self::default();
         for event in landmarks(content, &[Landmark::Aside], Revision(1), now)? {
             let event = event?;
@@ -61,6 +68,8 @@ impl Erasures {
                 }
             }
         }
+        let blank = events.iter().filter(|it| it.is_erased).map(|it| it.common.revision);
+        all.unexplained = blank.filter(|it| !all.of.contains_key(it)).collect();
         let whole = Vec::from_iter(all.of.iter().filter(|it| it.1.is_whole).map(|it| *it.0));
         if !whole.is_empty() {
             all.copies = copies(content, &whole, now, None)?;
@@ -69,6 +78,10 @@ impl Erasures {
     }
 
     pub(super) fn mark(&self, block: &mut Block, fates: &Fates) {
+        if self.unexplained.contains(&block.revision) {
+            block.tag("bad", "erased");
+            block.erased.add("Content was erased, and the record of when and why is lost.");
+        }
         if self.copies.summaries.binary_search(&block.revision).is_ok() {
             block.tag("warn", "may repeat erased content");
         }
@@ -117,14 +130,30 @@ impl Erasures {
 
     pub(super) fn finding(&self, fates: &Fates) -> Finding {
         let mut says = Says::default();
-        if self.count == 0 {
+        if self.count == 0 && self.unexplained.is_empty() {
             says.add("No content has been removed.");
             return Finding { topic: "Erasures", class: "good", word: count(0, "erasure"), says };
         }
-        says.add(format!("Content was removed from {}: ", count(self.of.len() as u64, "event")));
-        says.revisions(&Vec::from_iter(self.of.keys().copied()), fates);
-        says.add(". ");
+        let taken = |is_whole| {
+            self.of.iter().filter(|it| it.1.is_whole == is_whole).map(|it| *it.0).collect()
+        };
+        for (what, revisions) in [
+            ("Erased: ", taken(true)),
+            ("Single summaries, trimmed copies or lists of names were erased in ", taken(false)),
+            (
+                "Erased with no record of when or why: ",
+                Vec::from_iter(self.unexplained.iter().copied()),
+            ),
+        ] {
+            if !revisions.is_empty() {
+                says.add(what);
+                says.revisions(&revisions, fates);
+                says.add(". ");
+            }
+        }
         self.warn_of_copies(&mut says, fates);
-        Finding { topic: "Erasures", class: "warn", word: count(self.count, "erasure"), says }
+        let (class, more) =
+            if self.unexplained.is_empty() { ("warn", "") } else { ("bad", " on record") };
+        Finding { topic: "Erasures", class, word: count(self.count, "erasure") + more, says }
     }
 }

@@ -72,6 +72,10 @@ impl Fates {
         gap.map(|gap| gap.0).filter(|first| *first <= revision).or_else(shown)
     }
 
+    pub(super) fn has_gap_before(&self, revision: Revision) -> bool {
+        self.gaps.first().is_some_and(|gap| gap.0 < revision)
+    }
+
     /// Whether it is the first of a gap.
     pub(super) fn is_lost(&self, revision: Revision) -> bool {
         self.gaps.binary_search_by_key(&revision, |gap| gap.0).is_ok()

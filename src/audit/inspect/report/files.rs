@@ -21,6 +21,8 @@ pub(super) struct Edit {
 
 #[derive(Default)]
 pub(super) struct Files {
+    /// The replies with calls whose content is erased.
+    pub unread: u64,
     edits: BTreeMap<String, Vec<Edit>>,
     /// For each call that waits for its result, its files and its place among the edits of each.
     waiting: HashMap<String, Vec<(String, usize)>>,

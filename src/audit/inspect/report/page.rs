@@ -36,13 +36,14 @@ pub(super) struct Page {
     period: Option<String>,
     hash: String,
     pub trust: Trust,
-    figures: [(&'static str, String); 5],
+    pub figures: [(&'static str, String); 5],
     chart: Option<Chart>,
     /// The model, the purpose, and the figures of [`USAGE`].
     usage: Vec<(String, String, [String; 7])>,
     /// Its source and its parent.
     origins: Vec<Relative>,
     relatives: Vec<Relative>,
+    unread_calls: u64,
     files: Vec<File>,
     chapters: Vec<Chapter>,
     panels: Vec<Panel>,
@@ -91,7 +92,11 @@ impl Page {
             let at = row.forked_from.as_ref().filter(|it| it.revision <= state.revision)?.revision;
             Some(relative("Fork", &row.session, format!("from #{at} · {}", about(row))))
         });
-        let agents = agents.iter().map(|row| relative("Sub-agent", &row.session, about(row)));
+        let until_ms = times.map(|it| it.1).filter(|_| state.revision < now.revision);
+        let agents = agents
+            .iter()
+            .filter(|row| until_ms.is_none_or(|it| row.created.timestamp_millis() <= it));
+        let agents = agents.map(|row| relative("Sub-agent", &row.session, about(row)));
         let mut usage = Sum::default();
         usage.add(&state.usage);
         // A count can only have lost by a gap. The size of a context can be wrong either way.
@@ -120,6 +125,7 @@ impl Page {
             usage: usage.finish().into_iter().map(usage_row).collect(),
             origins: source.chain(parent).collect(),
             relatives: forks.chain(agents).collect(),
+            unread_calls: files.unread,
             files: files.finish(),
             chapters,
             panels: contexts.finish(),
@@ -130,7 +136,7 @@ impl Page {
 fn about(row: &Row) -> String {
     let title = row.title.as_deref().map(|it| opening(it) + " · ").unwrap_or_default();
     format!(
-        "{title}{} · {}",
+        "{title}now {} · began {}",
         count(row.messages, "message"),
         moment(row.created.timestamp_millis())
     )

@@ -45,6 +45,8 @@ struct Index {
     private: bool,
     findings: Vec<Finding>,
     sessions: Vec<Listed>,
+    /// How many the store has, if that is known and more.
+    in_store: Option<u64>,
 }
 
 struct Listed {
@@ -82,7 +84,7 @@ impl Reports {
         let view = self.reader.session(&row.session)?.at(row.revision);
         let page = Page::of(&view, &self.what, Some(&self.keys))?;
         let (html, name) = (page::render(&page)?, file_name(&row.session));
-        listed.link = Some(name.clone());
+        (listed.link, listed.messages) = (Some(name.clone()), page.figures[0].1.clone());
         listed.tags = vec![(page.trust.chain().class, page.trust.chain().word.clone())];
         listed.tags.extend(
             (page.trust.lost > 0).then(|| ("bad", count(page.trust.lost, "event") + " lost")),
@@ -100,7 +102,14 @@ impl Iterator for Reports {
     fn next(&mut self) -> Option<Self::Item> {
         let Some(row) = self.waiting.next() else {
             let (sessions, findings) = (self.listed.take()?, trust::of_store(&self.what));
-            let html = page::render(&Index { private: self.what.private, findings, sessions });
+            let in_store = self
+                .what
+                .verified
+                .as_ref()
+                .map(|it| it.sessions)
+                .filter(|it| *it > sessions.len() as u64);
+            let html =
+                page::render(&Index { private: self.what.private, findings, sessions, in_store });
             return Some(html.map(|html| ReportFile { name: INDEX.into(), session: None, html }));
         };
         let about = [

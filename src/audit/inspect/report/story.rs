@@ -101,7 +101,7 @@ impl Story {
             messages: 0,
             flushes: known.flushes.len() as u64,
             fates: Fates::of(&all, joined(lost), private),
-            erasures: Erasures::of(stored, until, stored.state.revision)?,
+            erasures: Erasures::of(stored, &all, until, stored.state.revision)?,
             files: Files::default(),
             contexts: Contexts::default(),
             reader: Messages::default(),
@@ -220,6 +220,8 @@ impl Story {
         parsed
             .iter()
             .for_each(|it| self.files.add(revision, it, self.fates.is_withdrawn(revision)));
+        self.files.unread +=
+            u64::from(parsed.is_none() && facts.reply.is_some() && !facts.call_ids.is_empty());
         // What a compaction restates, and a runtime's own notice, came from no call of the model.
         if facts.role == Role::Assistant && !facts.excluded && !is_restated(event, facts) {
             if !facts.dialect.splits_responses()
@@ -229,6 +231,7 @@ impl Story {
                 self.contexts.reply(revision, self.state.standing.load.total(), &self.fates);
                 self.response.0 = revision;
             }
+            self.contexts.counted(facts);
             (block.context, self.response.1) = (Some(self.response.0), revision);
         }
         self.contexts.message(&block, facts);
@@ -253,11 +256,16 @@ impl Story {
                     &self.contexts.items,
                     it,
                 );
-                Block {
+                let mut block = Block {
                     title: format!("Compaction {}", self.state.compactions + 1),
                     change: Some(change),
                     ..notices::compaction(event, it, parts, &known.weights, fates)
+                };
+                if fates.has_gap_before(block.revision) {
+                    block.tag("bad", "after a gap");
+                    block.say(" Earlier events are lost, so its number and its list of what the model had before may be wrong.");
                 }
+                block
             }
             PublicFact::Reset(snapshot) => {
                 let mut block = notice("Reset");

@@ -104,9 +104,28 @@ pub(super) fn of_store(what: &Report) -> Vec<Finding> {
     let verified = what.verified.as_deref();
     let anchor = anchor_name(what).map(|name| {
         let holds = !verified.is_some_and(|it| it.problems.iter().any(is_of_anchor));
-        let proven = count(verified.and_then(|it| it.proven).unwrap_or(0), "session");
-        let verdict = if holds { ("good", "holds") } else { ("bad", "does not hold") };
-        finding("Anchor", verdict, format!("Checked against {name}, which proves {proven}."))
+        let proven = verified.and_then(|it| it.proven).unwrap_or(0);
+        let verdict = match (holds, proven) {
+            (false, _) => ("bad", "does not hold"),
+            (true, 0) => ("warn", "proves nothing"),
+            (true, _) => ("good", "holds"),
+        };
+        let notes = verified
+            .into_iter()
+            .flat_map(|it| &it.notes)
+            .filter(|it| it.kind == FindingKind::Pruned);
+        let pruned = match notes.map(|it| it.sessions.len()).sum::<usize>() {
+            0 => String::new(),
+            pruned => format!(
+                " It also has {} that a prune has removed since.",
+                count(pruned as u64, "session")
+            ),
+        };
+        finding(
+            "Anchor",
+            verdict,
+            format!("Checked against {name}, which proves {}.{pruned}", count(proven, "session")),
+        )
     });
     let gaps = verified.map_or(0, gaps);
     let mut all = vec![chain(what, gaps > 0, |_| true), anchor.unwrap_or_else(|none| none)];
@@ -144,7 +163,7 @@ impl Trust {
     fn gaps(what: &Report, holes: &[(Revision, Revision)], lost: u64) -> Finding {
         if holes.is_empty() {
             return match what.verified.as_deref().map_or(0, gaps) {
-                0 => finding("Gaps", ("good", "0 gaps"), "No revision is missing."),
+                0 => finding("Gaps", ("good", "0 gaps"), "No revision is missing from the store."),
                 gaps => {
                     let text = format!(
                         "A salvage has recorded {} in the store. A gap can take the last events of \
@@ -190,7 +209,7 @@ fn anchor(
             (
                 ("good", "holds"),
                 format!(
-                    "this session is unchanged up to #{revision}, whose hash is {hash}.{later}"
+                    "up to #{revision}, this session is what it was then, apart from any erasures. The hash there is {hash}.{later}"
                 ),
             )
         }
