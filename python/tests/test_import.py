@@ -35,7 +35,7 @@ def items(folder, key):
 
 
 def test_each_import_leaves_what_the_session_has_while_it_is_in_use(tmp_path):
-    file = tmp_path / "chats.db"
+    file, older = tmp_path / "chats.db", tmp_path / "older.db"
 
     async def main():
         chat = SQLiteSession("user 7", file)
@@ -53,9 +53,12 @@ def test_each_import_leaves_what_the_session_has_while_it_is_in_use(tmp_path):
         await chat.add_items(ROUND[2:])
         await added()
         assert await added() == 0
+        with closing(sqlite3.connect(file)) as live, closing(sqlite3.connect(older)) as copy:
+            live.backup(copy)
         await chat.pop_item()
         await chat.add_items([said("assistant", "Wet.")])
         assert await added() == 1
+        assert sum(row["added"] for row in run(tmp_path, "import", older)[0]) == 0
         assert await added() == 0
 
         await chat.clear_session()

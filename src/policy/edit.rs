@@ -42,14 +42,17 @@ pub(crate) fn decide<'a>(
     let mut context = Context::at(history, decision.state.revision)?;
     context.void_reports(revision);
     let is_target = |slot: &Slot| slot.message().is_some_and(|it| it.revision == target);
+    let mut place = context.slots.iter().position(is_target);
     // A message that an earlier edit took out comes back with a later one.
     let summarised = context.slots.iter().filter_map(Slot::summary).map(|it| it.covers.1).max();
-    let was_there = summarised.unwrap_or(context.standing.epoch) < target
-        && Edits::at(history, decision.state.tip())?.has(target);
-    let place = context.slots.iter().position(is_target).or_else(|| {
+    if place.is_none()
+        && replacement.is_some()
+        && summarised.unwrap_or(context.standing.epoch) < target
+        && Edits::at(history, decision.state.tip())?.has(target)
+    {
         let is_later = |slot: &Slot| slot.message().is_some_and(|it| it.revision > target);
-        was_there.then(|| context.slots.iter().position(is_later).unwrap_or(context.slots.len()))
-    });
+        place = context.slots.iter().position(is_later).or(Some(context.slots.len()));
+    }
     context.slots.retain(|slot| !is_target(slot));
     if let Some(place) = place.filter(|_| replacement.is_some() && !message.facts.excluded) {
         let edited = MessageRef { trim: replacement, measured: extra, ..message };

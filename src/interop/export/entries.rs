@@ -18,6 +18,7 @@ use crate::interop::fields::{Fields, quote};
 use crate::interop::origin;
 use crate::interop::read::entry;
 use crate::interop::read::pi::PLACING;
+use crate::message::Role;
 use crate::projection::context::{Slot, standing_at};
 use crate::projection::{History, events};
 use crate::store::storage::StoredSession;
@@ -99,6 +100,15 @@ impl Entries<'_, '_> {
             PublicFact::Described(_) => {
                 let title = self.stored.first_part(revision)?.unwrap_or_default();
                 ("session_info".to_owned(), format!(r#","name":{}"#, quote(&title)))
+            }
+            // With its record gone, it must still keep the original from the next reader's context.
+            PublicFact::Edited(it) if self.stored.first_part(revision)?.is_none() => {
+                let content = it.replacement.map(|_| serde_json::json!({"content": view::ERASED}));
+                let (target, content) = (id(it.target), serde_json::json!(content));
+                (
+                    "context_edit".to_owned(),
+                    format!(r#","targetId":"{target}","replacement":{content}"#),
+                )
             }
             _ => self.opaque(revision)?,
         };
@@ -207,6 +217,20 @@ impl Entries<'_, '_> {
         let system: Vec<_> = system.map(|revision| id(Revision(revision))).collect();
         if !system.is_empty() {
             fields += &format!(r#","keptSystemEntryIds":{}"#, serde_json::json!(system));
+        }
+        // Codex keeps the user's messages before its summary. That too is for our own import alone.
+        let leading = snapshot.items.iter().map_while(|item| match *item {
+            Item::Messages(from, to) => Some(from.0..=to.0),
+            _ => None,
+        });
+        let leading = Vec::from_iter(leading.flatten().map(Revision));
+        let is_input = |it: &Revision| {
+            let facts = self.stored.event(*it).ok().flatten().and_then(Event::into_public_message);
+            facts.is_some_and(|it| it.role == Role::User)
+        };
+        if leading.iter().any(is_input) {
+            let ids = Vec::from_iter(leading.into_iter().map(id));
+            fields += &format!(r#","leadingEntryIds":{}"#, serde_json::json!(ids));
         }
         Ok(("compaction".to_owned(), fields))
     }

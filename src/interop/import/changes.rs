@@ -12,6 +12,8 @@ use crate::policy::append::{self, Append, Incoming, Voice};
 use crate::policy::compaction::foreign::Foreign;
 use crate::policy::counter::Counter;
 use crate::policy::decision::Origin;
+use crate::projection::History;
+use crate::store::Session;
 
 /// Gives the revision of the last event of the entry with this name.
 type Find<'a> = &'a dyn Fn(&str) -> Option<Revision>;
@@ -21,9 +23,10 @@ pub(super) fn of<'e>(
     entry: &Entry,
     body: &'e Body,
     find: Find<'_>,
-    counter: &Counter,
+    session: &Session,
     warnings: &mut Vec<String>,
 ) -> Result<Batch<'e>> {
+    let counter = &session.options().counter;
     let origin = |source: String| Origin { recorded_ms: entry.time_ms, source: Some(source) };
     let mut changes = Batch::new();
     let last = match body {
@@ -33,7 +36,14 @@ pub(super) fn of<'e>(
             let origins = sources
                 .zip(&message.items)
                 .map(|(source, item)| Origin { recorded_ms: item.1, ..origin(source) });
-            return Ok(items(message, counter, warnings)?
+            let mut jsons = Vec::from_iter(message.items.iter().map(|it| it.0.as_str()));
+            if let Some((twin, placeholder)) = &message.twin
+                && let Some(twin) = revision(twin, find)
+                && session.read(|stored, _| stored.event(twin))?.is_some_and(|it| it.is_erased)
+            {
+                jsons = vec![placeholder];
+            }
+            return Ok(items(message, &jsons, counter, warnings)?
                 .into_iter()
                 .map(Change::Message)
                 .zip(origins)
@@ -50,7 +60,11 @@ pub(super) fn of<'e>(
         Body::Reset(first_kept) => Change::Reset(first_kept.as_deref().and_then(find)),
         Body::Edit(it) => match find(&it.target) {
             Some(target) => Change::Edit(&it.line, target, it.content.as_deref()),
-            None => Change::Opaque(&it.line),
+            None => {
+                warnings
+                    .push(format!("the edit changes nothing: no entry is named {:?}", it.target));
+                Change::Opaque(&it.line)
+            }
         },
         Body::Title(title) => Change::Title(title),
         Body::Opaque(json) => Change::Opaque(json),
@@ -61,6 +75,7 @@ pub(super) fn of<'e>(
 
 fn items<'e>(
     message: &'e Message,
+    jsons: &[&'e str],
     counter: &Counter,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Incoming<'e>>> {
@@ -72,11 +87,10 @@ fn items<'e>(
         replayed: *is_copy,
         ..Append::default()
     };
-    let mut items = match &*message.items {
-        [(json, _)] if *dialect == Dialect::Pi => vec![Incoming::read(json, *dialect, counter)?],
+    let mut items = match jsons {
+        [json] if *dialect == Dialect::Pi => vec![Incoming::read(json, *dialect, counter)?],
         all => {
-            let batch =
-                append::read(&Vec::from_iter(all.iter().map(|it| it.0.as_str())), &how, counter)?;
+            let batch = append::read(all, &how, counter)?;
             warnings.extend(batch.warnings);
             batch.messages
         }
@@ -86,11 +100,14 @@ fn items<'e>(
     Ok(items)
 }
 
+fn revision(item: &Kept, find: Find<'_>) -> Option<Revision> {
+    find(&item.entry)?.0.checked_sub(item.from_end).map(Revision)
+}
+
 fn compaction<'e>(it: &'e Compaction, find: Find<'_>) -> Foreign<'e> {
     let revisions = |kept: &[Kept]| -> Vec<_> {
-        let item = |it: &Kept| find(&it.entry)?.0.checked_sub(it.from_end).map(Revision);
         let mut seen = BTreeSet::new();
-        kept.iter().filter_map(item).filter(|it| seen.insert(*it)).collect()
+        kept.iter().filter_map(|it| revision(it, find)).filter(|it| seen.insert(*it)).collect()
     };
     let mut system = revisions(&it.system);
     system.sort_unstable();

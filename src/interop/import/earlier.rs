@@ -178,6 +178,8 @@ impl Written {
         let same_content = match (&self.fact, body) {
             (PublicFact::Message(_), Body::Message(it)) => {
                 let (new, parsed) = (&it.items[0].0, |json| message::parse(json, it.dialect).ok());
+                let content =
+                    content.filter(|old| it.twin.as_ref().is_none_or(|twin| twin.1 != *old));
                 content.map(|old| old == new || parsed(old) == parsed(new))
             }
             (PublicFact::Compacted(_), Body::Compaction(it)) => {

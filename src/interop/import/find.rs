@@ -24,6 +24,8 @@ pub(super) struct Found {
     pub row: Option<Row>,
     /// Its file is not named for its id.
     pub is_misnamed: bool,
+    /// It is pi's or OpenClaw's, so its name should repeat its id, and a row may give it a key.
+    pub is_openclaws: bool,
     /// One that is kept outside the transcript.
     pub title: Option<String>,
     /// The id of the transcript whose sub-agent it is.
@@ -48,8 +50,6 @@ struct Candidate {
     found: Found,
     /// What its file, or its table, calls it.
     name: String,
-    /// Its name should repeat its id, and a row may give it a key.
-    is_openclaws: bool,
     is_exported: bool,
 }
 
@@ -172,7 +172,7 @@ impl<'a> Finder<'a> {
             .into_iter()
             .try_for_each(|it| self.transcript(it, name.clone()))?;
         if let [Candidate { found: own, .. }, agents @ ..] = &mut self.candidates[first..] {
-            // A resumed or forked session starts with lines that have the id of its source.
+            // A fork can consist of its source's lines alone, so the file's name counts first.
             if own.parent.is_none() && walk::is_uuid(&name) {
                 (own.id, own.key) = (Some(name.clone()), name);
             }
@@ -241,22 +241,23 @@ impl<'a> Finder<'a> {
             claim: if header.format == Format::Agents { Claim::Current } else { Claim::Guessed },
             row: None,
             is_misnamed: false,
+            is_openclaws,
             title,
             parent: header.parent,
         };
-        self.candidates.push(Candidate { found, name, is_openclaws, is_exported });
+        self.candidates.push(Candidate { found, name, is_exported });
         Ok(())
     }
 
     /// A key's earlier transcripts come before its current one, and a parent before its sub-agents.
     pub fn finish(self) -> Vec<Found> {
         let (mut all, mut filled) = (Vec::new(), HashSet::new());
-        for Candidate { mut found, name, is_openclaws, is_exported } in self.candidates {
+        for Candidate { mut found, name, is_exported } in self.candidates {
             // A row names the file, which the header usually repeats.
             let untopical = name.split_once("-topic-").map(|(id, _)| id);
             let names = [Some(name.as_str()), found.id.as_deref(), untopical];
             let owner = names.into_iter().flatten().find_map(|id| self.owners.get_key_value(id));
-            if let Some((id, key)) = owner.filter(|_| is_openclaws) {
+            if let Some((id, key)) = owner.filter(|_| found.is_openclaws) {
                 let row = self.rows.get(key).map(|listed| &listed.row);
                 found.row = row.filter(|row| row.id.as_ref() == Some(id)).cloned();
                 found.claim = if found.row.is_some() { Claim::Current } else { Claim::Earlier };
@@ -264,7 +265,7 @@ impl<'a> Finder<'a> {
                 found.id.get_or_insert_with(|| id.clone());
                 filled.insert(id);
             }
-            found.is_misnamed = is_openclaws
+            found.is_misnamed = found.is_openclaws
                 && !is_exported
                 && found.id.as_ref().is_some_and(|id| !name.contains(id));
             all.push(found);

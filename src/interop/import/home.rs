@@ -142,6 +142,16 @@ impl<'a> Homes<'a> {
                 return Ok(aside);
             }
         }
+        // A replay is named for its file, which Claude Code names for its id.
+        let beside = format!("{wanted}@imported");
+        if found.claim == Claim::Guessed
+            && !found.is_openclaws
+            && found.id.is_some()
+            && self.contents(&beside)?.is_empty()
+        {
+            tell(format!("{wanted:?} holds other history, so this comes in as {beside:?}"));
+            return Ok(beside);
+        }
         let cause = format!("the session {wanted:?} holds other history: choose another session");
         Err(Error::new(ErrorCode::RevisionConflict, cause))
     }

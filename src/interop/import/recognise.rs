@@ -23,6 +23,8 @@ pub(super) enum Recognised {
 pub(super) struct Recogniser<'a> {
     home: &'a Home,
     format: Format,
+    /// In a database, the transcript's last row.
+    reach: u64,
     /// `None` once all that was there has been recognised.
     earlier: Option<Earlier<'a>>,
     is_behind: bool,
@@ -31,10 +33,11 @@ pub(super) struct Recogniser<'a> {
 }
 
 impl<'a> Recogniser<'a> {
-    pub fn new(home: &'a Home, format: Format) -> Result<Self> {
+    pub fn new(home: &'a Home, format: Format, reach: u64) -> Result<Self> {
         Ok(Self {
             home,
             format,
+            reach,
             earlier: Some(Earlier::new(home)?),
             is_behind: false,
             rewound_to: None,
@@ -75,14 +78,18 @@ impl<'a> Recogniser<'a> {
         match (written.likeness(entry, body), self.format) {
             (Likeness::Same, _) => return Ok(Recognised::Known(written)),
             (Likeness::Edited, _) => return kept(written, ""),
-            // Its rows can be popped.
+            // Its rows can be popped, and their numbers are never used again.
             (_, Format::Agents) => {
-                let is_still_there = |source: &str| {
+                let last_row = |source: &str| {
                     let (first, extent) = origin::extent(source);
-                    first
-                        .parse()
-                        .map_or(true, |first: u64| first.saturating_add(extent) >= entry.number)
+                    first.parse().ok().map(|first: u64| first.saturating_add(extent))
                 };
+                if earlier.any_from(&written, |_, source| last_row(source) > Some(self.reach))? {
+                    self.is_behind = true;
+                    return Ok(Recognised::Behind);
+                }
+                let is_still_there =
+                    |source: &str| last_row(source).is_none_or(|it| it >= entry.number);
                 if earlier
                     .any_from(&written, |it, source| it.is_erased && is_still_there(source))?
                 {

@@ -79,8 +79,8 @@ pub(super) fn run<'a>(found: &'a Found, home: &'a Home, show: Show<'a>) -> Resul
         home,
         show,
         format: header.format,
+        recogniser: Recogniser::new(home, header.format, tree.reach)?,
         tree,
-        recogniser: Recogniser::new(home, header.format)?,
         writer,
         at: root,
         time_ms: header.time_ms,
@@ -147,8 +147,8 @@ impl Transcriber<'_> {
         });
         self.time_ms = entry.time_ms;
         let find = |name: &str| self.tree.find(name).map(|node| node.revision);
-        let (counter, mut warnings) = (&self.home.session.options().counter, Vec::new());
-        let read = |body| Ok((body, changes::of(entry, body, &find, counter, &mut warnings)?));
+        let (session, mut warnings) = (&self.home.session, Vec::new());
+        let read = |body| Ok((body, changes::of(entry, body, &find, session, &mut warnings)?));
         let (body, mut changes) = match entry.body.as_ref().map_err(Clone::clone).and_then(read) {
             Ok(usable) => usable,
             Err(error) => {
@@ -222,7 +222,9 @@ impl Transcriber<'_> {
         match (body, &mut self.unknown) {
             (Body::Message(_), unknown) => *unknown = None,
             (Body::Opaque(json), Some(unknown)) if unknown.len() < NAMED_TYPES => {
-                let kind = Fields::parse(json).ok().and_then(|it| it.text("type"));
+                let line = Fields::parse(json).unwrap_or_default();
+                let item = line.object("payload").filter(|_| line.is("type", "response_item"));
+                let kind = item.unwrap_or(line).text("type");
                 let kind = kind.filter(|it| !self.format.is_bookkeeping(it));
                 unknown.extend(kind.map(|it| it.chars().take(60).collect()));
             }

@@ -80,6 +80,8 @@ pub(in crate::interop) struct Message {
     pub model: Option<String>,
     /// Its usage is on record elsewhere.
     pub is_copy: bool,
+    /// An earlier message with the same text, and what to store instead of this if that is erased.
+    pub twin: Option<(Kept, String)>,
     /// For a response, a number that rises as more of it is written.
     pub extent: Option<u64>,
 }
@@ -162,6 +164,7 @@ impl Entry {
             }
             Ok(Body::Reset(first_kept)) => first_kept.iter().cloned().collect(),
             Ok(Body::Edit(it)) => vec![it.target.clone()],
+            Ok(Body::Message(it)) => it.twin.iter().map(|twin| twin.0.entry.clone()).collect(),
             _ => Vec::new(),
         }
     }

@@ -87,11 +87,20 @@ impl Pi {
                 })
             }
             "compaction" => {
-                let system = fields.raw("keptSystemEntryIds").map(serde_json::from_str::<Vec<_>>);
+                let listed = |name| -> Vec<_> {
+                    let ids = fields.raw(name).map(serde_json::from_str::<Vec<_>>);
+                    ids.into_iter().flatten().flatten().map(Kept::whole).collect()
+                };
+                let leading = listed("leadingEntryIds");
                 let checkpoint = fields.raw("systemMessage").filter(|it| it.starts_with('{'));
                 Body::Compaction(Compaction {
                     checkpoint: checkpoint.map(str::to_owned),
-                    system: system.into_iter().flatten().flatten().map(Kept::whole).collect(),
+                    system: if leading.is_empty() {
+                        listed("keptSystemEntryIds")
+                    } else {
+                        Vec::new()
+                    },
+                    leading,
                     first_kept: first_kept(),
                     ..Compaction::of(fields.text("summary").ok_or_else(|| lacks("summary"))?)?
                 })

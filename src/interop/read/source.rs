@@ -33,6 +33,11 @@ pub(in crate::interop) trait Source: Send + Sync {
         None
     }
 
+    /// The id of its session, where its first lines may have that of another.
+    fn session(&self) -> Option<&str> {
+        None
+    }
+
     /// Its header, if that is not among its records.
     fn header(&self) -> Option<Header> {
         None

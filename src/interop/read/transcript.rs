@@ -46,10 +46,11 @@ impl Transcript {
         let (mut rest, mut opening) = (source.records()?, VecDeque::new());
         let found =
             source.header().map_or_else(|| find_header(&mut rest, &mut opening), |it| Ok(Some(it)));
-        let Some(header) = found? else {
+        let Some(mut header) = found? else {
             let lines = opening.iter().filter_map(|it| it.bytes.as_deref().ok());
             return Err(foreign::refusal(lines).at(source.name()));
         };
+        header.id = source.session().map(str::to_owned).or(header.id);
         let mut out = Output::new(source.clone());
         let reader: Box<dyn Reader> = match header.format {
             Format::Pi(version) => Box::new(pi::Pi { version }),

@@ -19,6 +19,8 @@ use crate::interop::origin;
 /// `N` is what the caller remembers of an entry.
 pub(in crate::interop) struct Tree<N> {
     pub entries: u64,
+    /// The number of its last entry, plus that entry's extent. In a database that is its last row.
+    pub reach: u64,
     tip: Node<N>,
     root: Node<N>,
     last: Option<(String, Node<N>)>,
@@ -42,10 +44,12 @@ impl<N: Copy> Tree<N> {
     /// An error that cuts the reading short is left for the second pass to meet.
     pub fn survey(source: &Arc<dyn Source>, root: N) -> Result<Self> {
         let (mut named, mut last, mut entries) = (HashMap::new(), None, 0);
-        let mut has_leaves = false;
+        let (mut has_leaves, mut reach) = (false, 0);
         for line in Transcript::open(source)?.map_while(Result::ok) {
             let Line::Entry(entry) = line else { continue };
             has_leaves |= entry.is_leaf;
+            reach =
+                entry.number.saturating_add(entry.message().and_then(|it| it.extent).unwrap_or(0));
             named.extend(entry.names().into_iter().map(|name| (name, None)));
             if let Link::Entry(id) = entry.after
                 && last.as_ref() != Some(&id)
@@ -58,6 +62,7 @@ impl<N: Copy> Tree<N> {
         let root = Node { value: root, reset: 0 };
         Ok(Self {
             entries,
+            reach,
             tip: root,
             root,
             last: None,

@@ -279,3 +279,60 @@ fn usage_that_cannot_be_read_gives_a_warning() {
         "t.jsonl:1: messages[0].usage: no count of input",
     );
 }
+
+#[test]
+fn only_a_typed_input_takes_the_conversation_to_another_branch() {
+    let start = input("a", "") + &reply("b", "a") + &input("c", "b") + &reply("d", "c");
+    let aside = with(input("meta", "b"), json!({"isMeta": true}));
+    let lines = [
+        start.clone(),
+        aside.clone(),
+        line("system", "t", "d", json!({})),
+        with(input("team", ""), json!({"teamName": "x"})),
+    ];
+    assert_eq!(assert_grows_alike(&lines).context("s"), ["a", "b", "c", "d"]);
+    assert_eq!(
+        assert_grows_alike(&[start, aside, input("e", "meta")]).context("s"),
+        ["a", "b", "meta", "e"]
+    );
+}
+
+#[test]
+fn a_preserved_segment_leaves_out_what_was_abandoned_within_it() {
+    let lines = input("a", "")
+        + &reply("b", "a")
+        + &input("wrong", "b")
+        + &input("c", "b")
+        + &reply("d", "c");
+    let bench = Bench::new();
+    bench.load(
+        lines + &compaction("d", json!({"preservedSegment": {"headUuid": "a", "tailUuid": "d"}})),
+    );
+    assert_eq!(bench.context("s"), ["summary", "a", "b", "c", "d"]);
+}
+
+#[test]
+fn a_torn_call_costs_no_other_result() {
+    let (bench, mut lines) = (Bench::new(), parallel());
+    lines[5] = "{\"type\n".into();
+    lines.swap(7, 9);
+    lines.remove(8);
+    bench.load(lines.concat());
+    assert_eq!(bench.context("s"), ["ask", "Looking.", "one", "two", "three", "done"]);
+}
+
+#[test]
+fn a_resumed_session_is_its_own_under_any_name_and_pays_for_its_own_calls() {
+    let (bench, first) = (Bench::new(), input("a", "") + &reply("b", "a"));
+    let more = (input("c", "b") + &reply("d", "c")).replace(ID, "resumed");
+    bench.write("first.jsonl", &first);
+    bench.write("report.jsonl", first + &more);
+    bench.session(ID).append(&[user("A replay")]).unwrap();
+    assert_one(&bench.load_folder().warnings, "@imported");
+    assert_eq!(bench.load_folder().added, 0);
+    assert_eq!(bench.context(&format!("{ID}@imported")), ["a", "b"]);
+    assert_eq!(
+        (bench.context("resumed").len(), bench.session("resumed").usage().unwrap()[0].calls),
+        (4, 1)
+    );
+}

@@ -125,6 +125,9 @@ fn a_summary_that_codex_wrote_itself_follows_the_users_messages() {
         bench.load(start() + &turn("a", "A") + &turn("b", "B") + &line("compacted", payload));
         assert_eq!(bench.context("s"), ["a", "b", "S"]);
         assert_eq!(bench.session("s").compactions().unwrap()[0].summarised.len(), 1);
+        let copy = Bench::new();
+        copy.load(exported(&bench.session("s")));
+        assert_eq!(copy.context("s"), ["a", "b", "S"]);
     }
 }
 
@@ -198,4 +201,20 @@ fn the_files_of_2025_have_bare_items() {
     );
     assert_eq!(bench.load_folder().warnings, [""; 0]);
     assert_eq!(bench.context("old"), ["a"]);
+}
+
+#[test]
+fn a_compaction_does_not_restate_what_was_erased() {
+    let (bench, start) = (Bench::new(), start() + &turn("hunter2", "A"));
+    bench.load(&start);
+    bench.session("s").erase(&[turnstore::Revision(3)], "private").unwrap();
+    let mut changed = message("user", "hunter2");
+    changed["id"] = "new".into();
+    let whole =
+        start + &line("compacted", json!({"message": "", "replacement_history": [changed]}));
+    for added in [2, 0] {
+        let report = bench.load(&whole);
+        assert_eq!((report.added, report.warnings, report.failures), (added, vec![], vec![]));
+        assert_eq!(bench.context("s"), ["[erased]"]);
+    }
 }

@@ -97,3 +97,16 @@ fn a_transcript_of_unknown_entries_alone_gives_a_warning() {
     assert_eq!(Bench::new().load(known).warnings, [""; 0]);
     assert_eq!(Bench::new().load(unknown + &said("a", "u")).warnings, [""; 0]);
 }
+
+#[test]
+fn an_erased_edit_is_still_exported_as_one() {
+    let (bench, copy) = (Bench::new(), Bench::new());
+    bench.load(redacted());
+    bench.session("s").erase(&[Revision(5), Revision(6)], "private").unwrap();
+    copy.load(exported(&bench.session("s")));
+    assert_eq!(copy.context("s"), ["a", "[erased]"]);
+    assert_one(
+        &copy.load(exported(&bench.session("s")) + &edit("e", "00000006", "lost", None)).warnings,
+        "no entry is named",
+    );
+}

@@ -73,6 +73,8 @@ fn agent_id(session: Option<&str>, agent: &str) -> String {
 }
 
 pub(super) struct Claude {
+    /// Its id, unless it is a sub-agent's transcript.
+    session: Option<String>,
     is_sub_agent: bool,
     rounds: Rounds,
     open: Option<Response>,
@@ -96,7 +98,7 @@ impl Reader for Claude {
         let (fields, lineage) = (&line.fields, Lineage::of(&line.fields));
         let body = match fields.text("type").as_deref() {
             None => Err(lacks("type")),
-            Some("user" | "assistant") if self.rounds.is_repeat(&lineage) => Ok(line.opaque()),
+            Some("user" | "assistant") if self.rounds.is_repeat(&lineage) => return,
             Some("user" | "assistant") => match self.message(line, &lineage, out) {
                 Ok(()) => return,
                 Err(cause) => Err(cause),
@@ -124,7 +126,9 @@ impl Reader for Claude {
 impl Claude {
     pub fn new(header: &Header) -> Self {
         let (rounds, open, counted, boundary, title) = Default::default();
-        Self { is_sub_agent: header.parent.is_some(), rounds, open, counted, boundary, title }
+        let is_sub_agent = header.parent.is_some();
+        let session = header.id.clone().filter(|_| !is_sub_agent);
+        Self { session, is_sub_agent, rounds, open, counted, boundary, title }
     }
 
     /// `None` if it only repeats the title.
@@ -167,7 +171,7 @@ impl Claude {
             self.rounds.extend(lineage, &parsed, index);
             return Ok(());
         }
-        if self.rounds.joins(lineage, &parsed, line.fields.is_true("isMeta")) {
+        if self.rounds.join(lineage, &parsed, message.voice == Voice::Injected) {
             let entry =
                 Entry { id: lineage.uuid.clone(), ..line.entry(Ok(Body::Message(message))) };
             self.rounds.add(lineage, &parsed, out.push(entry));
@@ -178,13 +182,18 @@ impl Claude {
         if let Some(parent) = self.rounds.missing(lineage).filter(|_| !self.is_sub_agent) {
             out.warn(line.number, gap(parent));
         }
-        if let Some(Response { id, .. }) = &response {
-            let is_counted = id.as_ref().is_some_and(|id| !self.counted.insert(id.clone()));
-            (message.extent, message.is_copy) =
-                (Some(0), is_counted || line.fields.has(&["forkedFrom"]));
+        if let Some(response) = &response {
+            let is_counted =
+                response.id.as_ref().is_some_and(|id| !self.counted.insert(id.clone()));
+            let session = id(&line.fields, "sessionId");
+            let is_inherited = line.fields.has(&["forkedFrom"])
+                || session.zip(self.session.as_ref()).is_some_and(|(its, own)| its != *own);
+            (message.extent, message.is_copy) = (Some(0), is_counted || is_inherited);
         }
-        let (id, after) = (lineage.uuid.clone(), self.rounds.begin(lineage));
-        let entry = Entry { id, after, ..line.entry(Ok(Body::Message(message))) };
+        let may_branch = !line.fields.is_true("isMeta") && line.fields.text("teamName").is_none();
+        let (id, (after, moves_tip)) =
+            (lineage.uuid.clone(), self.rounds.begin(lineage, may_branch));
+        let entry = Entry { id, after, moves_tip, ..line.entry(Ok(Body::Message(message))) };
         let index = if response.is_some() { out.open(entry) } else { out.push(entry) };
         self.rounds.add(lineage, &parsed, index);
         self.open = response;

@@ -16,18 +16,20 @@ struct Share {
     numbers: Arc<HashSet<u64>>,
     /// Whose lines those are. With none, it is all the other lines.
     agent: Option<String>,
+    /// That of the file's last line. A resumed or forked session starts with copies of another's.
+    session: Option<String>,
 }
 
 /// The session, and then each of its sub-agents. A sub-agent's own file is one source too.
 pub(in crate::interop) fn split(file: Arc<dyn Source>) -> Result<Vec<Arc<dyn Source>>> {
     let mut agents = BTreeMap::<String, HashSet<u64>>::new();
-    let (mut owners, mut has_own) = (HashMap::<String, String>::new(), false);
+    let (mut owners, mut has_own, mut session) = (HashMap::<String, String>::new(), false, None);
     for record in file.records()?.map_while(Result::ok) {
         let json = record.bytes.as_deref().ok().and_then(|it| lines::text(it).ok());
         let line = json.and_then(|it| Fields::parse(it).ok()).unwrap_or_default();
         let Some(uuid) = id(&line, "uuid") else { continue };
         if !line.is_true("isSidechain") {
-            has_own = true;
+            (has_own, session) = (true, id(&line, "sessionId").or(session));
             continue;
         }
         // The oldest have no id, and are known by their first line.
@@ -36,14 +38,19 @@ pub(in crate::interop) fn split(file: Arc<dyn Source>) -> Result<Vec<Arc<dyn Sou
         agents.entry(agent.clone()).or_default().insert(record.number);
         owners.insert(uuid, agent);
     }
-    if agents.len() <= usize::from(!has_own) {
+    if !has_own {
         return Ok(vec![file]);
     }
     let all = agents.values().flatten().copied().collect();
     let shares =
         [(None, all)].into_iter().chain(agents.into_iter().map(|(id, its)| (Some(id), its)));
     let share = |(agent, numbers)| {
-        Arc::new(Share { file: file.clone(), numbers: Arc::new(numbers), agent }) as _
+        Arc::new(Share {
+            file: file.clone(),
+            numbers: Arc::new(numbers),
+            agent,
+            session: session.clone(),
+        }) as _
     };
     Ok(shares.map(share).collect())
 }
@@ -74,6 +81,10 @@ impl Source for Share {
 
     fn bytes(&self) -> u64 {
         if self.agent.is_some() { 0 } else { self.file.bytes() }
+    }
+
+    fn session(&self) -> Option<&str> {
+        self.session.as_deref().filter(|_| self.agent.is_none())
     }
 
     fn path(&self) -> Option<&Path> {

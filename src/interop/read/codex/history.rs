@@ -10,8 +10,9 @@ use crate::interop::origin;
 use crate::interop::read::entry::{Body, Compaction, Kept, Message};
 use crate::interop::read::items::{self, DIALECT};
 use crate::interop::read::output::{Output, Raw};
-use crate::message::{Parsed, Role};
+use crate::message::{Parsed, Role, build};
 use crate::policy::append::Voice;
+use crate::view::ERASED;
 
 /// Where a compaction lists nothing, Codex keeps this much of the user's newest messages.
 const KEPT_USER_BYTES: usize = 80_000;
@@ -22,6 +23,8 @@ pub(super) struct History {
     entries: Vec<u64>,
     /// The places in `entries` of each item's copies.
     places: HashMap<Hash, Vec<usize>>,
+    /// The place of the last message with each text. A compaction can restate one without its images.
+    texts: HashMap<Hash, usize>,
     turns: Vec<Turn>,
     /// The entry before the instructions that have come since the last other item.
     before_instructions: Option<u64>,
@@ -48,7 +51,10 @@ impl History {
         }
     }
 
-    pub fn add(&mut self, item: &str, entry: u64) {
+    pub fn add(&mut self, item: &str, parsed: &Parsed, entry: u64) {
+        if matches!(parsed.role, Role::User | Role::Assistant) && !parsed.text.is_empty() {
+            self.texts.insert(blake3::hash(parsed.text.as_bytes()), self.entries.len());
+        }
         self.places.entry(blake3::hash(item.as_bytes())).or_default().push(self.entries.len());
         self.entries.push(entry);
     }
@@ -102,6 +108,7 @@ impl History {
                 .and_then(|it| it.text("type"))
                 .is_some_and(|kind| !is_sent(&kind))
             {
+                out.push(line.entry(Ok(Body::Opaque(item.to_owned()))));
                 continue;
             }
             let Some(parsed) = items::parse(item, line, out) else { continue };
@@ -116,8 +123,12 @@ impl History {
             *uses += 1;
             let place = known.unwrap_or_else(|| {
                 let message = Message::one(DIALECT, item.to_owned(), line.time_ms);
-                let body = Body::Message(Message { voice: Voice::Restated, ..message });
-                self.add(item, out.push(line.entry(Ok(body))));
+                let twin = self.texts.get(&blake3::hash(parsed.text.as_bytes()));
+                let twin = twin.map(|it| {
+                    (self.kept(*it), build::placeholder(DIALECT, parsed.role, &[], ERASED))
+                });
+                let body = Body::Message(Message { voice: Voice::Restated, twin, ..message });
+                self.add(item, &parsed, out.push(line.entry(Ok(body))));
                 self.entries.len() - 1
             });
             (if it.summary.is_some() { &mut it.following } else { &mut it.leading })

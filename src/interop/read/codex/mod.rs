@@ -88,6 +88,12 @@ impl Reader for Codex {
                 (Some(_), Some(_)) => Ok(line.opaque()),
                 _ => Err(lacks("payload.type")),
             },
+            Some("compacted")
+                if !payload.has(&["message"])
+                    && payload.items("replacement_history").is_empty() =>
+            {
+                Err(lacks("payload.message"))
+            }
             Some("compacted") => {
                 self.end_turn(out);
                 return self.history.compact(line, &payload, out);
@@ -131,7 +137,7 @@ impl Codex {
         if let Some((response, index)) = out.response().filter(|_| goes_on) {
             response.items.append(&mut message.items);
             response.extent = response.extent.map(|it| it + 1);
-            return self.history.add(json, index);
+            return self.history.add(json, &parsed, index);
         }
         if is_injected(&parsed) {
             message.voice = Voice::Injected;
@@ -149,7 +155,7 @@ impl Codex {
         } else {
             out.push(line.entry(Ok(Body::Message(message))))
         };
-        self.history.add(json, index);
+        self.history.add(json, &parsed, index);
     }
 
     fn event(&mut self, line: &Raw<'_>, event: &Fields<'_>, out: &mut Output) {
