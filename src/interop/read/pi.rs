@@ -13,8 +13,7 @@ use crate::message::Dialect;
 /// The fields that place an entry in its transcript.
 pub(in crate::interop) const PLACING: [&str; 5] =
     ["type", "id", "parentId", "timestamp", "appendMode"];
-pub(super) const BOOKKEEPING: &str =
-    "model_change thinking_level_change custom label session_info leaf branch_summary context_edit";
+pub(super) const BOOKKEEPING: &str = "model_change thinking_level_change custom label session_info leaf branch_summary context_edit usage";
 /// How many of a line's braces are tried as the start of the header.
 const HEADER_STARTS: usize = 16;
 

@@ -29,7 +29,12 @@ fn each_transcript_and_its_export_give_openclaws_context() {
     assert!(!files.is_empty());
     for file in files {
         let name = file.file_stem().unwrap().to_str().unwrap();
-        let (expected, copy) = (read(&format!("expected/{name}.json")), format!("{name} again"));
+        let (mut expected, copy) =
+            (read(&format!("expected/{name}.json")), format!("{name} again"));
+        // OpenClaw does not know `context_edit`. pi leaves out the reply that it names, and so do we.
+        if name == "pi-v3-pi-only-entries" {
+            expected["context"].as_array_mut().unwrap().remove(4);
+        }
         bench.import(&file, Some(name));
         assert_context(&bench, name, &expected);
         assert_eq!(bench.import(&file, Some(name)).added, 0);
