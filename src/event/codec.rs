@@ -4,7 +4,7 @@ use bincode::Options;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::content::{Packed, Part};
+use super::content::{self, Packed, Part};
 use super::session::ForkPoint;
 use super::{Event, Hash, kinds};
 use crate::error::{Error, Result};
@@ -65,7 +65,17 @@ impl<'a> Record<'a> {
         hasher.finalize().into()
     }
 
-    pub(crate) fn into_payload(self, body: Vec<u8>) -> Payload {
+    /// The event without the parts that `erases` picks by index.
+    pub(crate) fn without(self, body: &[u8], erases: impl Fn(usize) -> bool) -> Result<Payload> {
+        let left = content::erase(&self.parts, body, erases)?;
+        Ok(self.with_content(left))
+    }
+
+    pub(crate) fn with_content(self, Packed { parts, body }: Packed) -> Payload {
+        Self { parts, ..self }.into_payload(body)
+    }
+
+    fn into_payload(self, body: Vec<u8>) -> Payload {
         let mut record = Vec::with_capacity(40 + 40 * self.parts.len() + self.facts.len());
         record.extend_from_slice(&self.chain);
         varint::put(&mut record, self.parts.len() as u64);

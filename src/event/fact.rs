@@ -33,6 +33,15 @@ impl Fact {
         }
     }
 
+    /// A compaction of the public context, or of a flush's view.
+    pub(crate) fn compacted(&self) -> Option<&Compacted> {
+        match self {
+            Self::Public(PublicFact::Compacted(it))
+            | Self::Private(_, PrivateFact::Compacted(it)) => Some(it),
+            _ => None,
+        }
+    }
+
     pub(crate) fn forked(&self) -> Option<&Forked> {
         if let Self::Public(PublicFact::Forked(it)) = self { Some(it) } else { None }
     }

@@ -8,7 +8,7 @@ use super::decision::Decision;
 use super::settings::Settings;
 use crate::error::{Error, Result};
 use crate::event::Event;
-use crate::event::fact::{Erasure, Fact, PrivateFact, PublicFact};
+use crate::event::fact::{Compacted, Erasure, Fact, PrivateFact, PublicFact};
 use crate::event::flush::{Briefing, FlushOutcome, MemoryFile};
 use crate::event::snapshot::{Item, PartRef, Snapshot, SummaryKind};
 use crate::ids::{FlushId, Revision};
@@ -49,15 +49,6 @@ pub struct MemoryFileName {
 impl MemoryFileName {
     pub(crate) fn of(file: &MemoryFile) -> Self {
         Self { workspace: file.workspace.clone(), path: file.path() }
-    }
-}
-
-fn compacted(fact: &Fact) -> Option<&Snapshot> {
-    match fact {
-        Fact::Public(PublicFact::Compacted(it)) | Fact::Private(_, PrivateFact::Compacted(it)) => {
-            Some(&it.snapshot)
-        }
-        _ => None,
     }
 }
 
@@ -109,7 +100,7 @@ pub(crate) fn decide<'a>(
         {
             parts.extend(it.replacement.map(|trim| trim.piece.part));
         }
-        let Some(snapshot) = compacted(&event.fact) else { continue };
+        let Some(Compacted { snapshot, .. }) = event.fact.compacted() else { continue };
         for item in &snapshot.items {
             match item {
                 // A trim quotes its message and stands in for it, so it goes with it.
@@ -164,8 +155,12 @@ pub(crate) fn named(history: &dyn History, erasure: &Erasure) -> Result<Vec<Revi
             }
             Item::Messages(..) => None,
         };
-        let mut parts =
-            compacted(&event.fact).into_iter().flat_map(|it| &it.items).filter_map(is_sought);
+        let mut parts = event
+            .fact
+            .compacted()
+            .into_iter()
+            .flat_map(|it| &it.snapshot.items)
+            .filter_map(is_sought);
         all.extend(
             parts.any(|it| it.revision == revision && erasure.covers(it)).then_some(revision),
         );
@@ -259,7 +254,7 @@ pub(crate) fn copies(
 /// The summaries and trims that the event at `revision` wrote, and did not just carry over. A list of
 /// names is left out, since it is erased with what it came from.
 fn written(fact: &Fact, revision: Revision) -> impl Iterator<Item = &Item> {
-    let items = compacted(fact).into_iter().flat_map(|snapshot| &snapshot.items);
+    let items = fact.compacted().into_iter().flat_map(|it| &it.snapshot.items);
     items.filter(move |item| match item {
         Item::Summary(it) => it.piece.part.revision == revision && it.replaces_messages(),
         Item::Trimmed(_, it) => it.piece.part.revision == revision,

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::{Content, ERASED, time};
 use crate::error::Result;
 use crate::event::Event;
-use crate::event::fact::{Compacted, CompactionTrigger, Fact, PrivateFact, PublicFact};
+use crate::event::fact::{Compacted, CompactionTrigger, Fact, PrivateFact};
 use crate::event::flush::{
     EndedBy, FlushBegan, FlushOutcome, FlushPhase, FlushSkip, FlushTrigger, MemoryFile,
 };
@@ -136,12 +136,7 @@ pub struct Compaction {
 
 impl Compaction {
     pub(crate) fn of(event: &Event) -> Option<Self> {
-        let (Fact::Public(PublicFact::Compacted(it))
-        | Fact::Private(_, PrivateFact::Compacted(it))) = &event.fact
-        else {
-            return None;
-        };
-        let Compacted { planned, snapshot, .. } = &**it;
+        let it @ Compacted { planned, snapshot, .. } = event.fact.compacted()?;
         let revision = event.common.revision;
         let (mut trimmed, mut emptied, mut summarised) = (Vec::new(), Vec::new(), Vec::new());
         for item in &snapshot.items {

@@ -20,7 +20,6 @@ use super::verify::{describe, torn_tail, unexplained, verify_log};
 use super::walk::Step;
 use crate::error::{Error, ErrorCode, Result};
 use crate::event::codec::{self, Record};
-use crate::event::content;
 use crate::ids::Sequence;
 use crate::log::disk::Disk;
 use crate::log::frame::{Frame, Payload};
@@ -147,6 +146,5 @@ fn payload(frame: &Frame, body: &[u8], overdue: &Doomed) -> Result<Payload> {
     if overdue.sessions.contains(&event.common.session) {
         return Ok(Payload::filler(1));
     }
-    let left = content::erase(&record.parts, body, |index| overdue.covers(&event, index))?;
-    Ok(Record { parts: left.parts, ..record }.into_payload(left.body))
+    record.without(body, |index| overdue.covers(&event, index))
 }

@@ -12,9 +12,9 @@ use turnstore::protocol::At;
 
 use crate::failure::{Failure, Outcome};
 use crate::global::Global;
-use crate::output::{Output, count, harmless, shell_word, warn};
+use crate::output::{Output, count, harmless, warn};
 use crate::recovery::bars;
-use crate::sessions::Filter;
+use crate::sessions::{Filter, warn_of_more};
 use crate::views::Target;
 
 const OWNER_ONLY: u32 = 0o600;
@@ -80,9 +80,7 @@ impl Reporting {
                     Err(error) => failures.push(error.into()),
                 }
             }
-            if let Some(next) = listed.next {
-                warn(format_args!("there are more; go on with --after {}", shell_word(&next)));
-            }
+            warn_of_more(listed.next.as_deref());
             let (pages, index) =
                 (written.len().saturating_sub(1) as u64, folder.join("index.html"));
             let (pages, index) =

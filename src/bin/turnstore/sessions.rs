@@ -81,9 +81,7 @@ impl Command {
                 let page = global.reader()?.list(&filter.into())?;
                 tables::sessions(out, &page.sessions)?;
                 out.flush()?;
-                if let Some(next) = page.next {
-                    warn(format_args!("there are more; go on with --after {}", shell_word(&next)));
-                }
+                warn_of_more(page.next.as_deref());
                 Ok(())
             }
             Self::Branches(target) => branches(out, &target.view(global)?),
@@ -93,6 +91,13 @@ impl Command {
                 usage(out, &target.view(global)?.usage()?)
             }
         }
+    }
+}
+
+/// `next` is where a list that `--limit` has cut short goes on.
+pub fn warn_of_more(next: Option<&str>) {
+    if let Some(next) = next {
+        warn(format_args!("there are more; go on with --after {}", shell_word(next)));
     }
 }
 

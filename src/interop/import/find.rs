@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Show, Step, walk};
 use crate::error::{Error, ErrorCode, Result};
-use crate::interop::read::entry::Format;
+use crate::interop::read::entry::{Format, Header};
 use crate::interop::read::row::{self, Row};
 use crate::interop::read::source::Source;
 use crate::interop::read::titles::Titles;
@@ -164,8 +164,10 @@ impl<'a> Finder<'a> {
     }
 
     fn jsonl(&mut self, source: Arc<dyn Source>, name: String) -> Result<()> {
-        if Transcript::open(&source)?.header.format != Format::ClaudeCode {
-            return self.transcript(source, name);
+        let header = Transcript::open(&source)?.header;
+        if header.format != Format::ClaudeCode {
+            self.candidate(source, header, name);
+            return Ok(());
         }
         let first = self.candidates.len();
         claude::sidechains::split(source)?
@@ -227,6 +229,11 @@ impl<'a> Finder<'a> {
 
     fn transcript(&mut self, source: Arc<dyn Source>, name: String) -> Result<()> {
         let header = Transcript::open(&source)?.header;
+        self.candidate(source, header, name);
+        Ok(())
+    }
+
+    fn candidate(&mut self, source: Arc<dyn Source>, header: Header, name: String) {
         let (is_openclaws, is_exported) =
             (matches!(header.format, Format::Pi(_)), header.key.is_some());
         let mut warn = |warning: Error| (self.show)(Step::Warning(&warning));
@@ -246,7 +253,6 @@ impl<'a> Finder<'a> {
             parent: header.parent,
         };
         self.candidates.push(Candidate { found, name, is_exported });
-        Ok(())
     }
 
     /// A key's earlier transcripts come before its current one, and a parent before its sub-agents.

@@ -68,11 +68,12 @@ impl<'a> Recogniser<'a> {
         let (Some(written), Some(earlier)) = (self.next()?, &self.earlier) else {
             return self.home.closed_by.map_or(Ok(Recognised::New), closed);
         };
-        let differs = format!("it is not what came into {key:?} at revision {}", written.revision);
+        let revision = written.revision;
+        let differs = || format!("it is not what came into {key:?} at revision {revision}");
         let kept = |written, why| {
             Ok(Recognised::Differs(
                 written,
-                Error::bad_request(format!("{differs}, which is kept{why}")),
+                Error::bad_request(format!("{}, which is kept{why}", differs())),
             ))
         };
         match (written.likeness(entry, body), self.format) {
@@ -94,11 +95,12 @@ impl<'a> Recogniser<'a> {
                     .any_from(&written, |it, source| it.is_erased && is_still_there(source))?
                 {
                     return refuse(format!(
-                        "{differs}, and adding it could bring back what was erased"
+                        "{}, and adding it could bring back what was erased",
+                        differs()
                     ));
                 }
             }
-            (Likeness::Other, _) => return refuse(format!("{differs}, so nothing is added")),
+            (Likeness::Other, _) => return refuse(format!("{}, so nothing is added", differs())),
             (Likeness::Shrunk, _) => {
                 self.is_behind = true;
                 return Ok(Recognised::Behind);

@@ -10,7 +10,6 @@ use super::Commands;
 use super::shares::Shares;
 use crate::error::{Error, Result};
 use crate::event::Event;
-use crate::event::fact::{Fact, PrivateFact, PublicFact};
 use crate::ids::{Revision, Sequence, SessionId, SessionKey};
 use crate::policy::erasure::{self, Taken};
 use crate::policy::flush::check_text;
@@ -96,6 +95,30 @@ impl Seeker {
         self.hits.unwrap_or_default().into_values().collect()
     }
 
+    /// Reads the events that are named, to list them or to seek their copies.
+    fn read_named(&mut self, stored: &StoredSession<'_>, what: &Erase) -> Result<()> {
+        let mut originals = Originals::default();
+        for revision in &what.revisions {
+            let Some(event) = stored.event(*revision)? else { continue };
+            let record = record(stored, event)?;
+            if let Some(hits) = &mut self.hits {
+                hits.extend(Hit::opening(&record).map(|hit| (record.sequence, hit)));
+            }
+            if what.copies {
+                let is_blank =
+                    record.message.is_none() && record.content.iter().all(Option::is_none);
+                if is_blank && !record.content.is_empty() {
+                    self.blank.get_or_insert(*revision);
+                }
+                originals.add(record);
+            }
+        }
+        if what.copies {
+            self.sought = Some(Sought::Copies(originals.into()));
+        }
+        Ok(())
+    }
+
     /// Reads what it has not yet, from `first` on. Returns whether it found anything.
     fn read(&mut self, stored: &StoredSession<'_>, first: Revision) -> Result<bool> {
         let (Some(sought), SessionState { id, key, revision: last, .. }) =
@@ -112,22 +135,19 @@ impl Seeker {
             }
             let Some(event) = stored.uncached(|| stored.event(revision))? else { continue };
             // Its other summaries stay, since the context may have no other account of their time.
-            let goes_in_parts = matches!(
-                event.fact,
-                Fact::Public(PublicFact::Compacted(_))
-                    | Fact::Private(_, PrivateFact::Compacted(_))
-            );
+            let goes_in_parts = event.fact.compacted().is_some();
             let record = stored.uncached(|| record(stored, event))?;
-            let Some((hit, parts)) = sought.find(&record) else { continue };
+            let Some(hit) = sought.hit(&record) else { continue };
             let taken =
                 &mut self.found.entry(*id).or_insert_with(|| (key.clone(), BTreeSet::new())).1;
             match goes_in_parts {
-                true => taken.extend(parts.into_iter().map(|index| (revision, Some(index)))),
+                true => taken
+                    .extend(sought.parts(&record).into_iter().map(|index| (revision, Some(index)))),
                 false => taken.extend([(revision, None)]),
             }
-            self.hits
-                .iter_mut()
-                .for_each(|hits| _ = hits.entry(record.sequence).or_insert(hit.clone()));
+            if let Some(hits) = &mut self.hits {
+                hits.entry(record.sequence).or_insert(hit);
+            }
             is_found = true;
         }
         self.read_to.insert(*id, *last);
@@ -158,25 +178,8 @@ impl Commands {
         }
         match key {
             Some(key) if what.seeks() || reason.is_none() => {
-                let (stored, mut originals) = (self.read(key)?, Originals::default());
-                for revision in &what.revisions {
-                    let Some(event) = stored.event(*revision)? else { continue };
-                    let record = record(&stored, event)?;
-                    let is_blank =
-                        record.message.is_none() && record.content.iter().all(Option::is_none);
-                    if let Some(hits) = &mut seeker.hits {
-                        hits.extend(Hit::opening(&record).map(|hit| (record.sequence, hit)));
-                    }
-                    if what.copies {
-                        seeker.blank = seeker
-                            .blank
-                            .or((is_blank && !record.content.is_empty()).then_some(*revision));
-                        originals.add(&record);
-                    }
-                }
-                if what.copies {
-                    seeker.sought = Some(Sought::Copies(originals.into()));
-                }
+                let stored = self.read(key)?;
+                seeker.read_named(&stored, what)?;
                 seeker.read(&stored, Revision(1))?;
             }
             Some(_) => {}

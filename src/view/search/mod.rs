@@ -93,16 +93,18 @@ impl Needle {
 }
 
 impl Originals {
-    pub(crate) fn add(&mut self, event: &EventRecord) {
+    pub(crate) fn add(&mut self, mut event: EventRecord) {
         self.first = Some(self.first.map_or(event.sequence, |it| it.min(event.sequence)));
+        let whole = parsed(&event).map(|it| it.text).or_else(|| event.content.first()?.clone());
+        let whole = whole.unwrap_or_default();
         // What another program kept beside a message only repeats it, among much that is routine.
-        let content = event.content.iter().filter(|_| event.message.is_none()).cloned().collect();
-        texts::find::<()>(&EventRecord { content, ..event.clone() }, &mut |text| {
+        if event.message.is_some() {
+            event.content.clear();
+        }
+        texts::find::<()>(&event, &mut |text| {
             self.quotes.add(text);
             None
         });
-        let whole = parsed(event).map(|it| it.text).or_else(|| event.content.first()?.clone());
-        let whole = whole.unwrap_or_default();
         self.quotes.add_if_short(&whole);
         self.wholes.extend(words(&whole).nth(RUN - 1).and_then(|_| Needle::new(whole.trim()).ok()));
     }
@@ -120,14 +122,21 @@ impl Originals {
 }
 
 impl Sought {
-    /// A hit for the event, and the parts that hold what is sought.
-    pub(crate) fn find(&mut self, event: &EventRecord) -> Option<(Hit, Vec<usize>)> {
-        let mut test = |text: &str| match self {
+    fn excerpt(&mut self, event: &EventRecord, text: &str) -> Option<Excerpt> {
+        match self {
             Self::Text(needle) => needle.excerpt(text),
             Self::Copies(originals) => originals.excerpt(event, text),
-        };
-        let hit = Hit::of(event, texts::find(event, &mut test)?)?;
+        }
+    }
+
+    pub(crate) fn hit(&mut self, event: &EventRecord) -> Option<Hit> {
+        Hit::of(event, texts::find(event, &mut |text| self.excerpt(event, text))?)
+    }
+
+    /// The parts of the event that hold what is sought.
+    pub(crate) fn parts(&mut self, event: &EventRecord) -> Vec<usize> {
+        let mut test = |text: &str| self.excerpt(event, text);
         let holds = |index: &usize| texts::in_part(event, *index, &mut test).is_some();
-        Some((hit, (0..event.content.len()).filter(holds).collect()))
+        (0..event.content.len()).filter(holds).collect()
     }
 }

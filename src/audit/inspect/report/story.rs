@@ -68,7 +68,6 @@ struct Hindsight<'a> {
     flushes: HashMap<FlushId, Flush>,
     /// The last revision that comes from the source of a fork, or 0.
     inherited: Revision,
-    private: bool,
 }
 
 impl Story {
@@ -91,7 +90,6 @@ impl Story {
             weights: Weights::of(&all),
             flushes: flushes.into_iter().map(|flush| (flush.flush, flush)).collect(),
             inherited: stored.state.inherited(),
-            private,
         };
         let mut story = Self {
             chapters: Vec::new(),
@@ -121,7 +119,7 @@ impl Story {
                         story.begin(event, flush, private);
                     }
                     // Without this, the content of a flush is not even read.
-                    if known.private {
+                    if private {
                         story.private(event, *id, fact, &parts()?, &known);
                     }
                     story.state.apply(event);

@@ -15,7 +15,6 @@ use super::publisher::warn_of;
 use super::reserve::Reserve;
 use crate::error::Result;
 use crate::event::codec::{self, Record};
-use crate::event::content;
 use crate::event::fact::{Erasure, StoreFact};
 use crate::event::snapshot::PartRef;
 use crate::ids::{Revision, Sequence, SessionId};
@@ -196,9 +195,7 @@ impl Editor for Doomed<'_> {
 
     fn edit(&self, frame: &Frame, body: &[u8]) -> Result<Payload> {
         let (record, is_doomed) = (Record::of(frame)?, self.parts(frame));
-        let is_doomed = |index| is_doomed.as_ref().is_some_and(|it| it(index));
-        let left = content::erase(&record.parts, body, is_doomed)?;
-        Ok(Record { parts: left.parts, ..record }.into_payload(left.body))
+        record.without(body, |index| is_doomed.as_ref().is_some_and(|it| it(index)))
     }
 
     /// Only erasures share a commit across sessions. A copy is durable whole, so they need not.

@@ -83,7 +83,7 @@ async fn erase(
             None => content::erase_all(&record.parts),
         };
         if left.parts != record.parts {
-            let payload = Record { parts: left.parts, ..record }.into_payload(left.body);
+            let payload = record.with_content(left);
             sequences.push(int(frame.stamp.sequence.0));
             heads.push(payload.head(frame.stamp));
             bodies.push(payload.body);
