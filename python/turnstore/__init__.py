@@ -1,7 +1,9 @@
 """An event-sourced session store for LLM agent runtimes.
 
-`Store` opens a folder or reaches `turnstore serve`, and a `Housekeeper` keeps a session within its
-model's window. `turnstore.errors` has the exceptions, and `turnstore.types` the results.
+Open a `Store`, take a `Session` from it, and append messages. A `Housekeeper` keeps a session
+within its model's context window.
+
+`turnstore.errors` has the exceptions, and `turnstore.types` describes the results.
 `turnstore.openai_agents` is for the OpenAI Agents SDK, and `turnstore.langchain` for LangChain.
 """
 

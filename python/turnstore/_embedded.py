@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from . import _native, _wire
-from ._remote import is_database
+from ._location import shown
 from .errors import BadSettings, MustReopen, _from_reply
 from .types import TokenCounter
 
@@ -24,11 +24,6 @@ class Place(NamedTuple):
 
     def __repr__(self) -> str:
         return shown(self.location)
-
-
-def shown(location: str) -> str:
-    """Without the password of a database."""
-    return _native.without_password(location) if is_database(location) else location
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The drivers of `housekeep`. They call the model, and know when to stop waiting for it."""
+"""The housekeepers. The store decides each step of `housekeep`, and they call the model for it."""
 
 from __future__ import annotations
 
@@ -30,7 +30,9 @@ _RECOVERIES = 3
 def check_tokens(least: int, **counts: int | None) -> None:
     for name, tokens in counts.items():
         if tokens is not None and (not isinstance(tokens, int) or tokens < least):
-            raise BadSettings(f"{name}: {tokens!r} is not a number of tokens")
+            raise BadSettings(
+                f"{name}: {tokens!r} is not a whole number of tokens, {least} or more"
+            )
 
 
 class _Base(Generic[Returned]):
@@ -50,15 +52,25 @@ class _Base(Generic[Returned]):
         tools: Sequence[str] | None = None,
         **circumstances: Unpack[Circumstances],
     ) -> None:
-        """`window` is the context window of the conversation's model, in tokens.
+        """Makes a housekeeper for a model whose context window is `window` tokens.
 
-        `model` is given each `call_model` step, and returns the provider's response, its messages,
-        its text, or an `Answer`. With no `model`, notes and summaries are chosen by rule.
-        `model_name` is for the record, and `model_dialect` is its dialect if not the session's.
-        `named_models` are such functions for the models that the settings name. `run_tool` is given
-        each `run_tool` step of a `plan` with tools of its own, and returns the result's text.
+        - `model`: a function that calls your model to write notes and summaries. It gets a
+          `types.CallModel` step, and returns the provider's response, a message, a list of
+          messages, a text or an `Answer`. It must not run the model's tool calls. With no function,
+          notes and summaries are extracted from the text, without a model.
+        - `model_name`: the name under which that model's notes, summaries and usage are recorded.
+        - `model_dialect`: that model's dialect, if it differs from the session's.
+        - `named_models`: such functions for the models that the settings name. A flush fails if its
+          model is missing here, and a summary falls back to `model`.
+        - `run_tool`: a function that runs a tool of a memory provider's `plan`. It gets a
+          `types.RunTool` step, and returns the text of the result.
+        - `flush_window`, `summary_window`: the context windows of the models that run flushes and
+          write summaries, in tokens. Both default to `window`.
+        - `workspace`: the name of the store's workspace that holds the memory files.
+        - `share_cache`: run flushes with the conversation's own system prompt and tools, so that
+          the provider's prompt cache stays valid. `tools` lists the names of those tools.
 
-        The other options are those of `Session.housekeep`.
+        `types.Circumstances` describes the remaining options.
         """
         if unknown := circumstances.keys() - Circumstances.__optional_keys__:
             raise BadSettings(f"{min(unknown)}: a housekeeper has no such option")
@@ -91,7 +103,7 @@ class _Base(Generic[Returned]):
         return Run(session, {**self._fields, "when": when, **fields})
 
     def _named_in(self, step: CallModel | RunTool) -> str | None:
-        """The name of the step's own model, if that is the one that is called."""
+        """The name of the model that the step asks for, if this housekeeper has that model."""
         name = step.get("model") if step["step"] == "call_model" else None
         return name if name in self._named else None
 
@@ -105,7 +117,7 @@ class _Base(Generic[Returned]):
         may_be_own = name is None or step["purpose"] == "summary"
         model = self._named.get(name or "", self._model if may_be_own else None)
         if model is None:
-            raise BadSettings(f"the flush's model is {name!r}, which is not in named_models")
+            raise BadSettings(f"the flush needs the model {name!r}, which is not in named_models")
         return model(step)
 
 
@@ -117,16 +129,18 @@ def _refusal(session: Session, error: Exception) -> Refusal:
 
 
 class Housekeeper(_Base[object]):
-    """Runs flushes and compactions when they are due. One serves any sessions, on any threads.
+    """Keeps sessions within a model's context window, by flushing and compacting when needed.
 
-    A flush's calls run on a thread of their own, so that its deadline or a user's message can end
-    the wait. A `KeyboardInterrupt` interrupts the flush, and is then raised.
+    Sessions and threads can share one housekeeper. It makes a flush's model calls on another
+    thread, so that it can stop waiting when the deadline passes or the user sends a message. A
+    `KeyboardInterrupt` ends an open flush as interrupted, and is then raised.
     """
 
     def call(self, session: Session, send: Callable[[list[Any]], T]) -> T:
-        """Returns `send(messages)`, which is your own model call, for a context that fits.
+        """Calls `send(messages)` with a context that fits, and returns what `send` returns.
 
-        If the provider refuses it as too long, this frees room and calls `send` again.
+        `send` is your own model call. If it raises because the provider refused the context as too
+        long, this frees room and calls it again, up to 3 times. The reply is not appended.
         """
         done = self.before_model_call(session)
         for _ in range(_RECOVERIES):
@@ -139,29 +153,37 @@ class Housekeeper(_Base[object]):
         return send(done["messages"])
 
     def before_model_call(self, session: Session) -> Done:
-        """Flushes and compacts if a compaction is due. Send the result's `messages`.
+        """Flushes and compacts if a compaction is due. The result's `messages` are the context.
 
-        A failed flush is no error. A failed summary raises `ModelFailed`, and changes nothing.
+        A failed flush is logged as a warning, and the compaction goes ahead. A failed summary
+        raises `ModelFailed`, and leaves the context as it was.
         """
         return self._keep(session, "before_call")
 
     def after_reply(self, session: Session) -> Flush | None:
-        """Runs a flush if one is due. Call it once the user has the turn's final reply."""
+        """Runs a flush if one is due, and returns its record, or `None` if none ran.
+
+        Call it once the user has the turn's final reply.
+        """
         return self._keep(session, "after_reply").get("flushed")
 
     def after_overflow(self, session: Session, tokens: int | None = None) -> Done:
-        """Frees room after the provider has refused the context, and perhaps counted `tokens`.
+        """Frees room after the provider has refused the context as too long.
 
-        It raises `ContextOverflow` once there is nothing left to free.
+        `tokens` is the provider's count, if its error gives one. Send the result's `messages` to
+        the model. This raises `ContextOverflow` once there is nothing left to free.
         """
         return self._keep(session, "overflow", tokens=tokens)
 
     def compact_now(self, session: Session) -> Done:
-        """Flushes unless the cycle has had its flush, and compacts, whether or not that is due."""
+        """Compacts now, due or not. It flushes first, unless this cycle has had its flush."""
         return self._keep(session, "manual")
 
     def flush_now(self, session: Session) -> Flush | None:
-        """Runs this cycle's flush unless it has had one, as ahead of a reset."""
+        """Flushes now, due or not, unless this cycle has had its flush. Use it before a reset.
+
+        Returns the record of the flush, or `None` if none ran.
+        """
         return self._keep(session, "before_reset").get("flushed")
 
     def _keep(self, session: Session, when: Occasion, **fields: object) -> Done:
@@ -194,13 +216,14 @@ class Housekeeper(_Base[object]):
 
 
 class AsyncHousekeeper(_Base[Awaitable[object]]):
-    """A `Housekeeper` for asyncio, whose functions are awaited. It never blocks the event loop.
+    """A `Housekeeper` for asyncio, with the same options. It never blocks the event loop.
 
-    Cancelling one of its calls cancels the model's call, and interrupts an open flush.
+    The functions that you give it must be asynchronous. Cancelling one of its methods cancels the
+    model call, and ends an open flush as interrupted.
     """
 
     async def call(self, session: Session, send: Callable[[list[Any]], Awaitable[T]]) -> T:
-        """As `Housekeeper.call`."""
+        """Awaits `send(messages)` with a context that fits. See `Housekeeper.call`."""
         done = await self.before_model_call(session)
         for _ in range(_RECOVERIES):
             try:
@@ -212,23 +235,26 @@ class AsyncHousekeeper(_Base[Awaitable[object]]):
         return await send(done["messages"])
 
     async def before_model_call(self, session: Session) -> Done:
-        """As `Housekeeper.before_model_call`."""
+        """Flushes and compacts if a compaction is due. See `Housekeeper.before_model_call`."""
         return await self._keep(session, "before_call")
 
     async def after_reply(self, session: Session) -> Flush | None:
-        """As `Housekeeper.after_reply`. It may run as a task, until the user's next message."""
+        """Runs a flush if one is due. See `Housekeeper.after_reply`.
+
+        You can run it as a background task. The user's next message interrupts the flush.
+        """
         return (await self._keep(session, "after_reply")).get("flushed")
 
     async def after_overflow(self, session: Session, tokens: int | None = None) -> Done:
-        """As `Housekeeper.after_overflow`."""
+        """Frees room after a context was refused as too long. See `Housekeeper.after_overflow`."""
         return await self._keep(session, "overflow", tokens=tokens)
 
     async def compact_now(self, session: Session) -> Done:
-        """As `Housekeeper.compact_now`."""
+        """Flushes and compacts now, due or not. See `Housekeeper.compact_now`."""
         return await self._keep(session, "manual")
 
     async def flush_now(self, session: Session) -> Flush | None:
-        """As `Housekeeper.flush_now`."""
+        """Flushes now, unless this cycle has had its flush. See `Housekeeper.flush_now`."""
         return (await self._keep(session, "before_reset")).get("flushed")
 
     async def _keep(self, session: Session, when: Occasion, **fields: object) -> Done:

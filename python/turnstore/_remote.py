@@ -25,18 +25,6 @@ _LONGEST_PAUSE_SECONDS = 2.0
 _VISIBLE_ASCII = re.compile(r"[!-~]+")
 
 
-def is_url(location: object) -> bool:
-    """Whether it names a server, and neither a folder nor a database."""
-    if not isinstance(location, str) or is_database(location):
-        return False
-    return re.match(r"[A-Za-z][\w+.-]*://", location) is not None
-
-
-def is_database(location: str | os.PathLike[str]) -> bool:
-    # A folder's name need not be Unicode.
-    return _native.is_database(os.fsencode(location).decode(errors="replace"))
-
-
 def _host(url: str) -> str:
     try:
         parts = urlsplit(url)
@@ -58,7 +46,7 @@ def _is_loopback(host: str) -> bool:
 
 
 def _tokens(given: str | None) -> list[str]:
-    """The least powerful first."""
+    """The tokens to try, with the runtime's before the administrator's."""
     names = ("TURNSTORE_TOKEN", "TURNSTORE_ADMIN_TOKEN")
     found = {"token": given} if given is not None else {it: os.getenv(it, "") for it in names}
     # As the server does, since a file of secrets leaves a line ending.

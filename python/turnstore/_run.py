@@ -15,8 +15,12 @@ _ERROR_CHARACTERS = 2000
 
 @dataclass(frozen=True)
 class Answer:
-    """What a model function returns when its messages do not show their usage, or that they ran
-    into the token limit."""
+    """A model's reply, with the facts that its messages do not show.
+
+    A housekeeper's model function may return one. `messages` is the reply, in any form that the
+    function could return by itself. `usage` is the provider's usage object, and `cut_off` says that
+    the reply ran into its token limit.
+    """
 
     messages: object
     usage: Given | None = None
@@ -24,7 +28,7 @@ class Answer:
 
 
 class Run:
-    """Every method blocks on the store."""
+    """Sends the requests of one run, and keeps its ticket. Every method blocks on the store."""
 
     def __init__(self, session: Session, fields: Mapping[str, Any]) -> None:
         self._session = session._unguarded().keyed(uuid.uuid4().hex)
@@ -48,7 +52,7 @@ class Run:
                 raise error from result
         answer = result if isinstance(result, Answer) else Answer(result)
         if answer.messages is None:
-            raise BadRequest("a housekeeper's function returned None, in place of its answer")
+            raise BadRequest("the housekeeper's model or run_tool returned None, and not an answer")
         said = {"answer": answer.messages, "usage": answer.usage, "cut_off": answer.cut_off}
         return self._send({"ticket": self._ticket, **said, **({"model": model} if model else {})})
 

@@ -1,4 +1,4 @@
-"""A store, in this process or behind a URL."""
+"""`Store`: a handle on a store in a folder, in PostgreSQL or behind a server."""
 
 from __future__ import annotations
 
@@ -9,8 +9,9 @@ from datetime import timedelta
 from math import ceil
 from typing import TYPE_CHECKING, Any, Literal, cast
 
-from ._embedded import Embedded, Options, Place, shown
-from ._remote import Remote, is_database, is_url
+from ._embedded import Embedded, Options, Place
+from ._location import Path, is_server, located, resolved, shown
+from ._remote import Remote
 from ._session import Session
 from .errors import BadSettings, MustReopen
 from .types import (
@@ -30,22 +31,7 @@ from .types import (
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-Path = str | os.PathLike[str]
-
 _EVENTS_A_PAGE = 1000
-
-
-def resolved(path: Path) -> str:
-    """One name for a place, whatever the working directory becomes."""
-    text = os.fspath(path)
-    if text in ("", ":memory:") or "\0" in text:
-        raise BadSettings(f"{text!r} is not a path; a store and its files are always on disk")
-    return os.path.realpath(os.path.expanduser(text))
-
-
-def located(location: Path) -> str:
-    """The same for a store, which may also be in a database or behind a server."""
-    return os.fspath(location) if is_url(location) or is_database(location) else resolved(location)
 
 
 def _listed(files: Path | Sequence[Path] | None) -> Sequence[Path]:
@@ -53,21 +39,31 @@ def _listed(files: Path | Sequence[Path] | None) -> Sequence[Path]:
 
 
 class Store:
-    """The store in a folder or at a `postgres://` URL, or the one that an `http://` URL serves.
+    """A store of sessions, in a folder, in PostgreSQL or behind `turnstore serve`.
 
-    The first two are created if need be. Threads may share it. Handles on one location share one
-    open store, which closes with the last of them, or when the interpreter exits.
+    `location` is a folder, a `postgres://` URL or a server's `http://` URL. A store in a folder or
+    a database is created if it does not exist, unless `read_only` is set.
 
-    For those two, `config` is a JSON5 settings file or several, of which the later ones win,
-    `workspace` the folder for memory files, and `workspaces` further ones by name. `token_counter`
-    counts the tokens of a text in place of the built-in estimate; it must not use the store, and
-    what it raises fails the request. `cache_bytes` is the most memory for the messages of sessions
-    that were read lately: 32 MiB by default, and 0 for none. `recall_bytes` is the same for
-    recall's indexes: 64 MiB by default. With `read_only`, it reads the store beside its
-    writer, and a write raises `Forbidden`.
+    Every method blocks, and threads may share a `Store`. Handles on the same folder or database
+    share one open store, which closes with the last handle or when the interpreter exits.
 
-    For a server, `token` takes the place of `TURNSTORE_TOKEN` and `TURNSTORE_ADMIN_TOKEN`, and a
-    request that gets no reply within `timeout` seconds is sent again, at most `retries` times.
+    Options for a folder or a database:
+
+    - `config`: a JSON5 settings file, or a list of them in which later files take precedence.
+    - `workspace`: the folder for memory files. `workspaces` gives further folders by name.
+    - `token_counter`: a function that counts the tokens in a text, in place of the built-in
+      estimate. It must not use the store. If it raises, the request fails and writes nothing.
+    - `cache_bytes`: the most memory for caching the messages of recently read sessions. The default
+      is 32 MiB, and 0 turns the cache off.
+    - `recall_bytes`: the most memory for recall's indexes. The default is 64 MiB.
+    - `read_only`: read the store while another process writes to it. A write raises `Forbidden`.
+
+    Options for a server:
+
+    - `token`: the bearer token. By default, the tokens come from the environment variables
+      `TURNSTORE_TOKEN` and `TURNSTORE_ADMIN_TOKEN`.
+    - `timeout`: the seconds without data after which a request times out.
+    - `retries`: how many times a request that got no reply is sent again.
     """
 
     def __init__(
@@ -87,11 +83,11 @@ class Store:
     ) -> None:
         if token_counter is not None and not callable(token_counter):
             raise BadSettings("token_counter: it must be a function from a text to its tokens")
-        if token_counter is not None and is_url(location):
+        if token_counter is not None and is_server(location):
             raise BadSettings("token_counter: a server cannot call it; pass `tokens` to `append`")
-        if read_only and is_url(location):
+        if read_only and is_server(location):
             raise BadSettings(
-                "read_only: it is for a folder; a server's token says what is allowed"
+                "read_only: it is only for a folder or a database; with a server, the token decides"
             )
         for name, size in (("cache_bytes", cache_bytes), ("recall_bytes", recall_bytes)):
             if size is not None and not (isinstance(size, int) and 0 <= size <= sys.maxsize):
@@ -107,13 +103,13 @@ class Store:
         self._location = shown(os.fspath(location))
         # A list, since taking its one item is atomic: of threads that close at once, one does.
         self._open: list[Embedded | Remote]
-        if not is_url(location):
+        if not is_server(location):
             self._open = [Embedded(Place(located(location), read_only), options)]
         elif options == Options():
             self._open = [Remote(self._location, token, timeout, retries)]
         else:
             raise BadSettings(
-                "with a URL, give the config, workspaces and cache size to `turnstore serve`"
+                "for a server, give the config, workspaces and cache sizes to `turnstore serve`"
             )
 
     def __repr__(self) -> str:
@@ -126,7 +122,7 @@ class Store:
         self.close()
 
     def close(self) -> None:
-        """Gives up this handle. Closing it again does nothing."""
+        """Closes this handle. Closing it again does nothing."""
         try:
             transport = self._open.pop()
         except IndexError:
@@ -134,29 +130,38 @@ class Store:
         transport.close()
 
     def session(self, key: str, *, dialect: Dialect | None = None) -> Session:
-        """The session with this key. Its first write creates it.
+        """Returns a handle on the session with this key. The first write creates the session.
 
-        The handle appends in `dialect`, and gives contexts in it, unless a call names another.
+        `dialect` is the shape of your message JSON, such as "anthropic". The handle appends
+        messages in that dialect and converts contexts to it, unless a call names another. With no
+        dialect, messages are appended as "pi", and contexts are not converted.
         """
         return Session(self._call, key, dialect)
 
     def sessions(self, **which: Unpack[Filter]) -> list[Row]:
-        """The rows of all sessions that match, by default in the order of their keys."""
+        """Returns the row of every session that matches the filter, by default in key order."""
         return cast("list[Row]", self._call("sessions", **which)["sessions"])
 
     def page(self, limit: int, *, after: str | None = None, **which: Unpack[Filter]) -> Page:
-        """At most `limit` of those rows. Pass a page's `next` as `after` to get the next page."""
+        """Lists sessions as `sessions` does, but at most `limit` at a time.
+
+        To get the next page, pass the result's `next` as `after`. On the last page it is `None`.
+        """
         reply = self._call("sessions", limit=limit, after=after, **which)
         return {"sessions": reply["sessions"], "next": reply.get("next")}
 
     def usage(self, owner: str) -> list[UsageTotal]:
-        """What an owner's sessions have spent together, by purpose and model."""
+        """Returns the tokens that all of an owner's sessions have used, by purpose and model."""
         return cast("list[UsageTotal]", self._call("usage", owner=owner)["totals"])
 
     def events(
         self, session: str | None = None, *, start: int = 1, private: bool = False
     ) -> Iterator[Event]:
-        """The log from a sequence number, or one session's events from a revision."""
+        """Yields the events of the whole store, or of one session, oldest first.
+
+        `start` is the first sequence number, or the first revision if you name a session. `private`
+        includes the events of flushes.
+        """
         position: int | None = start
         while position is not None:
             stretch = {"from": position, "limit": _EVENTS_A_PAGE}
@@ -165,22 +170,30 @@ class Store:
             position = page["next"]
 
     def filter(self, chunk: str, *, held: str = "", final: bool = False) -> Filtered:
-        """Keeps `NO_REPLY` out of a streamed reply. Pass each result's `held` to the next call.
+        """Keeps `NO_REPLY` out of a streamed reply, one chunk of text at a time.
 
-        `held` is opaque and never to be shown, so end each reply with `final`.
+        Show the result's `release` to the user, and pass its `held` to the next call. Never show
+        `held` itself. Set `final` on a reply's last call, to get any text that is still held back.
         """
         return cast(Filtered, self._call("filter", chunk=chunk, held=held, final=final))
 
     def tool(self, name: Literal["recall", "remember"], dialect: Dialect) -> dict[str, Any]:
-        """The definition of one of the store's tools, as that dialect's provider takes it."""
+        """Returns the definition of the tool `recall` or `remember`, in a provider's dialect."""
         return cast("dict[str, Any]", self._call("tool", name=name, dialect=dialect)["tool"])
 
     def read_error(self, error: BaseException | str) -> Refusal:
-        """Whether a provider's error refuses a context as too long, and the tokens it counted."""
+        """Says whether a provider's error means that the context was too long.
+
+        The result also has the provider's token count, if the error gives one.
+        """
         return cast(Refusal, self._call("read_error", error=str(error)))
 
     def erase(self, *, text: str, reason: str | None = None, dry_run: bool = False) -> Erased:
-        """Removes for good all that holds `text`, in every session."""
+        """Permanently erases the content of every event that contains `text`, in all sessions.
+
+        `reason` is kept in the log, and is required unless this is a `dry_run`. A dry run changes
+        nothing, and lists what would be erased.
+        """
         return cast(Erased, self._call("erase", text=text, reason=reason, dry_run=dry_run))
 
     def prune(
@@ -191,17 +204,28 @@ class Store:
         older_than: timedelta | str | None = None,
         dry_run: bool = False,
     ) -> list[Pruned]:
-        """Removes for good the sessions that match the keys, the owner and an age such as "90d"."""
+        """Permanently removes the sessions that match all of the given conditions.
+
+        `sessions` is a list of keys. `older_than` is the time since the conversation last changed,
+        as a `timedelta` or a text such as "90d". A `dry_run` only lists what would be removed.
+        """
         age = ceil(older_than.total_seconds()) if isinstance(older_than, timedelta) else older_than
         reply = self._call("prune", sessions=sessions, owner=owner, older_than=age, dry_run=dry_run)
         return cast("list[Pruned]", reply["pruned"])
 
     def request(self, request: Mapping[str, Any]) -> dict[str, Any]:
-        """Makes any request, and returns its reply without `ok`. A refusal is raised."""
+        """Sends any request, and returns its reply without the field `ok`.
+
+        If the request fails, this raises a `TurnstoreError`.
+        """
         return self._transport().request(request)
 
     def respond(self, request: str | bytes) -> str:
-        """Answers JSON with JSON, as `turnstore exec` does. It is sent once, byte for byte."""
+        """Sends a request as JSON text, and returns the reply's JSON, as `turnstore exec` does.
+
+        The request is sent unchanged and never retried. If the store refuses it, the error is in
+        the reply and is not raised.
+        """
         if isinstance(request, str):
             request = request.encode(errors="backslashreplace")
         return self._transport().respond(request)

@@ -1,4 +1,4 @@
-"""One exception for each error code."""
+"""The exceptions. Each error code of the store has its own subclass of `TurnstoreError`."""
 
 from typing import Any
 
@@ -8,49 +8,49 @@ class TurnstoreError(Exception):
 
     code: str = "unknown"
     flush: int | None = None
-    """With `flush_open`, the flush that is open."""
+    """For `FlushOpen`, the id of the flush that is open."""
     disk_full: bool = False
-    """With `io` or `must_reopen`, whether a full disk or an exhausted quota is the cause."""
+    """For `Io` and `MustReopen`, whether a full disk or an exhausted quota is the cause."""
 
 
 class BadRequest(TurnstoreError):
-    """The input is malformed. Fix it."""
+    """The request is malformed. The message says what to fix."""
 
     code = "bad_request"
 
 
 class TooLarge(TurnstoreError):
-    """The input is past a stated limit. Make it smaller."""
+    """The request exceeds one of the store's limits, and nothing was written."""
 
     code = "too_large"
 
 
 class BadSettings(TurnstoreError):
-    """A setting has a wrong value. Fix the key that the message names."""
+    """A setting or an option has an invalid value. The message names it."""
 
     code = "bad_settings"
 
 
 class NoSuchSession(TurnstoreError):
-    """No session has this key."""
+    """No session has this key. Append to it or describe it first."""
 
     code = "no_such_session"
 
 
 class RevisionConflict(TurnstoreError):
-    """The session has moved past the expected revision. Read it again."""
+    """The conversation has changed since the expected revision. Read it again."""
 
     code = "revision_conflict"
 
 
 class KeyConflict(TurnstoreError):
-    """The idempotency key was used for another request."""
+    """The idempotency key was already used for a different request. Use a new key."""
 
     code = "key_conflict"
 
 
 class FlushOpen(TurnstoreError):
-    """Another flush is open, and `flush` names it. Go on without one."""
+    """Another flush is still open, and `flush` is its id. Go on without a flush."""
 
     code = "flush_open"
 
@@ -62,31 +62,31 @@ class FlushClosed(TurnstoreError):
 
 
 class AlreadyFlushed(TurnstoreError):
-    """This cycle has had its flush. Go on without one."""
+    """The session has already been flushed in this cycle. Go on without a flush."""
 
     code = "already_flushed"
 
 
 class NotDue(TurnstoreError):
-    """No flush is due. Go on without one."""
+    """No flush is due. Go on without a flush."""
 
     code = "not_due"
 
 
 class NoProgress(TurnstoreError):
-    """A compaction would free too little. Go on without one."""
+    """A compaction is not due, or would free too few tokens. Go on without a compaction."""
 
     code = "no_progress"
 
 
 class StalePlan(TurnstoreError):
-    """The context changed under a compaction plan. Plan again."""
+    """The context has changed since the compaction was planned. Plan it again."""
 
     code = "stale_plan"
 
 
 class SplitsToolCall(TurnstoreError):
-    """The cut would part a tool call from its result. Choose another."""
+    """The cut would separate a tool call from its result. Choose another revision."""
 
     code = "splits_tool_call"
 
@@ -98,13 +98,13 @@ class ContextOverflow(TurnstoreError):
 
 
 class ModelFailed(TurnstoreError):
-    """A model call failed. Nothing was changed; try again later."""
+    """A model call for a summary failed. The context is unchanged, so you can try again."""
 
     code = "model_failed"
 
 
 class Forbidden(TurnstoreError):
-    """The caller may not make this request. It needs the administrator's token, or a writer."""
+    """The request needs the administrator's token, or is a write to a read-only store."""
 
     code = "forbidden"
 
@@ -116,7 +116,11 @@ class NoStore(TurnstoreError):
 
 
 class Locked(TurnstoreError):
-    """Another writer has the store open. Read it, or go through that writer."""
+    """Another process holds the lock on the store, or on one of its memory files.
+
+    A store in a folder has one writing process. Others can open it with `read_only=True`, or write
+    through `turnstore serve`.
+    """
 
     code = "locked"
 
@@ -140,13 +144,16 @@ class Io(TurnstoreError):
 
 
 class MustReopen(TurnstoreError):
-    """The store is closed or was inherited by a fork, or a write to it failed."""
+    """This handle can no longer be used. Open the store again.
+
+    The handle was closed or inherited by a forked process, or a write to the disk has failed.
+    """
 
     code = "must_reopen"
 
 
 class HasForks(TurnstoreError):
-    """A fork needs a session that was to be pruned. Prune the fork first, or with it."""
+    """The session cannot be pruned while a fork shares its history. Prune the fork too."""
 
     code = "has_forks"
 
@@ -156,7 +163,7 @@ class Unreachable(TurnstoreError):
 
     code = "unreachable"
     key: str | None = None
-    """The write's idempotency key. Sending it again under this key is safe."""
+    """The write's idempotency key. It is safe to repeat the write with `session.keyed(key)`."""
 
 
 _BY_CODE = {kind.code: kind for kind in TurnstoreError.__subclasses__()}

@@ -1,4 +1,7 @@
-"""The shapes of arguments and results. They are plain dictionaries, named as in the requests."""
+"""The types of arguments and results. They are plain dictionaries, with the requests' field names.
+
+Times are RFC 3339 texts. A field named `flush` holds the id of a flush, except in a `Verdict`.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Protocol, TypedDict
@@ -18,18 +21,18 @@ RecallScope = Literal["session", "owner"]
 Occasion = Literal["before_call", "after_reply", "overflow", "manual", "before_reset"]
 
 
-class SdkObject(Protocol):
+class _SdkObject(Protocol):
     """A pydantic object of `anthropic` or `openai`, or a LangChain message."""
 
     def model_dump(self) -> dict[str, Any]: ...
 
 
-# A message, a usage or a call. A dictionary may hold such objects too.
-Given = Mapping[str, Any] | SdkObject
+# A message, a usage object or a tool call that you pass in. A dictionary may hold SDK objects too.
+Given = Mapping[str, Any] | _SdkObject
 
 
 class Tool(TypedDict):
-    """A tool that a flush offers to its model."""
+    """A tool that a flush offers to its model. `parameters` is a JSON Schema."""
 
     name: str
     description: str
@@ -37,7 +40,11 @@ class Tool(TypedDict):
 
 
 class FlushPlan(TypedDict, total=False):
-    """A memory provider's plan. What it leaves out comes from the settings."""
+    """How a memory provider wants flushes to run. Fields left out come from the settings.
+
+    `persists` says where notes go: "file" for the built-in memory file, which is the default, or
+    "tools" for the provider's own `tools`. "none" turns the flush off.
+    """
 
     persists: Literal["file", "tools", "none"]
     prompt: str
@@ -50,7 +57,16 @@ class FlushPlan(TypedDict, total=False):
 
 
 class Circumstances(TypedDict, total=False):
-    """What a check may be told besides the window."""
+    """The options, besides the window, that decide whether a flush or a compaction is due.
+
+    - `overhead`: your own count of the tokens in your system prompt and tools.
+    - `server_threshold`: the token count at which the provider compacts by itself.
+    - `backend`: what runs the model. A "cli" backend gets no flush.
+    - `heartbeat`: whether the turn is a heartbeat, which gets no flush.
+    - `workspace_access`: what the agent may do in its workspace. A flush to a file needs "rw".
+    - `plan`: a memory provider's plan, in place of the built-in memory file.
+    - `flush`: an open flush, whose private view is then meant in place of the context.
+    """
 
     server_threshold: int
     backend: Backend
@@ -62,21 +78,35 @@ class Circumstances(TypedDict, total=False):
 
 
 class FlushMarker(TypedDict):
-    """The latest cycle that has had its flush."""
+    """Says that a cycle gets no further flush, because one completed or too many failed.
+
+    It applies only while its `cycle` is the row's current cycle.
+    """
 
     cycle: int
     outcome: Literal["completed", "exhausted"]
 
 
 class ForkedFrom(TypedDict):
-    """The last revision that a fork shares with the session that holds it."""
+    """Where a fork began: the last revision that it shares, and the session that holds it."""
 
     session: str
     revision: int
 
 
 class Row(TypedDict):
-    """A session at a glance."""
+    """The current state of a session, derived from its log.
+
+    - `revision`: the revision of the session's last event, public or private.
+    - `messages`: the number of messages in the transcript, including silent ones.
+    - `projected_tokens`: the size of the context. It is `reported_tokens`, the provider's latest
+      count, plus `estimated_tokens`, the estimate for the messages since.
+    - `extra_tokens`: tokens that those messages are known to have beyond their estimate.
+    - `active_bytes`: the size of the context as JSON.
+    - `flush_failures`: the number of flushes that have failed in this cycle.
+    - `parent`: the key of the session of which this one is a sub-agent.
+    - `last_active`: when the conversation last changed.
+    """
 
     session: str
     revision: int
@@ -101,7 +131,11 @@ class Row(TypedDict):
 
 
 class Filter(TypedDict, total=False):
-    """Chooses and orders sessions. A session must match all that is given."""
+    """Chooses and orders sessions. A session must match every field that you give.
+
+    `prefix` is the start of a session's key. `order` is "key", the default, or "recent" for the
+    most recently active first.
+    """
 
     owner: str
     labels: Mapping[str, str]
@@ -111,14 +145,19 @@ class Filter(TypedDict, total=False):
 
 
 class Page(TypedDict):
-    """Some rows of a list, and what to pass as `after` if there are more."""
+    """One page of sessions. Pass `next` as `after` for the next page; it is `None` on the last."""
 
     sessions: list[Row]
     next: str | None
 
 
 class Branch(TypedDict):
-    """A version of the conversation that a rewind has left behind."""
+    """A version of the conversation that a rewind has left behind.
+
+    `revision` is its last revision, and `time` is when it last changed. `shared` is the revision of
+    the last message that it shares with the present transcript, or 0. `first` is the revision of
+    its first message after that.
+    """
 
     revision: int
     shared: int
@@ -127,7 +166,11 @@ class Branch(TypedDict):
 
 
 class UsageTotal(TypedDict):
-    """What was spent on one model, for one purpose."""
+    """The tokens used with one model for one purpose.
+
+    `input` does not include `cache_read` or `cache_write`, but `output` includes `reasoning`.
+    `calls` counts the model calls whose usage is known.
+    """
 
     purpose: Literal["reply", "flush", "summary"]
     model: str | None
@@ -148,7 +191,12 @@ class _EntryExtras(TypedDict, total=False):
 
 
 class Entry(_EntryExtras):
-    """One entry of a transcript, a context or a flush view."""
+    """One entry of a transcript, a context or a flush's private view.
+
+    `message` is the message in the shape of `dialect`, and `text` is its plain text. `kind` says
+    whether it is an original message, a trimmed copy, a summary or a repair that the store added. A
+    summary's `covers` has the first and last revision that it stands for.
+    """
 
     revision: int
     kind: Literal["message", "trimmed", "summary", "repair"]
@@ -166,7 +214,14 @@ class _AppendedExtras(TypedDict, total=False):
 
 
 class Appended(_AppendedExtras):
-    """What an append did."""
+    """The result of an append.
+
+    - `revision`: the revision of the last message appended.
+    - `dispositions`, `texts`: for each message, the kind of reply that it is and the text that the
+      user sees. Both are `None` unless the message is an assistant's.
+    - `missing_reply`: whether the turn ended without the reply that it expects.
+    - `warnings`: what was stored but could not be understood, such as a message in another dialect.
+    """
 
     revision: int
     dispositions: list[Disposition | None]
@@ -175,7 +230,11 @@ class Appended(_AppendedExtras):
 
 
 class Filtered(TypedDict):
-    """What may be shown of a stream so far."""
+    """The result of filtering one chunk of a streamed reply.
+
+    `release` is the text to show now, and `typing` says whether to show a typing indicator. Pass
+    `held` to the next call, and never show it.
+    """
 
     release: str
     held: str
@@ -183,7 +242,12 @@ class Filtered(TypedDict):
 
 
 class Verdict(TypedDict):
-    """Whether a flush or a compaction is due, and why."""
+    """Whether a flush or a compaction is due. `reasons` says why, in plain words.
+
+    A flush is due when `projected_tokens` reaches `flush_at` or `active_bytes` reaches
+    `byte_guard`, unless `flush_skipped` names an obstacle. A compaction is due from `compact_at`
+    tokens, and nothing postpones it from `overflow_at`. A threshold of 0 or less is turned off.
+    """
 
     flush: bool
     compact: bool
@@ -201,7 +265,12 @@ class Verdict(TypedDict):
 
 
 class RecallBounds(TypedDict, total=False):
-    """How far a recall reaches."""
+    """Limits on what a recall searches and returns.
+
+    - `max_tokens`: the most tokens in the result. The default is 4,000.
+    - `sources`: whether to search "messages", "notes" or both. A query searches both by default.
+    - `scope`: "session" for this session alone, or "owner" for all the sessions of its owner.
+    """
 
     max_tokens: int
     sources: Sequence[RecallSource]
@@ -218,7 +287,10 @@ class _RecallHit(TypedDict):
 
 
 class RecallHit(_RecallHit, total=False):
-    """A message or a note. With `offset`, its text is the part from that character on."""
+    """A message or a note that recall found.
+
+    If `text` is only a part of it, `offset` is the number of characters before that part.
+    """
 
     offset: int
 
@@ -228,15 +300,26 @@ class _Recalled(TypedDict):
 
 
 class Recalled(_Recalled, total=False):
-    """Hits, best first. If there are more, `more` tells a model how to get them, and `next` has the
-    fields to change in the request."""
+    """The result of a recall: the best hits first, or without a query the oldest first.
+
+    If there is more, `next` has the request fields that fetch it, and `more` tells a model how to.
+    """
 
     more: str
     next: dict[str, int]
 
 
 class Begun(TypedDict):
-    """A flush that has begun, and all that is needed to run it."""
+    """A flush that has begun, with everything that you need to run it.
+
+    - `prompt`: append this to the flush as a user message.
+    - `system_prompt`, `tools`: send these to the model, unless the flush shares the prompt cache.
+    - `refusal`: the error with which to answer a call of any other tool.
+    - `notes_in_reply`: whether the model's last reply will be saved as its note.
+    - `model`: the only model that may be called, if one is set.
+    - `deadline`: the time after which the flush counts as failed.
+    - `path`: the memory file, relative to the workspace.
+    """
 
     flush: int
     cycle: int
@@ -252,7 +335,11 @@ class Begun(TypedDict):
 
 
 class Flush(TypedDict):
-    """The facts of a flush, without its content."""
+    """The record of a flush, without its prompts or notes.
+
+    `outcome` is `None` while the flush is open. `boundary` is the revision of the context that it
+    started from, and `notes` is the number of notes that it saved.
+    """
 
     flush: int
     cycle: int
@@ -273,14 +360,18 @@ class Flush(TypedDict):
 
 
 class FlushNotes(TypedDict):
-    """What a flush saved, and why it failed if it did."""
+    """The notes that a flush saved, and its error if it failed."""
 
     notes: list[str]
     error: str | None
 
 
 class Segment(TypedDict):
-    """A stretch of the context that is to be summarised."""
+    """A part of the context for your model to summarise.
+
+    Have it summarise `text` as `prompt` instructs, in at most `target_tokens`. `covers` has the
+    first and last revision that the summary will stand for.
+    """
 
     text: str
     prompt: str
@@ -289,7 +380,10 @@ class Segment(TypedDict):
 
 
 class CompactionPlan(TypedDict):
-    """A compaction that waits for its summaries."""
+    """A compaction that is planned, and needs a summary of each of its `segments`.
+
+    `segments` is empty if trimming is enough. `plan` is opaque, and must not be changed.
+    """
 
     plan: str
     segments: list[Segment]
@@ -299,7 +393,17 @@ class CompactionPlan(TypedDict):
 
 
 class Compaction(TypedDict):
-    """A compaction that was committed."""
+    """The record of a compaction.
+
+    - `cycle`: the cycle that it ended.
+    - `tokens_before`: the size of the context before it, as `check` counts.
+    - `tokens_after`: the estimate of the context after it.
+    - `trimmed`, `emptied`: the revisions of the messages that it shortened, or replaced with a
+      placeholder.
+    - `summarised`: the first and last revision that each new summary stands for.
+    - `last_resort`: whether the newest rounds or tool results, which are usually kept, gave way.
+    - `flush`: the flush that completed before it. If none did, `flush_skipped` says why.
+    """
 
     revision: int
     cycle: int
@@ -323,25 +427,10 @@ class Compaction(TypedDict):
 
 
 class Refusal(TypedDict):
-    """What a provider's error says of the context's length."""
+    """Whether a provider's error means that the context was too long, and its token count."""
 
     too_long: bool
     tokens: int | None
-
-
-class Housekeeping(Circumstances, total=False):
-    """What stays the same in all the steps of one run of `housekeep`."""
-
-    model_dialect: Dialect
-    by_rule: bool
-    model: str
-    flush_window: int
-    summary_window: int
-    workspace: str
-    share_cache: bool
-    tools: Sequence[str]
-    tokens: int
-    context: bool
 
 
 class _CallModel(TypedDict):
@@ -354,7 +443,15 @@ class _CallModel(TypedDict):
 
 
 class CallModel(_CallModel, total=False):
-    """A step that asks for one call of your model. `tools` may be empty."""
+    """A step that asks you to call your model once with `messages` and `tools`.
+
+    Do not run the tools that the model calls. If `tools` is empty, leave it out of your request.
+
+    - `max_tokens`: the most tokens that the reply may have.
+    - `model`: the model that the settings name for this call.
+    - `flush`, `deadline`: the flush that the call is part of, and the time at which that fails.
+    - `share_cache`: send the conversation's own system prompt, and its tools in place of `tools`.
+    """
 
     max_tokens: int
     model: str
@@ -372,7 +469,10 @@ class ToolCall(TypedDict):
 
 
 class RunTool(TypedDict):
-    """A step that asks you to run a memory provider's tool. `key` is the same in any repeat."""
+    """A step that asks you to run one of a memory provider's tools.
+
+    `key` stays the same if the step is repeated, so the tool can use it as an idempotency key.
+    """
 
     step: Literal["run_tool"]
     ticket: str
@@ -387,7 +487,11 @@ class _Done(TypedDict):
 
 
 class Done(_Done, total=False):
-    """The last step: the context to send, and what was done to make it fit."""
+    """The last step of housekeeping.
+
+    `messages` is the context to send, which is absent after a reply and before a reset. `flushed`
+    and `compaction` are present if those ran. `no_progress` says why a compaction did not run.
+    """
 
     messages: list[Any]
     flushed: Flush
@@ -407,7 +511,11 @@ class _EventExtras(TypedDict, total=False):
 
 
 class Event(_EventExtras):
-    """One event of the log."""
+    """One event of the log.
+
+    `sequence` is its position in the whole store, and `revision` its position in its session.
+    `private` says that it belongs to a flush. The fields of `facts` depend on `kind`.
+    """
 
     sequence: int
     session: str | None
@@ -420,7 +528,11 @@ class Event(_EventExtras):
 
 
 class Copies(TypedDict):
-    """What may still hold copies of erased content."""
+    """The places that may still repeat erased content, because they were written from it.
+
+    `summaries` has the revisions of compactions, and `flushes` the ids of flushes. `flush_events`
+    has the revisions of those flushes' messages, notes and errors.
+    """
 
     summaries: list[int]
     flushes: list[int]
@@ -429,7 +541,7 @@ class Copies(TypedDict):
 
 
 class ErasedElsewhere(TypedDict):
-    """What an erasure did in another session."""
+    """What an erasure removed from another session, such as a fork that shared the content."""
 
     session: str
     revision: int
@@ -438,7 +550,7 @@ class ErasedElsewhere(TypedDict):
 
 
 class Hit(TypedDict):
-    """An event that an erasure would take."""
+    """An event that a dry run of an erasure found, with an excerpt of its content."""
 
     session: str
     revision: int
@@ -457,7 +569,16 @@ class _ErasedExtras(TypedDict, total=False):
 
 
 class Erased(_ErasedExtras):
-    """What an erasure did."""
+    """The result of an erasure.
+
+    - `erased`: the revisions of the events whose content is gone.
+    - `revision`: the revision of the event that records the erasure, or the session's revision if
+      nothing was written.
+    - `copies`: the places that may still repeat the content.
+    - `session`: the session that those three are about, if the whole store was searched.
+    - `elsewhere`: what was erased from other sessions.
+    - `found`: in a dry run, the events that would be erased.
+    """
 
     revision: int
     erased: list[int]
@@ -465,7 +586,7 @@ class Erased(_ErasedExtras):
 
 
 class Pruned(TypedDict):
-    """A session that was removed."""
+    """A session that a prune removed: its key, its last revision and its last chain hash."""
 
     session: str
     revision: int

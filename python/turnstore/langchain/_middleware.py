@@ -19,8 +19,9 @@ from langchain_core.tools import StructuredTool
 from langgraph.runtime import Runtime
 
 from .._housekeeper import AsyncHousekeeper, Housekeeper, check_tokens
+from .._location import Path
 from .._session import Session
-from .._store import Path, Store
+from .._store import Store
 from .._waiting import written
 from ..errors import BadSettings, NoSuchSession
 from ..types import Message, RecallBounds
@@ -40,7 +41,7 @@ _THREADS_KNOWN = 256
 class _Thread:
     session: Session
     mirror: Mirror
-    # That of its last call. The hook after a run is not told the agent's.
+    # The model of its last call, since the hook after a run is not told the agent's model.
     model: BaseChatModel | None
 
 
@@ -53,17 +54,23 @@ def _chat_model(option: str, model: str | BaseChatModel) -> BaseChatModel:
 
 
 class TurnstoreMiddleware(AgentMiddleware[AgentState[Any], Any]):
-    """Keeps an agent's model calls within `window` tokens, and leaves its state whole.
+    """Records an agent's messages in a store, and keeps its model calls within the window.
 
-    `path` is a folder, the URL of `turnstore serve`, or a `Store`. `window` is by default the one
-    in the profile of the agent's model.
+    Use it in place of `SummarizationMiddleware`. It changes only what the model is sent, and never
+    removes messages from the agent's state.
 
-    The agent's own model writes the notes and summaries, unless `model` is given; `model_window` is
-    then its window, if its profile does not say. `named_models` has those that the settings name.
-    `recall` is false for no recall tool, or the bounds of what the tool may reach. `session` is a
-    session's key, or a function from the runtime to one, in place of the run's `thread_id`.
-    `workspace` names one of the store's workspaces, and `overhead` is your own count of the tokens
-    in the system prompt and tools.
+    - `path`: a folder, a `postgres://` URL, the URL of `turnstore serve`, or an open `Store`.
+    - `window`: the context window of the agent's model, in tokens. The default is
+      `max_input_tokens` in that model's profile.
+    - `model`: a chat model, or its name, to write notes and summaries. The default is the agent's.
+    - `model_window`: the context window of `model`. The default is the one in its profile, or else
+      `window`.
+    - `named_models`: chat models for the model names in the store's settings.
+    - `recall`: `False` to leave out the tool `recall`, or limits such as `{"scope": "session"}`.
+    - `session`: the session's key, or a function that gets LangGraph's runtime and returns the key.
+      The default is the run's `thread_id`.
+    - `workspace`: the name of the store's workspace that holds the memory files.
+    - `overhead`: your own count of the tokens in the system prompt and tools.
     """
 
     def __init__(
@@ -103,7 +110,7 @@ class TurnstoreMiddleware(AgentMiddleware[AgentState[Any], Any]):
         )
 
     def close(self) -> None:
-        """Lets go of the store. One that was passed in stays open."""
+        """Closes the store, unless it was passed in as a `Store`."""
         if self._owns_store:
             self._store.close()
 

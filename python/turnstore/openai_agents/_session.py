@@ -27,8 +27,9 @@ from agents.run_config import CallModelData, ModelInputData
 
 from .._embedded import logger
 from .._housekeeper import check_tokens
+from .._location import Path, located, resolved
 from .._session import Session
-from .._store import Path, Store, located, resolved
+from .._store import Store
 from .._waiting import written
 from ..errors import BadSettings, MustReopen, NoSuchSession
 from ..types import Compaction, Message, Outcome, RecallBounds, TokenCounter
@@ -60,7 +61,7 @@ class _UsageHooks(RunHooks[Any]):
 
 
 def _usage(responses: list[_Call], items: list[Message]) -> dict[str, Any] | None:
-    """That of the response which gave these items; not of a failed run's, or a nested agent's."""
+    """The usage of the response that gave these items, ignoring failed runs and nested agents."""
     marks = {fingerprint(item) for item in items} if responses else set()
     for response, model in reversed(responses):
         if any(fingerprint(cast(Message, item)) in marks for item in response.to_input_items()):
@@ -69,16 +70,25 @@ def _usage(responses: list[_Call], items: list[Message]) -> dict[str, Any] | Non
 
 
 class TurnstoreSession(SessionABC):
-    """A session in the store at `path`: a folder, the URL of `turnstore serve`, or a `Store`.
+    """A session for the OpenAI Agents SDK, to use in place of `SQLiteSession`.
 
-    The store is opened on first use, and off the event loop like all other work on it.
+    `session_id` is the session's key. `path` is a folder, a `postgres://` URL, the URL of
+    `turnstore serve`, or an open `Store`. The store is opened on first use. Only `recall_tool` and
+    `close` block the event loop.
 
-    With `window`, pass `hooks` and `input_filter` to the runner, and the context is kept within
-    that many tokens. `model` writes the notes and summaries; without one there is no flush, and
-    summaries are chosen by rule. When the settings name a `memoryFlush.model`, only the model of
-    that name in `named_models` runs flushes. `flush_window` is that model's window, if it is
-    another. `workspace` names one of the store's workspaces. `overhead` is your own count of the
-    agent's instructions and tools, and `token_counter` is the `Store`'s.
+    To keep the context within the model's window, set `window`, and pass this session's `hooks` and
+    `input_filter` to the runner.
+
+    - `window`: the context window of the agent's model, in tokens.
+    - `model`, `model_settings`: the model that writes notes and summaries, and its settings. With
+      no model there is no flush, and summaries are extracted from the text.
+    - `named_models`: models for the names in the store's settings. If those set
+      `memoryFlush.model`, only the model of that name may run a flush.
+    - `flush_window`: the context window of the model that runs flushes. The default is `window`.
+    - `workspace`: the name of the store's workspace that holds the memory files.
+    - `overhead`: your own count of the tokens in the agent's instructions and tools.
+    - `config`, `token_counter`: the `Store` options of the same names.
+    - `session_settings`: the SDK's own settings, whose `limit` is the default for `get_items`.
     """
 
     def __init__(
@@ -102,13 +112,13 @@ class TurnstoreSession(SessionABC):
         if model is not None and not isinstance(model, Model):
             raise BadSettings("model: it must be a Model, as from MultiProvider().get_model(name)")
         if model is not None and window is None:
-            raise BadSettings("a model is only used with a window")
+            raise BadSettings("model: it is only used for compaction, so give a window too")
         if model is None and (named_models or model_settings or flush_window or workspace):
             raise BadSettings(
                 "named_models, model_settings, flush_window and workspace need a model"
             )
         if overhead is not None and window is None:
-            raise BadSettings("an overhead is only used with a window")
+            raise BadSettings("overhead: it is only used for compaction, so give a window too")
         for name, given in (("config", config), ("token_counter", token_counter)):
             if given is not None and isinstance(path, Store):
                 raise BadSettings(f"{name}: give it to the Store, which is already open")
@@ -140,7 +150,11 @@ class TurnstoreSession(SessionABC):
         self._keeping = None if window is None else Keeping(window, options)
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
-        """With a limit, the last items as they were stored. With none, the unrepaired context."""
+        """Returns the context: any summaries, and the items that compactions have kept.
+
+        With a `limit`, it returns that many of the newest items exactly as they were stored, even
+        if they have since been trimmed or summarised.
+        """
         limit = resolve_session_limit(limit, self.session_settings)
 
         def read() -> list[Message]:
@@ -171,7 +185,7 @@ class TurnstoreSession(SessionABC):
             logger.warning("session %r: %s", self.session_id, "; ".join(appended["warnings"]))
 
     async def pop_item(self) -> TResponseInputItem | None:
-        """Withdraws the last item and returns it. The log keeps it."""
+        """Withdraws the last item and returns it, or `None` if there is none. The log keeps it."""
         try:
             return cast("TResponseInputItem | None", await written(lambda: self._session().pop()))
         except NoSuchSession:
@@ -184,11 +198,14 @@ class TurnstoreSession(SessionABC):
 
     @property
     def hooks(self) -> RunHooks[Any]:
-        """For the runner's `hooks`. They let the store count by the provider's reported usage."""
+        """Pass these to the runner as `hooks`, so that each model call's usage is recorded."""
         return self._hooks
 
     async def input_filter(self, data: CallModelData[Any]) -> ModelInputData:
-        """For `RunConfig.call_model_input_filter`. It flushes and compacts when that is due."""
+        """Flushes and compacts before a model call, if a compaction is due.
+
+        Pass it as `call_model_input_filter` in the `RunConfig`. It needs a `window`.
+        """
         keeping = self._with_window("input_filter")
         items = await keeping.before_model_call(
             await asyncio.to_thread(self._session),
@@ -198,7 +215,11 @@ class TurnstoreSession(SessionABC):
         return ModelInputData(cast("list[TResponseInputItem]", items), data.model_data.instructions)
 
     def recall_tool(self, **bounds: "Unpack[RecallBounds]") -> FunctionTool:
-        """For the agent's `tools`. With it the model searches its past, and opens summaries."""
+        """Returns the tool `recall`, to add to the agent's `tools`.
+
+        With it, the model can search its history and notes, and read the messages behind a summary.
+        The default `scope` is "owner".
+        """
 
         def answer(arguments: str) -> str:
             call = {"type": "function_call", "call_id": "-", "name": "recall"}
@@ -216,16 +237,20 @@ class TurnstoreSession(SessionABC):
         return FunctionTool(name, description, parameters, run, strict_json_schema=False)
 
     async def memory(self, max_tokens: int) -> str:
-        """The saved notes, for the agent's instructions. It is empty if there are none."""
+        """Returns the newest saved notes that fit in `max_tokens`, for the agent's instructions.
+
+        The text is empty if there are no notes.
+        """
         try:
             return await asyncio.to_thread(lambda: self._session().memory(max_tokens))
         except NoSuchSession:
             return ""
 
     async def after_reply(self) -> Outcome | None:
-        """Runs a flush if one is due, and returns its outcome. Call it once the user has the reply.
+        """Runs a flush if one is due, and returns its outcome, or `None` if none ran.
 
-        It may run as a task beside the next run, whose user message interrupts it.
+        Call it once the user has the reply. You can run it as a background task, and the user's
+        next message then interrupts the flush.
         """
         keeping = self._with_window("after_reply")
         return await keeping.after_reply(await asyncio.to_thread(self._session))
@@ -242,7 +267,7 @@ class TurnstoreSession(SessionABC):
         return await keeping.after_overflow(await asyncio.to_thread(self._session), tokens)
 
     def close(self) -> None:
-        """Lets go of the store. One that was passed in stays open."""
+        """Closes the store, unless it was passed in as a `Store`."""
         with self._opening:
             self._is_closed = True
             if self._store is not None:
@@ -250,7 +275,7 @@ class TurnstoreSession(SessionABC):
 
     def _with_window(self, wanted: str) -> Keeping:
         if self._keeping is None:
-            raise BadSettings(f"{wanted} needs a session with a window")
+            raise BadSettings(f"{wanted} needs a TurnstoreSession that was given a window")
         return self._keeping
 
     def _session(self) -> Session:
