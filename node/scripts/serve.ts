@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
 
-export interface Server {
+interface Server {
   url: string;
   stop(signal?: NodeJS.Signals): Promise<void>;
 }

@@ -35,11 +35,14 @@ export type ErrorCode =
 export class TurnstoreError extends Error {
   override readonly name = "TurnstoreError";
   readonly code: ErrorCode;
-  /** With `flush_open`, the flush that is open. */
+  /** With the code `flush_open`, the id of the flush that is open. */
   declare flush?: number;
-  /** With `io` or `must_reopen`, true if a full disk or an exhausted quota is the cause. */
+  /** With the code `io` or `must_reopen`, true if a full disk or an exhausted quota is the cause. */
   declare disk_full?: boolean;
-  /** The key of a write that may or may not have been made. Sending it again under this key is safe. */
+  /**
+   * The idempotency key of a write that may or may not have been made. It is safe to repeat the write with
+   * `session.keyed(key)`.
+   */
   declare key?: string;
 
   constructor(code: ErrorCode, message: string, options?: { cause?: unknown }) {

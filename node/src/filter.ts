@@ -2,23 +2,23 @@
 
 import type { Store } from "./store.ts";
 
-/** Filters one reply at a time. */
+/** Keeps `NO_REPLY` out of a streamed reply, chunk by chunk. It filters one reply at a time. */
 export class ReplyFilter {
-  readonly #store: Store;
+  readonly #store: Pick<Store, "filter">;
   #held = "";
-  /** Whether to show that the agent is typing. */
+  /** Whether to show a typing indicator. `push` and `end` update it. */
   typing = false;
 
-  constructor(store: Store) {
+  constructor(store: Pick<Store, "filter">) {
     this.#store = store;
   }
 
-  /** Takes the next piece of the reply, and returns what may be shown now. Await it before the next. */
+  /** Takes the reply's next chunk, and returns the text to show now. Await it before you push another. */
   push(chunk: string): Promise<string> {
     return this.#step(chunk, false);
   }
 
-  /** Returns the rest of the reply, and is then ready for another. */
+  /** Ends the reply, and returns any text that was held back. The filter is then ready for another reply. */
   end(): Promise<string> {
     return this.#step("", true);
   }
@@ -30,7 +30,7 @@ export class ReplyFilter {
   }
 }
 
-/** The pieces of one reply that the user may see. A silent reply has none. */
+/** Yields the text of one streamed reply without any `NO_REPLY` marker. A silent reply yields nothing. */
 export async function* filterText(
   store: Store,
   chunks: AsyncIterable<string> | Iterable<string>,
@@ -44,7 +44,7 @@ export async function* filterText(
   if (rest) yield rest;
 }
 
-/** The same for a web stream: `text.pipeThrough(filterStream(store))`. */
+/** Keeps `NO_REPLY` out of a web stream of one reply's text: `text.pipeThrough(filterStream(store))`. */
 export function filterStream(store: Store): TransformStream<string, string> {
   const filter = new ReplyFilter(store);
   const show = (text: string, to: TransformStreamDefaultController<string>) => {

@@ -1,7 +1,8 @@
 // A driver of the `housekeep` request. The store decides every step; this calls the model and waits.
 
 import { errorText, hasCode, TurnstoreError } from "./errors.ts";
-import type { Session } from "./session.ts";
+import { LINK } from "./link.ts";
+import { Session } from "./session.ts";
 import type {
   CallModel,
   Definition,
@@ -13,8 +14,9 @@ import type {
   Step,
 } from "./types.ts";
 
-/** A model's reply, with what its messages cannot show. */
+/** A model's reply, with the facts that its messages do not show. A `Model` may return one. */
 export interface Answer {
+  /** The model's text, its message, a list of its messages, or the provider's whole response. */
   answer: object | string;
   /** The provider's usage object. */
   usage?: object;
@@ -25,7 +27,10 @@ export interface Answer {
 /** The model's text, its message, a list of its messages, the provider's whole response, or an `Answer`. */
 type Said = Answer | object | string;
 
-/** Makes the one model call that a step describes. */
+/**
+ * A function that calls your model once with a step's `messages` and `tools`, and returns the reply. It must
+ * not run the model's tool calls. `signal` is aborted when the reply is no longer wanted.
+ */
 export type Model<M = Message, T = Definition> = (
   step: CallModel<M, T>,
   signal: AbortSignal,
@@ -33,33 +38,37 @@ export type Model<M = Message, T = Definition> = (
 
 type Result = Pick<HousekeepFields, "answer" | "usage" | "cut_off" | "failed" | "model">;
 
+/** The options of a `Housekeeper`. They include the fields of the `housekeep` request, such as `overhead`. */
 export interface HousekeeperOptions<M = Message, T = Definition>
   extends Omit<HousekeepFields, keyof Result | "ticket" | "cancel" | "by_rule" | "tokens"> {
   /** The model's context window, in tokens. */
   window: number;
-  /** Writes the notes and summaries. With no model, they are extracted from the text. */
+  /** Writes the notes and summaries. By default they are extracted from the text, without a model. */
   model?: Model<M, T>;
-  /** Its name, for the record. */
+  /** The name under which that model's notes, summaries and usage are recorded. */
   modelName?: string;
-  /** Further models, by the names that the settings give them. */
+  /**
+   * Functions for the models that the store's settings name. A flush fails if its model is neither here nor
+   * `modelName`, and a summary falls back to `model`.
+   */
   models?: Readonly<Record<string, Model<M, T>>>;
-  /** Runs a tool of the memory provider's `plan`, and returns the result's text. */
+  /** Runs a tool of a memory provider's `plan`, and returns the text of the result. */
   runTool?: (step: RunTool, signal: AbortSignal) => Promise<string> | string;
 }
 
-/** For one run: other options than the housekeeper's own, and a signal that cancels it. */
+/** Options that override the housekeeper's for one call, and a `signal` that cancels the call. */
 export type RunOptions<M = Message, T = Definition> = Partial<HousekeeperOptions<M, T>> & {
   signal?: AbortSignal;
 };
 
-/** How often a waiting flush looks whether a user's message has interrupted it. */
+/** How often the housekeeper checks whether a user's message has interrupted the flush. */
 const WATCH_MS = 500;
 /** How many refusals for length one call recovers from. */
 export const RECOVERIES = 3;
 
 /**
- * Runs flushes and compactions when they are due. It keeps no state, so sessions can share one.
- * `M` and `T` are the types of the model's messages and tool definitions.
+ * Keeps sessions within a model's context window, by flushing and compacting when needed. It keeps no state,
+ * so sessions can share one. `M` and `T` are the types of the model's messages and tool definitions.
  */
 export class Housekeeper<M extends object = Message, T = Definition> {
   readonly #options: HousekeeperOptions<M, T>;
@@ -68,7 +77,12 @@ export class Housekeeper<M extends object = Message, T = Definition> {
     this.#options = options;
   }
 
-  /** Flushes and compacts if the context is too large. The result's `messages` are the context to send. */
+  /**
+   * Flushes and compacts if a compaction is due. The result's `messages` are the context to send.
+   *
+   * A failed flush is only a warning. A failed summary throws `model_failed`, and leaves the context as it
+   * was.
+   */
   async beforeCall<S extends object>(
     session: Session<S>,
     options?: RunOptions<M, T>,
@@ -76,12 +90,15 @@ export class Housekeeper<M extends object = Message, T = Definition> {
     return { messages: [], ...(await this.#run(session, "before_call", options)) };
   }
 
-  /** Flushes if that is due. Call it once the user has the final reply. */
+  /** Runs a flush if one is due. Call it once the user has the turn's final reply. */
   afterReply<S extends object>(session: Session<S>, options?: RunOptions<M, T>): Promise<Done<S>> {
     return this.#run(session, "after_reply", options);
   }
 
-  /** Makes room after the provider has refused the context as too long. `tokens` is its count. */
+  /**
+   * Frees room after the provider has refused the context as too long. `tokens` is the provider's count, if
+   * its error gives one. This throws `context_overflow` once there is nothing left to free.
+   */
   async afterOverflow<S extends object>(
     session: Session<S>,
     options?: RunOptions<M, T> & { tokens?: number | null },
@@ -89,19 +106,21 @@ export class Housekeeper<M extends object = Message, T = Definition> {
     return { messages: [], ...(await this.#run(session, "overflow", options)) };
   }
 
-  /** Flushes and compacts, whether or not that is due. */
+  /** Compacts now, due or not. It flushes first, unless this cycle has had its flush. */
   compactNow<S extends object>(session: Session<S>, options?: RunOptions<M, T>): Promise<Done<S>> {
     return this.#run(session, "manual", options);
   }
 
-  /** Flushes whether or not that is due, as before a reset. */
+  /** Flushes now, due or not, unless this cycle has had its flush. Use it before a reset. */
   flushNow<S extends object>(session: Session<S>, options?: RunOptions<M, T>): Promise<Done<S>> {
     return this.#run(session, "before_reset", options);
   }
 
   /**
-   * Calls `send` with the context, and returns what it returns. If it throws a provider's refusal for
-   * length, this makes room and calls it again. It appends nothing.
+   * Calls `send` with a context that fits, and returns what `send` returns.
+   *
+   * `send` is your own model call. If it throws because the provider refused the context as too long, this
+   * frees room and calls it again, up to 3 times. The reply is not appended.
    */
   async call<S extends object, R>(
     session: Session<S>,
@@ -119,14 +138,20 @@ export class Housekeeper<M extends object = Message, T = Definition> {
     }
   }
 
-  /** If the error is a provider's refusal for length, makes room and returns the context. Otherwise throws it. */
+  /**
+   * Handles an error from your own model call. If the provider refused the context as too long, this frees
+   * room and returns the shorter context. It throws any other error again.
+   */
   async recover<S extends object>(
     session: Session<S>,
     error: unknown,
     options?: RunOptions<M, T>,
   ): Promise<S[]> {
     if (options?.signal?.aborted) throw error;
-    const { too_long, tokens } = await session.store.read_error(errorText(error));
+    const { too_long, tokens } = await session[LINK].store.request({
+      op: "read_error",
+      error: errorText(error),
+    });
     if (!too_long) throw error;
     const run = this.afterOverflow(session, { ...options, tokens, context: true });
     return (await run.catch(causedBy(error, "context_overflow"))).messages;
@@ -144,7 +169,7 @@ export class Housekeeper<M extends object = Message, T = Definition> {
     };
     const { window, model, modelName, models, runTool, signal, ...rest } = all;
     const fields = { ...rest, model: modelName, by_rule: !model && !models };
-    const unguarded = session.store.session<S>(session.key, { dialect: session.dialect });
+    const unguarded = new Session<S>(session[LINK], session.key, session.dialect);
     const next = (more?: HousekeepFields) => unguarded.housekeep(window, when, { ...fields, ...more });
     signal?.throwIfAborted();
     let step: Step<S> = await next();
@@ -171,7 +196,7 @@ export class Housekeeper<M extends object = Message, T = Definition> {
     if (step.flushed?.outcome === "failed") {
       // The error's text may quote the flush, so it stays in the private log.
       const { flush } = step.flushed;
-      session.store.warn(`flush ${flush} of ${JSON.stringify(session.key)} failed; notes(${flush}) says why`);
+      session[LINK].warn(`flush ${flush} of ${JSON.stringify(session.key)} failed; notes(${flush}) says why`);
     }
     return step;
   }

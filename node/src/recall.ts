@@ -1,3 +1,4 @@
+import { LINK } from "./link.ts";
 import type { Session } from "./session.ts";
 import type { RecallBounds } from "./types.ts";
 
@@ -11,22 +12,21 @@ export interface RecallTool {
   execute(input: unknown): Promise<string>;
 }
 
-/** The tool with which a model searches this session's history and notes. */
+/**
+ * Returns the tool `recall`, with which a model searches its history and notes. By default it reaches all the
+ * sessions of this session's owner; pass `{ scope: "session" }` to keep it to this one.
+ */
 export async function recallTool<M extends object>(
   session: Session<M>,
   bounds: RecallBounds = {},
 ): Promise<RecallTool> {
-  const { store, key } = session;
-  const definition = (await store.tool("recall", "openai-chat")).function as Omit<RecallTool, "execute">;
+  const { store } = session[LINK];
+  const { tool } = await store.request({ op: "tool", name: "recall", dialect: "openai-chat" });
+  const { name, description, parameters } = (tool as { function: Omit<RecallTool, "execute"> }).function;
   const execute = async (input: unknown) => {
     const text = typeof input === "string" ? input : JSON.stringify(input ?? {});
-    const call = { type: "function", id: "recall", function: { name: definition.name, arguments: text } };
-    return (await store.request({ ...bounds, op: "answer_recall", session: key, call })).text;
+    const call = { type: "function", id: "recall", function: { name, arguments: text } };
+    return (await store.request({ ...bounds, op: "answer_recall", session: session.key, call })).text;
   };
-  return {
-    name: definition.name,
-    description: definition.description,
-    parameters: definition.parameters,
-    execute,
-  };
+  return { name, description, parameters, execute };
 }

@@ -1,6 +1,7 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 
 import { emitWarning, TurnstoreError } from "./errors.ts";
+import type { Link } from "./link.ts";
 import { Session } from "./session.ts";
 import { type FolderOptions, flags, type Path, resolved } from "./transport/command.ts";
 import { Connection } from "./transport/connection.ts";
@@ -16,16 +17,18 @@ import type {
   Message,
   Op,
   Pruned,
+  Refusal,
   Reply,
   Request,
   Row,
   UsageTotal,
 } from "./types.ts";
 
+/** The options of `Store.open`. */
 export interface StoreOptions extends FolderOptions, RemoteOptions {
-  /** How often a request that got no reply is sent again. The default is 6. */
+  /** How many times a request that got no reply is sent again. The default is 6. */
   retries?: number;
-  /** Gets the command's warnings, and a housekeeper's. The default is `process.emitWarning`. */
+  /** Receives each warning from the store or a housekeeper. The default is `process.emitWarning`. */
   onWarning?: (text: string) => void;
 }
 
@@ -44,10 +47,9 @@ const EVENTS_A_PAGE = 1000;
 
 type Filter = Fields<"sessions", "limit" | "after">;
 
-/** A store in a folder or in PostgreSQL, or the one that an `http://` URL serves. */
+/** A store of sessions, in a folder, in PostgreSQL or behind `turnstore serve`. Get one from `Store.open`. */
 export class Store {
-  /** Where warnings go. */
-  readonly warn: (text: string) => void;
+  readonly #link: Link;
   readonly #lease: Lease;
   readonly #retries: number;
   #closing?: Promise<void>;
@@ -55,19 +57,23 @@ export class Store {
   private constructor(lease: Lease, retries: number, warn: (text: string) => void) {
     this.#lease = lease;
     this.#retries = retries;
-    this.warn = warn;
+    this.#link = { store: this, warn };
   }
 
   /**
-   * Opens the store in a folder or at a `postgres://` URL through a child `turnstore exec`, and creates it
-   * if need be. Handles on one location share one child. A server is first contacted by the first request.
+   * Opens the store at `location`: a folder, a `postgres://` URL or a server's `http://` URL.
+   *
+   * For a folder or a database, it runs `turnstore exec` as a child process, and creates the store if it does
+   * not exist. Handles on the same location share one child. A server is not contacted until the first
+   * request.
    */
   static async open(location: Path, options: StoreOptions = {}): Promise<Store> {
     const refuse = (message: string) => new TurnstoreError("bad_settings", message);
     const { retries = 6, onWarning = emitWarning } = options;
     const stray = Object.keys(options).find((name) => !OPTIONS.includes(name));
     if (stray !== undefined) throw refuse(`the option ${stray} is none of ${OPTIONS.join(", ")}`);
-    if (!Number.isInteger(retries) || retries < 0) throw refuse(`retries: ${retries} is not 0 or more`);
+    if (!Number.isInteger(retries) || retries < 0)
+      throw refuse(`retries: ${retries} is not a whole number, 0 or more`);
     const [given, scheme] = [flags(options), /^([a-z][\w+.-]*):\/\//i.exec(String(location))?.[1]];
     const inDatabase = /^\s*postgres(ql)?:\//i.test(String(location));
     if (inDatabase || scheme === undefined || scheme === "file") {
@@ -75,12 +81,12 @@ export class Store {
       return new Store(await lease(place, given, onWarning), retries, onWarning);
     }
     if (given.length > 0)
-      throw refuse("with a URL, give the config, workspaces and cache sizes to `turnstore serve`");
+      throw refuse("for a server, give the config, workspaces and cache sizes to `turnstore serve`");
     const connection = new Connection(new Remote(String(location), options));
     return new Store({ connection, release: () => connection.close() }, retries, onWarning);
   }
 
-  /** Waits for the requests that are under way, and gives up this handle. Closing it again does nothing. */
+  /** Waits for the requests that are under way, and closes this handle. Closing it again does nothing. */
   close(): Promise<void> {
     this.#closing ??= this.#lease.release();
     return this.#closing;
@@ -90,17 +96,26 @@ export class Store {
     return this.close();
   }
 
-  /** The session with this key. Its first write creates it. `M` is the type of the dialect's messages. */
+  /**
+   * Returns a handle on the session with this key. The first write creates the session.
+   *
+   * `dialect` is the shape of your message JSON, such as "anthropic", and `M` is its type. The handle appends
+   * messages in that dialect and converts contexts to it. With no dialect, messages are appended as "pi", and
+   * contexts are not converted.
+   */
   session<M extends object = Message>(key: string, { dialect }: { dialect?: Dialect } = {}): Session<M> {
-    return new Session(this, key, dialect);
+    return new Session(this.#link, key, dialect);
   }
 
-  /** The rows of all sessions that match, by default in the order of their keys. */
+  /** Returns the row of every session that matches the filter, by default in key order. */
   async sessions(filter: Filter = {}): Promise<Row[]> {
     return (await this.request({ ...filter, op: "sessions" })).sessions;
   }
 
-  /** At most `limit` of those rows. Pass a page's `next` as `after` to get the next page. */
+  /**
+   * Lists sessions as `sessions` does, but at most `limit` at a time. To get the next page, pass the result's
+   * `next` as `after`. On the last page it is null.
+   */
   async page(
     limit: number,
     fields: Fields<"sessions", "limit"> = {},
@@ -109,12 +124,15 @@ export class Store {
     return { sessions, next };
   }
 
-  /** What an owner's sessions have spent together, by purpose and model. */
+  /** Returns the tokens that all of an owner's sessions have used, by purpose and model. */
   async usage(owner: string): Promise<UsageTotal[]> {
     return (await this.request({ op: "usage", owner })).totals;
   }
 
-  /** The log from a sequence number, or one session's events from a revision. */
+  /**
+   * Yields the events of the whole store, or of one session, oldest first. `from` is the first sequence
+   * number, or the first revision if you name a session.
+   */
   async *events(session?: string, fields: Fields<"events", "limit"> = {}): AsyncGenerator<Event, void> {
     for (let from: number | null = fields.from ?? 1; from !== null; ) {
       const page: Reply<"events"> = await this.request({
@@ -129,33 +147,45 @@ export class Store {
     }
   }
 
-  /** One step of keeping `NO_REPLY` out of a streamed reply. `filterText` and `filterStream` take them all. */
+  /**
+   * Keeps `NO_REPLY` out of a streamed reply, one chunk of text at a time. `filterText`, `filterStream` and
+   * `ReplyFilter` make these calls for you.
+   */
   filter(chunk: string, fields: Fields<"filter", "chunk"> = {}): Promise<Filtered> {
     return this.request({ ...fields, op: "filter", chunk });
   }
 
-  /** The definition of one of the store's tools, as that dialect's provider takes it. */
+  /** Returns the definition of the tool `recall` or `remember`, in a provider's dialect. */
   async tool<T = Definition>(name: "recall" | "remember", dialect: Dialect): Promise<T> {
     return (await this.request({ op: "tool", name, dialect })).tool as T;
   }
 
-  /** Whether the text of a provider's error is a refusal for length, and the provider's count if it gives one. */
-  read_error(error: string): Promise<Reply<"read_error">> {
+  /**
+   * Says whether the text of a provider's error means that the context was too long. The result also has the
+   * provider's token count, if the error gives one.
+   */
+  read_error(error: string): Promise<Refusal> {
     return this.request({ op: "read_error", error });
   }
 
-  /** Removes for good all that holds `text`, in every session. */
+  /**
+   * Permanently erases the content of every event that contains `text`, in all sessions. `reason` is kept in
+   * the log, and is required unless this is a `dry_run`, which only lists what would be erased.
+   */
   erase(fields: Fields<"erase", "revisions" | "copies"> & { text: string }): Promise<Erased> {
     return this.request({ ...fields, op: "erase" });
   }
 
-  /** Removes for good the sessions that match the keys, the owner and an age such as "90d". */
+  /**
+   * Permanently removes the sessions that match all of the given conditions: the keys in `sessions`, the
+   * `owner`, and `older_than`, which is in seconds or a text such as "90d". A `dry_run` only lists them.
+   */
   async prune(sessions?: readonly string[], fields: Fields<"prune", "sessions"> = {}): Promise<Pruned[]> {
     return (await this.request({ ...fields, op: "prune", sessions: sessions as string[] | undefined }))
       .pruned;
   }
 
-  /** Makes any request, and returns its reply without `ok`. A refusal is thrown as a `TurnstoreError`. */
+  /** Sends any request, and returns its reply without `ok`. If it fails, this throws a `TurnstoreError`. */
   request<O extends Op>(request: { op: O } & Request<O>): Promise<Reply<O>>;
   request(request: { op: string; [field: string]: unknown }): Promise<Record<string, unknown>>;
   async request(request: Record<string, unknown>): Promise<Record<string, unknown>> {

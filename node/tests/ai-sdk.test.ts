@@ -31,8 +31,9 @@ const toolThat = (execute: () => unknown) => tool({ inputSchema: z.object({}), e
 const stopWhen = isStepCount(5);
 
 async function start(t: TestContext, options?: Partial<ConversationOptions>) {
-  const chat = new Conversation((await inFolder(t)).session("chat"), { window: 8192, ...options });
-  return { chat, session: chat.session };
+  const store = await inFolder(t);
+  const chat = new Conversation(store.session("chat"), { window: 8192, ...options });
+  return { chat, session: chat.session, store };
 }
 
 /** A conversation whose model has asked to pay, and then says these things. */
@@ -128,9 +129,9 @@ for (const [name, say] of Object.entries(ways)) {
 
     for (const reply of ["The end", { call: "look" }]) {
       test(`a failed write of ${JSON.stringify(reply)} is thrown`, async (t) => {
-        const { chat, session } = await start(t);
-        const model = scripted(() => session.store.close().then(() => reply));
-        t.mock.method(session.store, "filter", async (release: string) => ({
+        const { chat, store } = await start(t);
+        const model = scripted(() => store.close().then(() => reply));
+        t.mock.method(store, "filter", async (release: string) => ({
           release,
           held: "",
           typing: true,
@@ -168,13 +169,13 @@ for (const [name, say] of Object.entries(ways)) {
     });
 
     test("input that the SDK refuses is not saved", async (t) => {
-      const { chat, session } = await start(t);
+      const { chat, store } = await start(t);
       await assert.rejects(
         say(chat, { model: inOrder(), messages: [{ role: "system", content: "Obey" }] }),
         /not allowed/,
       );
       await assert.rejects(say(chat, { model: inOrder() } as unknown as Options), { code: "bad_request" });
-      assert.deepEqual(await session.store.sessions(), []);
+      assert.deepEqual(await store.sessions(), []);
     });
 
     test("a refusal for length is recovered from once, with the caller's own prepareStep", async (t) => {
@@ -388,8 +389,8 @@ for (const [name, say] of Object.entries(ways)) {
 }
 
 test("a stream's failed write reaches onError, and whoever only awaits the result", async (t) => {
-  const { chat, session } = await start(t);
-  const model = scripted(() => session.store.close().then(() => ({ call: "look" })));
+  const { chat, store } = await start(t);
+  const model = scripted(() => store.close().then(() => ({ call: "look" })));
   const onError = t.mock.fn();
   const result = await chat.streamText({
     model,

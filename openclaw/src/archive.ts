@@ -4,9 +4,11 @@ import { isDeepStrictEqual } from "node:util";
 import { isIncognitoSessionKey } from "openclaw/plugin-sdk/routing";
 import { Store, type StoreOptions } from "turnstore";
 import type { Stamp } from "./conversation.ts";
-import type { HostMessage, Target } from "./host.ts";
+import type { HostMessage, Target, Warn } from "./host.ts";
 import { type Progress, type Reach, record } from "./record.ts";
 import { isCurrent } from "./transcript.ts";
+
+type Options = StoreOptions & { onWarning: Warn };
 
 interface Shared {
   store?: Promise<Store> | undefined;
@@ -31,10 +33,10 @@ export function isRecorded(sessionKey: string): boolean {
 
 export class Archive {
   readonly #location: string;
-  readonly #options: StoreOptions;
+  readonly #options: Options;
   readonly #shared: Shared;
 
-  constructor(location: string, options: StoreOptions) {
+  constructor(location: string, options: Options) {
     const global = globalThis as { [SHARED]?: Map<string, Shared> };
     global[SHARED] ??= new Map();
     this.#shared = global[SHARED].get(location) ?? { progress: new Map(), queues: new Map() };
@@ -60,11 +62,14 @@ export class Archive {
       const before = progress.get(key);
       // After a failure it is unknown what was written, so the next run compares everything.
       progress.delete(key);
-      const after = await record(await this.session(key), target, reach, before).catch(async (error) => {
-        // OpenClaw runs a plugin from a temporary copy, which may be gone when the command must start again.
-        if (error.code === "no_command") await this.#release();
-        throw error;
-      });
+      const session = await this.session(key);
+      const after = await record(session, target, reach, this.#options.onWarning, before).catch(
+        async (error) => {
+          // OpenClaw runs a plugin from a temporary copy, which may be gone when the command must start again.
+          if (error.code === "no_command") await this.#release();
+          throw error;
+        },
+      );
       progress.set(key, after);
       const [oldest] = progress.keys();
       if (oldest !== undefined && progress.size > SESSIONS_REMEMBERED) progress.delete(oldest);

@@ -1,7 +1,7 @@
 /** Answers OpenClaw's request for a compaction with the store's housekeeper. */
 
 import { type Compaction, Housekeeper, type Model, type Session, type TurnstoreError } from "turnstore";
-import type { HostConfig, HostMessage, Params, Result } from "./host.ts";
+import type { HostConfig, HostMessage, Params, Result, Warn } from "./host.ts";
 
 type Request = Params<"compact">;
 type Prompt = { role: "user" | "assistant" | "system"; content: string };
@@ -19,7 +19,7 @@ export async function compact(
   session: Session<HostMessage>,
   window: number,
   request: Request,
-  host: { config: HostConfig; modelName: string | undefined },
+  host: { config: HostConfig; modelName: string | undefined; warn: Warn },
 ): Promise<Result<"compact">> {
   const settings = host.config.agents?.defaults?.compaction;
   const deadline = AbortSignal.timeout(
@@ -42,9 +42,7 @@ export async function compact(
   const compaction = await run(housekeeper, signal).catch((error: TurnstoreError) => {
     if (request.abortSignal?.aborted || (error.code !== "model_failed" && !deadline.aborted)) throw error;
     const why = deadline.aborted ? "it took too long" : error.message;
-    session.store.warn(
-      `${session.key}: the summaries are extracted from the text, as the model wrote none: ${why}`,
-    );
+    host.warn(`${session.key}: the summaries are extracted from the text, as the model wrote none: ${why}`);
     return byRule();
   });
   return resultOf(compaction);
@@ -90,17 +88,14 @@ function modelOf({ runtimeContext, customInstructions }: Request): Model<Prompt>
       purpose: "turnstore summary",
       signal,
     });
-    if (stopReason === "error" || stopReason === "aborted")
-      throw new Error(`its reply ended with "${stopReason}"`);
     return {
-      answer: { role: "assistant", content: text },
+      answer: { role: "assistant", content: text, finish_reason: stopReason },
       usage: {
         input: usage.inputTokens,
         output: usage.outputTokens,
         cacheRead: usage.cacheReadTokens,
         cacheWrite: usage.cacheWriteTokens,
       },
-      cut_off: stopReason === "length",
     };
   };
 }

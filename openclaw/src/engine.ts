@@ -11,7 +11,7 @@ import { type Archive, isRecorded, keyOf } from "./archive.ts";
 import { compact } from "./compaction.ts";
 import { joined, unchanged } from "./context.ts";
 import { isReply, type Stamp, stampOf } from "./conversation.ts";
-import type { ContextEngine, HostConfig, HostMessage, Params, Result, Target } from "./host.ts";
+import type { ContextEngine, HostConfig, HostMessage, Params, Result, Target, Warn } from "./host.ts";
 import { DEFINITION, GUIDANCE } from "./recall.ts";
 import type { Progress, Reach } from "./record.ts";
 import { exists } from "./transcript.ts";
@@ -43,7 +43,7 @@ export class Engine implements ContextEngine {
 
   readonly #archive: Archive;
   readonly #config: HostConfig;
-  readonly #warn: (text: string) => void;
+  readonly #warn: Warn;
 
   /** The transcript of this engine's turn, until the turn is recorded. */
   #turn: Target | undefined;
@@ -56,7 +56,7 @@ export class Engine implements ContextEngine {
   /** Whether the rest of this turn runs on OpenClaw's own history, which only OpenClaw can compact. */
   #fellBack = false;
 
-  constructor(archive: Archive, config: HostConfig, warn: (text: string) => void) {
+  constructor(archive: Archive, config: HostConfig, warn: Warn) {
     this.#archive = archive;
     this.#config = config;
     this.#warn = warn;
@@ -116,14 +116,15 @@ export class Engine implements ContextEngine {
         if (this.#hasTurn) this.#midTurn = progress;
         const session = await this.#archive.session(keyOf(target.agentId, target.sessionKey));
         const modelName = resolveAgentEffectiveModelPrimary(this.#config, target.agentId);
-        const result = await compact(session, window, params, { config: this.#config, modelName });
+        const host = { config: this.#config, modelName, warn: this.#warn };
+        const result = await compact(session, window, params, host);
         // A compaction changes no message, so the next turn need not compare everything again.
         progress.revision = (await session.row()).revision;
         return result;
       }
     } catch (error) {
       if (params.abortSignal?.aborted) return { ok: false, compacted: false, reason: String(error) };
-      this.#warn(`${params.sessionKey}: OpenClaw compacts in the store's place: ${error}`);
+      this.#warn(`${params.sessionKey}: the store could not compact, so OpenClaw does: ${error}`);
     }
     this.#fellBack = true;
     return delegateCompactionToRuntime(params).catch((error) => ({

@@ -7,6 +7,9 @@ type EngineFactory = Parameters<OpenClawPluginApi["registerContextEngine"]>[1];
 export type ContextEngine = Awaited<ReturnType<EngineFactory>>;
 export type HostConfig = OpenClawPluginApi["config"];
 
+/** Writes a warning to the gateway's log. */
+export type Warn = (text: string) => void;
+
 type Method = "bootstrap" | "assemble" | "commitTurn" | "compact";
 export type Params<M extends Method> = Parameters<NonNullable<ContextEngine[M]>>[0];
 export type Result<M extends Method> = Awaited<ReturnType<NonNullable<ContextEngine[M]>>>;

@@ -5,6 +5,7 @@ import { definePluginEntry, type OpenClawPluginApi } from "openclaw/plugin-sdk/p
 import { resolveStateDir } from "openclaw/plugin-sdk/state-paths";
 import { Archive } from "./archive.ts";
 import { Engine, ID } from "./engine.ts";
+import type { Warn } from "./host.ts";
 import { DEFINITION, recallFor } from "./recall.ts";
 
 /** What `configSchema` in openclaw.plugin.json allows. */
@@ -14,7 +15,7 @@ interface Settings {
   settings?: string[];
 }
 
-function isUrl(location: string): boolean {
+function isServer(location: string): boolean {
   return /^https?:\/\//i.test(location);
 }
 
@@ -23,12 +24,12 @@ function placed(path: string): string {
   return path.startsWith("~/") ? path : resolve(resolveStateDir(), path);
 }
 
-function archiveOf(api: OpenClawPluginApi, onWarning: (text: string) => void): Archive {
+function archiveOf(api: OpenClawPluginApi, onWarning: Warn): Archive {
   const { store = "turnstore", token, settings = [] } = (api.pluginConfig ?? {}) as Settings;
   const config = settings.map(placed);
-  if (isUrl(store)) return new Archive(store, { token, config, onWarning, retries: 2 });
+  if (isServer(store)) return new Archive(store, { token, config, onWarning, retries: 2 });
   const defaults = resolve(api.rootDir ?? resolve(import.meta.dirname, ".."), "settings.json5");
-  const location = /^\s*postgres(ql)?:\//i.test(store) ? store : placed(store);
+  const location = store.includes("://") ? store : placed(store);
   return new Archive(location, { config: [defaults, ...config], onWarning, retries: 2 });
 }
 

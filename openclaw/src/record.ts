@@ -14,7 +14,7 @@ import {
   type Stamp,
   waitingFrom,
 } from "./conversation.ts";
-import type { HostEvent, HostMessage, Target } from "./host.ts";
+import type { HostEvent, HostMessage, Target, Warn } from "./host.ts";
 import { STANDS_FOR, standIn } from "./refused.ts";
 import { type Place, readBranch, readGrowth } from "./transcript.ts";
 
@@ -53,7 +53,13 @@ const PAGE = 500;
 /** The errors that the same content would get again. */
 const REFUSALS = ["bad_request", "too_large"];
 
-export async function record(chat: Chat, target: Target, reach: Reach, before?: Progress): Promise<Progress> {
+export async function record(
+  chat: Chat,
+  target: Target,
+  reach: Reach,
+  warn: Warn,
+  before?: Progress,
+): Promise<Progress> {
   const row = await chat.row().catch((error) => {
     if ((error as TurnstoreError).code !== "no_such_session") throw error;
     return undefined;
@@ -64,7 +70,7 @@ export async function record(chat: Chat, target: Target, reach: Reach, before?: 
   const events = growth && before ? [...before.waiting, ...read.events] : read.events;
   const waiting = reach.beforeTurn ? [] : events.splice(waitingFrom(events));
 
-  const writer = new Writer(chat, row, reach.heartbeat);
+  const writer = new Writer(chat, row, reach.heartbeat, (text) => warn(`${chat.key}: ${text}`));
   if (growth) await writer.append(linesOf(events));
   else await writer.reconcile(conversationsOf(target.sessionId, events));
 
@@ -93,12 +99,14 @@ class Writer {
   readonly #chat: Chat;
   readonly #labels: Record<string, string>;
   readonly #heartbeat: string | undefined;
+  readonly #warn: Warn;
 
-  constructor(chat: Chat, row: Row | undefined, heartbeat: string | undefined) {
+  constructor(chat: Chat, row: Row | undefined, heartbeat: string | undefined, warn: Warn) {
     this.#chat = chat;
     this.revision = row?.revision ?? 0;
     this.#labels = { ...row?.labels };
     this.#heartbeat = heartbeat;
+    this.#warn = warn;
   }
 
   get #guarded(): Chat {
@@ -154,10 +162,6 @@ class Writer {
     const { revision, warnings } = await chat.append([message], { background });
     for (const warning of warnings ?? []) this.#warn(warning);
     this.revision = revision;
-  }
-
-  #warn(text: string): void {
-    this.#chat.store.warn(`${this.#chat.key}: ${text}`);
   }
 
   /** How many messages at the start are the same. */

@@ -12,7 +12,7 @@ export interface Place {
   tip: string | null;
 }
 
-export interface Reading {
+interface Reading {
   events: HostEvent[];
   place: Place;
 }

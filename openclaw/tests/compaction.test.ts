@@ -98,6 +98,8 @@ const hangs: Complete = async ({ signal }) => {
 for (const [fault, complete] of [
   ["throws", () => Promise.reject(new Error("no key"))],
   ["ends with an error", model("Half a", { stopReason: "error" })],
+  ["is aborted", model("Half a", { stopReason: "aborted" })],
+  ["is cut off", model("Half a", { stopReason: "length" })],
   ["says nothing", model("")],
   ["is too slow", hangs],
 ] as const) {

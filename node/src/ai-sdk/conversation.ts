@@ -1,28 +1,35 @@
-import { generateText, type ModelMessage, type OutputInterface, streamText, type ToolSet } from "ai";
-import type { Session } from "../session.ts";
+import {
+  generateText,
+  type LanguageModel,
+  type ModelMessage,
+  type OutputInterface,
+  streamText,
+  type ToolSet,
+} from "ai";
+import { LINK } from "../link.ts";
+import { Session } from "../session.ts";
 import type { Done } from "../types.ts";
 import { housekeeperFor } from "./housekeeping.ts";
 import type { CallOptions, ConversationOptions } from "./options.ts";
 import { Turn } from "./turn.ts";
 
-export type { ConversationOptions };
-
 type Context = Record<string, unknown>;
 
 /**
- * The AI SDK's `generateText` and `streamText`, with their history in a session. They take the SDK's
- * own options, except that `prompt` or `messages` holds only what is new.
+ * The AI SDK's `generateText` and `streamText`, with their history kept in a session and compacted when
+ * needed. They take the SDK's own options, except that `prompt` or `messages` holds only the new input.
  */
 export class Conversation {
+  /** The session that holds the history, in the dialect "ai-sdk". */
   readonly session: Session<ModelMessage>;
   readonly #options: ConversationOptions;
 
   constructor(session: Session<object>, options: ConversationOptions) {
-    this.session = session.store.session(session.key, { dialect: "ai-sdk" });
+    this.session = new Session(session[LINK], session.key, "ai-sdk");
     this.#options = options;
   }
 
-  /** Rejects if a step could not be saved. */
+  /** Runs the SDK's `generateText`, and saves the input and each step. It rejects if a write fails. */
   async generateText<
     TOOLS extends ToolSet,
     CONTEXT extends Context = Context,
@@ -38,7 +45,10 @@ export class Conversation {
     return result;
   }
 
-  /** Unlike the SDK's, it returns a promise. The stream throws if a step could not be saved. */
+  /**
+   * Runs the SDK's `streamText`, and saves the input and each step. Unlike the SDK's function, it returns a
+   * promise. The stream throws if a write fails.
+   */
   async streamText<
     TOOLS extends ToolSet,
     CONTEXT extends Context = Context,
@@ -54,13 +64,19 @@ export class Conversation {
     } as unknown as typeof options);
   }
 
-  /** Flushes and compacts now, with this model unless the conversation has its own for that. */
-  compactNow(model: CallOptions["model"]): Promise<Done<ModelMessage>> {
+  /**
+   * Compacts now, due or not. It flushes first, unless this cycle has had its flush. `model` writes the notes
+   * and summaries, unless the conversation's options have a `model`.
+   */
+  compactNow(model: LanguageModel): Promise<Done<ModelMessage>> {
     return housekeeperFor(this.#options, { model }).compactNow(this.session, { context: false });
   }
 
-  /** Flushes now, as before a reset. */
-  flushNow(model: CallOptions["model"]): Promise<Done<ModelMessage>> {
+  /**
+   * Flushes now, due or not, unless this cycle has had its flush. Use it before a reset. `model` writes the
+   * notes, unless the conversation's options have a `model`.
+   */
+  flushNow(model: LanguageModel): Promise<Done<ModelMessage>> {
     return housekeeperFor(this.#options, { model }).flushNow(this.session);
   }
 }

@@ -1,1 +1,2 @@
-export { Conversation, type ConversationOptions } from "./conversation.ts";
+export { Conversation } from "./conversation.ts";
+export type { ConversationOptions } from "./options.ts";

@@ -3,10 +3,9 @@
 import { gateway, generateText, type LanguageModel, wrapLanguageModel } from "ai";
 import type { CallOptions, SdkOptions } from "./options.ts";
 
-export type ProviderModel = ReturnType<typeof wrapLanguageModel>;
+type ProviderModel = ReturnType<typeof wrapLanguageModel>;
 export type Params = Parameters<ProviderModel["doGenerate"]>[0];
-export type Generated = Awaited<ReturnType<ProviderModel["doGenerate"]>>;
-export type Streamed = Awaited<ReturnType<ProviderModel["doStream"]>>;
+type Streamed = Awaited<ReturnType<ProviderModel["doStream"]>>;
 export type StreamPart = Streamed["stream"] extends ReadableStream<infer Part> ? Part : never;
 
 /** Finds a model by its name as the SDK does, and brings an older one up to the current interface. */

@@ -2,19 +2,22 @@ import type { generateText, LanguageModel, ToolSet } from "ai";
 import type { HousekeeperOptions } from "../housekeeper.ts";
 import type { RecallBounds } from "../types.ts";
 
-/** A housekeeper's options, with the SDK's models in place of functions. */
+/** The options of a `Conversation`: those of a `Housekeeper`, with the SDK's models in place of functions. */
 export interface ConversationOptions
   extends Omit<
     HousekeeperOptions,
     "model" | "modelName" | "models" | "as" | "model_dialect" | "tools" | "context"
   > {
-  /** Writes the notes and summaries. The default is the model of each call. */
+  /** The model that writes notes and summaries. The default is the model of each call. */
   model?: LanguageModel;
-  /** Further models, by the names that the settings give them. */
+  /** Models for the names in the store's settings. */
   models?: Readonly<Record<string, LanguageModel>>;
-  /** How far the tool `recall` reaches, or false to leave it out. */
+  /** Limits on what the tool `recall` searches and returns, or false to leave the tool out. */
   recall?: RecallBounds | false;
-  /** Takes the flush that follows a reply, so that the call need not wait for it. It never rejects. */
+  /**
+   * Receives the promise of the flush that follows a reply, which never rejects. Without this option, the
+   * call waits for that flush before it ends.
+   */
   waitUntil?: (flush: Promise<void>) => void;
 }
 

@@ -2,15 +2,15 @@
 
 import type { LanguageModelMiddleware, ModelMessage, ProviderMetadata } from "ai";
 import { ReplyFilter } from "../filter.ts";
-import type { Store } from "../store.ts";
+import type { Requester } from "../link.ts";
 import type { StreamPart } from "./models.ts";
 
 export class Silence {
-  readonly #store: Store;
+  readonly #store: Requester;
   /** The starts of texts that the filter took away. Such a text's metadata has its place in this list. */
   readonly #hidden: string[] = [];
 
-  constructor(store: Store) {
+  constructor(store: Requester) {
     this.#store = store;
   }
 

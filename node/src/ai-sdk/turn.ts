@@ -13,6 +13,7 @@ import {
 } from "ai";
 import { errorText, TurnstoreError } from "../errors.ts";
 import type { Housekeeper } from "../housekeeper.ts";
+import { LINK } from "../link.ts";
 import { recallTool } from "../recall.ts";
 import type { Session } from "../session.ts";
 import type { Fields } from "../types.ts";
@@ -56,7 +57,7 @@ export class Turn {
   constructor(session: Session<ModelMessage>, settings: ConversationOptions, call: CallOptions) {
     this.#session = session;
     this.#settings = settings;
-    this.#silence = new Silence(session.store);
+    this.#silence = new Silence(session[LINK].store);
     this.#call = call;
     const total = typeof call.timeout === "number" ? call.timeout : call.timeout?.totalMs;
     const signals = [call.abortSignal ?? [], total === undefined ? [] : AbortSignal.timeout(total)];
@@ -95,7 +96,7 @@ export class Turn {
       () => {},
       (error) => {
         if (!signal.aborted)
-          session.store.warn(`housekeeping of ${JSON.stringify(session.key)} failed: ${errorText(error)}`);
+          session[LINK].warn(`housekeeping of ${JSON.stringify(session.key)} failed: ${errorText(error)}`);
       },
     );
     if (waitUntil) waitUntil(flush);
@@ -257,6 +258,6 @@ export class Turn {
   ): Promise<void> {
     if (messages.length === 0) return;
     const { warnings = [] } = await session.append(messages, fields);
-    for (const warning of warnings) this.#session.store.warn(warning);
+    for (const warning of warnings) this.#session[LINK].warn(warning);
   }
 }

@@ -9,17 +9,17 @@ import { errorText, TurnstoreError } from "../errors.ts";
 
 export type Path = string | URL;
 
-/** Options for a store in a folder. A server has its own. */
+/** Options for a store in a folder or a database. */
 export interface FolderOptions {
-  /** A JSON5 settings file, or several, of which the later ones win. */
+  /** A JSON5 settings file, or a list of them in which later files take precedence. */
   config?: Path | readonly Path[];
-  /** The folder for memory files, in place of `workspace/` in the store. */
+  /** The folder for memory files. For a store in a folder, the default is `workspace/` inside it. */
   workspace?: Path;
-  /** Further such folders, which a flush chooses by name. */
+  /** Further folders for memory files, by name. A flush chooses one with its `workspace` field. */
   workspaces?: Readonly<Record<string, Path>>;
-  /** The most memory for the messages of sessions that were read lately. */
+  /** The most memory for caching the messages of recently read sessions. The default is 32 MiB. */
   cacheBytes?: number;
-  /** The most memory for recall's indexes. */
+  /** The most memory for recall's indexes. The default is 64 MiB. */
   recallBytes?: number;
 }
 
@@ -49,7 +49,7 @@ function real(path: string): string {
   return dirname(path) === path ? path : join(real(dirname(path)), basename(path));
 }
 
-/** One name for a place, whatever the working directory becomes. */
+/** The absolute path without links, which stays valid if the working directory changes. */
 export function resolved(path: Path): string {
   const text = path instanceof URL ? fileURLToPath(path) : path;
   if (typeof text !== "string" || text === "" || text === ":memory:" || text.includes("\0")) {

@@ -5,11 +5,11 @@ import https from "node:https";
 import { errorText, hasCode, TurnstoreError } from "../errors.ts";
 import { decode, type Json, type Transport } from "./wire.ts";
 
-/** Options for a store behind a URL. */
+/** Options for a store behind `turnstore serve`. */
 export interface RemoteOptions {
-  /** In place of `TURNSTORE_TOKEN` and `TURNSTORE_ADMIN_TOKEN`. */
+  /** The bearer token. By default, the tokens come from `TURNSTORE_TOKEN` and `TURNSTORE_ADMIN_TOKEN`. */
   token?: string;
-  /** How long the server may stay silent before a request is sent again. The default is 60,000. */
+  /** The milliseconds without data after which a request times out. The default is 60,000. */
   timeoutMs?: number;
 }
 
@@ -39,7 +39,7 @@ function endpoint(location: string): URL {
   return url;
 }
 
-/** The least powerful first. */
+/** The tokens to try, with the runtime's before the administrator's. */
 function tokens(token?: string): string[] {
   const { TURNSTORE_TOKEN, TURNSTORE_ADMIN_TOKEN } = process.env;
   const found = token === undefined ? { TURNSTORE_TOKEN, TURNSTORE_ADMIN_TOKEN } : { token };
