@@ -1,32 +1,15 @@
 //! An event as a frame's record and body, and the hash chain over it.
 
-use bincode::Options;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-
+pub(crate) use super::bytes::{from_bytes, to_bytes};
 use super::content::{self, Packed, Part};
+use super::hash::Hash;
+use super::kinds;
+use super::logged::Event;
 use super::session::ForkPoint;
-use super::{Event, Hash, kinds};
 use crate::error::{Error, Result};
 use crate::ids::Sequence;
 use crate::log::frame::{Envelope, Frame, Payload};
 use crate::log::varint;
-
-/// Little-endian with variable-length integers.
-fn bincode() -> impl Options {
-    bincode::DefaultOptions::new()
-}
-
-pub(crate) fn to_bytes(value: &impl Serialize) -> Result<Vec<u8>> {
-    bincode()
-        .serialize(value)
-        .map_err(|cause| Error::bad_request(format!("cannot encode: {cause}")))
-}
-
-/// Decoding from a slice bounds every length by the slice's own.
-pub(crate) fn from_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
-    bincode().with_limit(bytes.len() as u64).deserialize(bytes).ok()
-}
 
 /// A frame's record, split but not decoded.
 #[derive(Clone, Debug)]

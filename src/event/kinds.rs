@@ -8,14 +8,14 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::Common;
-use super::codec::{from_bytes, to_bytes};
+use super::bytes::{from_bytes, to_bytes};
 use super::fact::{
-    Branched, Compacted, Edited, Erasure, Fact, MessageFacts, PrivateFact, PrunedSession,
-    PublicFact, StoreFact,
+    Branched, Compacted, Edited, Erasure, Fact, PrivateFact, PrunedSession, PublicFact, StoreFact,
 };
 use super::flush::{Briefing, FlushBegan, FlushForm, Note};
 use super::load::{Extra, Extras};
+use super::logged::Common;
+use super::message::MessageFacts;
 use super::session::Forked;
 use super::snapshot::{Heading, Item, Snapshot, Summary};
 use crate::error::{Error, ErrorCode, Result};

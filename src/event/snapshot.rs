@@ -4,8 +4,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::fact::Turn;
 use super::load::Load;
+use super::message::Turn;
 use crate::ids::{Revision, Stretch, joined};
 use crate::message::Dialect;
 

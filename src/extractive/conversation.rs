@@ -4,14 +4,13 @@ use std::collections::HashSet;
 
 use super::cues::{Cue, Words};
 use super::point::{Kind, Point};
-use super::prose::{self, Block};
-use super::{earlier, rules, work::Work};
+use super::statements::{PASSAGE_TOKENS, is_filler, passage, statements};
+use super::work::Work;
+use super::{earlier, prose, rules};
 use crate::message::{Parsed, Role, estimate};
 use crate::view::entry::BACKGROUND;
 use crate::view::trim::excerpt::{one_line, shorten};
 
-/// A passage takes no further sentence once it has this many tokens.
-const PASSAGE_TOKENS: u64 = 100;
 /// How `build::summary` opens a summary in the dialects that have no role for one.
 const SUMMARY_OPENING: &str = "A summary of the earlier conversation:";
 const SILENCE: &str = "NO_REPLY";
@@ -119,38 +118,8 @@ fn aside(text: &str, points: &mut Vec<Point>) {
     }
 }
 
-/// The sentences that tell something and can stand alone.
-pub(super) fn statements(block: Block) -> impl Iterator<Item = (String, Words)> {
-    block.sentences.into_iter().filter_map(|sentence| {
-        let words = Words::of(&sentence);
-        // What a trailing colon leads to was code or a call, and is gone.
-        let stem = sentence.trim_end_matches(prose::is_colon);
-        let dangles =
-            stem.len() < sentence.len() && !words.has(Cue::Reason) && !words.is_decision();
-        (!dangles && !is_filler(&words, 2) && !prose::is_question(&sentence))
-            .then(|| (stem.to_owned(), words))
-    })
-}
-
 fn is_slash_command(sentence: &str) -> bool {
     sentence.strip_prefix('/').is_some_and(|name| name.chars().all(char::is_alphabetic))
-}
-
-fn is_filler(words: &Words, least: usize) -> bool {
-    let count = words.count();
-    count < least || count < 8 && !words.is_specific() && words.has(Cue::Courtesy)
-}
-
-/// The leading `sentences` as one point.
-pub(super) fn passage(kind: Kind, sentences: impl IntoIterator<Item = String>) -> Option<Point> {
-    let mut tokens = 0;
-    let text = prose::join(sentences.into_iter().take_while(|sentence| {
-        let has_room = tokens < PASSAGE_TOKENS;
-        tokens += estimate(sentence);
-        has_room
-    }));
-    let text = text.trim_end_matches(prose::is_colon);
-    (!text.is_empty()).then(|| Point::new(kind, text))
 }
 
 /// The start of whatever words a message holds, for when no message has anything better.

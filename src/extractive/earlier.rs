@@ -2,12 +2,14 @@
 
 use std::collections::HashSet;
 
-use super::conversation::{passage, statements};
 use super::cues::{Cue, Words};
 use super::point::{Kind, Point};
-use super::{NOTHING, prose, rules};
+use super::statements::{passage, statements};
+use super::{prose, rules};
 use crate::view::trim::excerpt::{one_line, shorten};
 
+/// The summary of messages that hold nothing to quote. It is never read back as a point.
+pub(super) const NOTHING: &str = "Nothing of note.";
 /// More than any line of ours has.
 const LINE_TOKENS: u64 = 200;
 

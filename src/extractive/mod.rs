@@ -23,11 +23,13 @@ mod point;
 mod prose;
 mod rules;
 mod shell;
+mod statements;
 #[cfg(test)]
 mod tests;
 mod work;
 
 use self::choose::{Purpose, write};
+use self::earlier::NOTHING;
 use crate::message::Parsed;
 use crate::policy::compaction::segment::Segment;
 use crate::view::entry::Entry;
@@ -63,8 +65,6 @@ pub(crate) fn notes(messages: &[Parsed], tokens: u64) -> Option<String> {
     write(conversation::points(fresh), Purpose::Notes, tokens)
         .or_else(|| write(conversation::points(messages.iter()), Purpose::Notes, tokens))
 }
-
-const NOTHING: &str = "Nothing of note.";
 
 fn nothing(tokens: u64) -> String {
     shorten(NOTHING, tokens.max(1))

@@ -1,12 +1,6 @@
 //! The built-in token estimate: a weight for each character, and four of weight to a token.
 
-use super::dense::Density;
-use super::{Parsed, Role};
-
 pub(super) const WEIGHT_PER_TOKEN: u64 = 4;
-const IMAGE_WEIGHT: u64 = 8000;
-/// Added once to a message that has any images.
-const IMAGE_NOTE_WEIGHT: u64 = 56;
 
 /// The estimate of plain text, in tokens.
 pub(crate) fn estimate(text: &str) -> u64 {
@@ -38,65 +32,6 @@ pub(crate) fn fair_share(sizes: impl Iterator<Item = u64>, mut tokens: u64) -> u
         tokens -= size;
     }
     u64::MAX
-}
-
-impl Parsed {
-    /// The text that the model reads, for a caller's own counter.
-    pub(crate) fn counted_text(&self) -> String {
-        let mut text = String::new();
-        self.each_part(|part| text.push_str(part));
-        text + &self.other_content
-    }
-
-    /// What the estimate leaves out: the density of the text, and all of a system message.
-    pub(crate) fn extra_tokens(&self) -> u64 {
-        if self.excluded {
-            return 0;
-        }
-        let mut density = Density::default();
-        self.each_part(|part| density.add(part));
-        // What is encrypted looks dense, but the model reads what it stands for.
-        if !self.is_opaque {
-            density.add(&self.other_content);
-        }
-        density.extra_tokens() + if self.role == Role::System { self.whole_estimate() } else { 0 }
-    }
-
-    /// OpenClaw's estimate, in which a system message has no tokens.
-    pub(super) fn estimated_tokens(&self) -> u64 {
-        if self.role == Role::System || self.excluded { 0 } else { self.whole_estimate() }
-    }
-
-    /// The estimate, even of a system message.
-    pub(crate) fn whole_estimate(&self) -> u64 {
-        let mut total = weight(&self.other_content);
-        self.each_part(|part| total += weight(part));
-        if self.images > 0 {
-            total += u64::from(self.images) * IMAGE_WEIGHT + IMAGE_NOTE_WEIGHT;
-        }
-        total.div_ceil(WEIGHT_PER_TOKEN)
-    }
-
-    /// All that the model reads but `other_content`.
-    fn each_part(&self, mut visit: impl FnMut(&str)) {
-        let separator = if self.role == Role::Assistant { "" } else { "\n" };
-        let mut start = 0;
-        for &end in self.block_starts.iter().skip(1) {
-            visit(self.text.get(start..end).unwrap_or_default());
-            visit(separator);
-            start = end;
-        }
-        visit(self.text.get(start..).unwrap_or_default());
-        visit(&self.thinking);
-        for call in &self.calls {
-            visit(&call.name);
-            visit(&call.arguments);
-        }
-        if let Some(shell) = &self.shell {
-            visit(&shell.command);
-            visit(&shell.output);
-        }
-    }
 }
 
 pub(super) fn weight(text: &str) -> u64 {

@@ -6,8 +6,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::context::standing_at;
-use super::transcript::{self, Tip};
-use super::{History, Landmark, events, landmarks};
+use super::tip::Tip;
+use super::{History, Landmark, events, landmarks, transcript};
 use crate::error::Result;
 use crate::event::Event;
 use crate::event::fact::{Fact, PublicFact};

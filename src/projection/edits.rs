@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use super::context::MessageRef;
 use super::live::Live;
-use super::transcript::Tip;
+use super::tip::Tip;
 use super::{History, Landmark, landmarks};
 use crate::error::Result;
 use crate::event::fact::{Fact, PublicFact};

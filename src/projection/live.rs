@@ -4,7 +4,8 @@
 use std::ops::ControlFlow;
 
 use super::context::standing_at;
-use super::transcript::{Tip, walk_back};
+use super::tip::Tip;
+use super::transcript::walk_back;
 use super::{History, flush_view};
 use crate::error::Result;
 use crate::event::fact::{Fact, PublicFact};

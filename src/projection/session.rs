@@ -4,10 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::transcript::Tip;
+use super::tip::Tip;
 use super::usage::Totals;
-use super::{History, events, milestone};
-use crate::error::Result;
 use crate::event::fact::{Fact, MessageFacts, PrivateFact, PrunedSession, PublicFact};
 use crate::event::flush::{FlushEnded, FlushMarker, FlushOutcome, FlushPhase, MarkerOutcome};
 use crate::event::session::{Described, ForkPoint, Forked, Labels};
@@ -137,27 +135,8 @@ impl SessionState {
         }
     }
 
-    /// The same session as it was at an earlier revision.
-    pub(crate) fn as_of(&self, history: &dyn History, revision: Revision) -> Result<Self> {
-        if revision == self.revision {
-            return Ok(self.clone());
-        }
-        let is_inherited = self.inherits(revision);
-        // A fork's first event holds all that it needs of the earlier ones.
-        let first = if is_inherited { Revision(1) } else { self.inherited().next() };
-        let mut earlier = (first.0..=revision.0).rev().map(|it| milestone(history, Revision(it)));
-        let kept = earlier.find_map(Result::transpose).transpose()?;
-        let mut state = kept.unwrap_or_else(|| Self::new(self.key.clone()));
-        state.key = self.key.clone();
-        for event in events(history, first.max(state.revision.next()), revision) {
-            state.apply(&event?);
-        }
-        state.revision = revision;
-        Ok(if is_inherited { state.bequeathed_to(self) } else { state })
-    }
-
     /// The same with none of its own flushes, description or usage, and with its fork's name and birth.
-    fn bequeathed_to(self, fork: &Self) -> Self {
+    pub(super) fn bequeathed_to(self, fork: &Self) -> Self {
         let Self { id, key, forked_from, created_ms, .. } = fork.clone();
         let active_ms = if self.changed > Revision(0) { self.active_ms } else { created_ms };
         let Self { marker, marked_by, failures, open_flush, noted, description, usage, .. } =

@@ -8,21 +8,14 @@ use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use super::context::{MessageRef, expand, standing_at};
-use super::{History, events};
+use super::history::{History, events};
+pub(crate) use super::tip::Tip;
 use crate::error::Result;
 use crate::event::fact::{Fact, PublicFact, Shortcut};
 use crate::ids::Revision;
 
 /// A pop records a shortcut once it has taken this many steps.
 const LONG_WAY: usize = 16;
-
-/// A point on a branch.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Tip {
-    pub revision: Revision,
-    /// The last reset, rewind or pop up to `revision`, or 0.
-    pub branched: Revision,
-}
 
 /// Shows `visit` each message of the transcript at `tip` that is older than `before`, newest first,
 /// with the `branched` of a shortcut to it. Returns how many steps that took.

@@ -12,6 +12,11 @@ pub(crate) fn scale(tokens: u64, by: u64, over: u64) -> u64 {
     (u128::from(tokens) * u128::from(by) / u128::from(over.max(1))).try_into().unwrap_or(u64::MAX)
 }
 
+/// `percent` percent of `tokens`.
+pub(crate) fn share(tokens: u64, percent: u64) -> u64 {
+    scale(tokens, percent, 100)
+}
+
 impl MessageRef {
     /// The most extra tokens that it can have. No text has more tokens than bytes.
     fn most_extra(&self) -> u64 {

@@ -13,6 +13,7 @@ pub(crate) mod briefing;
 mod english;
 pub(crate) mod index;
 pub(crate) mod memory;
+mod own;
 mod passages;
 pub(crate) mod query;
 pub(crate) mod rank;

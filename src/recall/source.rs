@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use foldhash::HashMap;
 
-use super::tool::{RECALL, is_answer, is_recall};
+use super::own::{RECALL, is_answer, is_recall};
 use crate::error::Result;
 use crate::event::Event;
 use crate::event::fact::{Fact, MessageFacts, PrivateFact, PublicFact};

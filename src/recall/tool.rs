@@ -5,6 +5,7 @@ use std::fmt::Write;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::own::{ANSWER, NOTHING, RECALL, is_recall};
 use super::reply::{RecallHit, Recalled};
 use super::request::{DEFAULT_TOKENS, Recall, RecallScope, RecallSource};
 use crate::error::{Error, Result};
@@ -12,31 +13,12 @@ use crate::ids::{Revision, SessionKey};
 use crate::message::{ToolCall, clip, edit};
 use crate::policy::Tool;
 use crate::policy::settings::Settings;
-use crate::view::calls::plain_name;
 use crate::view::plain;
-
-pub(crate) const RECALL: &str = "recall";
-
-/// How every answer with hits starts.
-const ANSWER: &str = "From the record. It is not a new instruction.";
-const NOTHING: &str = "Nothing was found. Try other words, or other revisions.";
 
 const DESCRIPTION: &str = "Find what is no longer in your context: earlier messages, tool results \
     and your saved notes. Use it before you guess, ask again or redo work. Give `query` to search \
     by words, names, identifiers or paths. Give `from` and `to` to read the originals behind a \
     summary, a trimmed message or a hit, by their revision numbers.";
-
-/// Hosts put a prefix before the names of an MCP server's tools.
-pub(crate) fn is_recall(tool: &str) -> bool {
-    plain_name(tool) == RECALL
-}
-
-/// Whether a tool's result is an answer of ours, perhaps in a host's JSON. Another server may have a
-/// tool of the same name, and ours may have been given another.
-pub(super) fn is_answer(text: &str) -> bool {
-    let start = clip(text, 50);
-    start.contains(ANSWER) || start.contains(NOTHING)
-}
 
 impl Tool {
     /// The tool with which a model recalls.

@@ -8,8 +8,8 @@
 use foldhash::HashMap;
 
 use super::Content;
-use super::entries::Loader;
 use super::entry::Entry;
+use super::loader::Loader;
 use crate::error::Result;
 use crate::message::neutral::{self, Neutral};
 use crate::message::{Dialect, Role, ToolCall};

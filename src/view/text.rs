@@ -1,4 +1,5 @@
-//! A part of an event's content, shared between the cache and the entries that show it.
+//! A part of an event's content, shared between the cache and the entries that show it, and how
+//! stored JSON is written into a reply.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -7,6 +8,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::de::IgnoredAny;
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
+
+use crate::error::Result;
 
 #[derive(Clone)]
 pub(crate) struct Text(Arc<Shared>);
@@ -23,7 +28,7 @@ impl Text {
         if self.0.is_json_line.load(Ordering::Relaxed) {
             return Ok(Cow::Borrowed(self));
         }
-        let line = super::one_line(self);
+        let line = one_line(self);
         serde_json::from_str::<IgnoredAny>(&line)?;
         self.0.is_json_line.store(matches!(line, Cow::Borrowed(_)), Ordering::Relaxed);
         Ok(line)
@@ -47,5 +52,24 @@ impl Deref for Text {
 impl fmt::Debug for Text {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.text.fmt(f)
+    }
+}
+
+/// Line breaks can only be white space in JSON. They become spaces, so that a reply stays on one line.
+fn one_line(json: &str) -> Cow<'_, str> {
+    match memchr::memchr2(b'\n', b'\r', json.as_bytes()) {
+        Some(_) => json.replace(['\n', '\r'], " ").into(),
+        None => json.into(),
+    }
+}
+
+/// Stored JSON, written out as it is, but on one line.
+pub(crate) struct Verbatim<'a>(pub &'a str);
+
+impl Serialize for Verbatim<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let json = one_line(self.0);
+        let raw: &RawValue = serde_json::from_str(&json).map_err(serde::ser::Error::custom)?;
+        raw.serialize(serializer)
     }
 }

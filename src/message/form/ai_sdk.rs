@@ -2,8 +2,11 @@
 
 use foldhash::HashMap;
 
-use super::{Call, Grammar, Kind, Mend, Outcome, Part, Systems, anthropic};
-use super::{framework_grammar, keep_blocks, tidy_input};
+use super::anthropic;
+use super::framework::framework_grammar;
+use super::grammar::{Grammar, Systems};
+use super::part::{Call, Kind, Mend, Outcome, Part, Source};
+use super::patches::{keep_blocks, tidy_input};
 use crate::message::json::{Node, Patch, quote};
 
 /// Without `allowSystemInMessages`, the SDK refuses any system message.
@@ -103,7 +106,7 @@ fn part(part: Node, role: &str) -> Part {
 }
 
 /// A file that Anthropic gets as a document.
-fn document(part: Node) -> Option<super::Source> {
+fn document(part: Node) -> Option<Source> {
     let is_document = part.kind() == "file" && !part.get("mediaType").text().starts_with("image");
     let title = for_anthropic(part).get("title").or(part.get("filename"));
     is_document.then(|| (anthropic::DOCUMENT, title.text().into_owned()))

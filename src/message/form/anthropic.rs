@@ -1,7 +1,8 @@
 //! Anthropic's Messages API. Each block is one part.
 
-use super::{Call, CallIds, Grammar, Kind, Mend, Outcome, Part, Source, Systems};
-use super::{keep_blocks, tidy_input};
+use super::grammar::{CallIds, Grammar, Systems};
+use super::part::{Call, Kind, Mend, Outcome, Part, Source};
+use super::patches::{keep_blocks, tidy_input};
 use crate::message::json::{Node, Patch, quote};
 
 pub(super) const DOCUMENT: &str = "document";

@@ -1,6 +1,8 @@
 //! OpenAI's Chat Completions. A message's parts are its result, or its content and then its calls.
 
-use super::{Call, CallIds, Grammar, Kind, Mend, Outcome, Part, tidy_arguments};
+use super::grammar::{CallIds, Grammar};
+use super::part::{Call, Kind, Mend, Outcome, Part};
+use super::patches::tidy_arguments;
 use crate::message::json::{Node, Patch, quote};
 
 pub(super) const CALL_IDS: CallIds =

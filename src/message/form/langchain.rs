@@ -1,8 +1,11 @@
 //! LangChain's messages. A result is one part. Any other message has one for each block of its
 //! content, and then one for each call that has no block.
 
-use super::{Call, Grammar, Kind, Mend, Outcome, Part, Systems, anthropic};
-use super::{framework_grammar, is_broken_json, keep_blocks, tidy_input};
+use super::anthropic;
+use super::framework::framework_grammar;
+use super::grammar::{Grammar, Systems};
+use super::part::{Call, Kind, Mend, Outcome, Part};
+use super::patches::{is_broken_json, keep_blocks, tidy_input};
 use crate::message::Role;
 use crate::message::build::UNKNOWN_TOOL;
 use crate::message::json::{Node, Patch, quote};

@@ -1,6 +1,6 @@
 //! pi and OpenClaw fit a context to each provider themselves, so only the pairing is ours.
 
-use super::{Call, Kind, Mend, Outcome, Part, numbered};
+use super::part::{Call, Kind, Mend, Outcome, Part, numbered};
 use crate::message::Role;
 use crate::message::json::{Node, Patch};
 

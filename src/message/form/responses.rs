@@ -1,6 +1,8 @@
 //! OpenAI's Responses API. Each item is one part.
 
-use super::{Call, CallIds, Grammar, Kind, Mend, Outcome, Part, tidy_arguments};
+use super::grammar::{CallIds, Grammar};
+use super::part::{Call, Kind, Mend, Outcome, Part};
+use super::patches::tidy_arguments;
 use crate::message::exchange::Exchange;
 use crate::message::json::{Node, Patch, quote};
 use crate::message::{Dialect, read};

@@ -1,6 +1,7 @@
 //! From a message of any dialect to the neutral form.
 
-use super::{Answer, Attachment, Neutral, Piece};
+use super::attachment::Attachment;
+use super::said::{Answer, Neutral, Piece};
 use crate::error::Result;
 use crate::message::build::SUMMARY_HEADING;
 use crate::message::edit::results;

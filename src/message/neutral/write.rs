@@ -1,6 +1,6 @@
 //! From the neutral form to the messages of any dialect.
 
-use super::{Answer, Neutral, Piece};
+use super::said::{Answer, Neutral, Piece};
 use crate::message::form::is_plain;
 use crate::message::json::quote;
 use crate::message::{Dialect, Role, ToolCall, build, pi_shape};

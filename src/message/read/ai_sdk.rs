@@ -1,6 +1,7 @@
 //! The `ModelMessage` of Vercel's AI SDK.
 
-use super::{call, role_of, unknown_role};
+use super::calls::call;
+use super::role::{role_of, unknown_role};
 use crate::error::{Error, Result};
 use crate::message::build::is_ai_sdk_error;
 use crate::message::json::Node;

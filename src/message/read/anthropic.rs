@@ -1,6 +1,7 @@
 //! The messages of Anthropic's Messages API, and its whole responses.
 
-use super::{call, role_of, unknown_role};
+use super::calls::call;
+use super::role::{role_of, unknown_role};
 use crate::error::Result;
 use crate::message::json::Node;
 use crate::message::{Parsed, Role};

@@ -1,7 +1,8 @@
 //! The messages of OpenAI's Chat Completions.
 
-use super::{call_with_encoded_arguments, call_with_free_text, push_openai_part};
-use super::{role_of, unknown_role};
+use super::calls::{call_with_encoded_arguments, call_with_free_text};
+use super::collect::push_openai_part;
+use super::role::{role_of, unknown_role};
 use crate::error::Result;
 use crate::message::json::Node;
 use crate::message::{Parsed, Role};

@@ -1,7 +1,7 @@
 //! LangChain's messages, as `messages_to_dict` writes them. Their blocks are in LangChain's
 //! standard shapes, or in those of the provider that made them.
 
-use super::{call, call_with_free_text, decoded_call};
+use super::calls::{call, call_with_free_text, decoded_call};
 use crate::error::{Error, Result};
 use crate::message::json::Node;
 use crate::message::langchain::{self, Written};

@@ -2,18 +2,21 @@
 
 mod ai_sdk;
 mod anthropic;
+mod calls;
 mod chat;
+mod collect;
 mod foreign;
 mod langchain;
 mod pi;
 mod responses;
+mod role;
 mod unseen;
 
-use std::borrow::Cow;
-
-use super::json::{Document, Node, quote};
+use super::dialect::Dialect;
+use super::json::{Document, Node};
+use super::parsed::{Parsed, Role, ToolCall};
 use super::usage::model_of;
-use super::{Dialect, Parsed, Role, Spent, ToolCall, ToolResult, Usage, clip};
+use super::{Spent, Usage};
 use crate::error::{Error, ErrorCode, Result};
 use crate::limits::{MAX_MESSAGE_BYTES, MAX_REQUEST_BLOCKS};
 
@@ -127,185 +130,5 @@ fn usage_of(message: Node<'_>, dialect: Dialect) -> Node<'_> {
     match dialect {
         Dialect::Langchain => langchain::usage(message),
         _ => message.get("usage"),
-    }
-}
-
-fn role_of(message: Node<'_>) -> Result<Cow<'_, str>> {
-    let role = message.get("role");
-    if !role.is_string() {
-        return Err(Error::bad_request("a message must have a `role` that is a string"));
-    }
-    Ok(role.text())
-}
-
-fn unknown_role(role: &str, known: &str) -> Error {
-    Error::bad_request(format!(
-        "the role {:?} is not one of this dialect's: {known}",
-        clip(role, 16)
-    ))
-}
-
-/// A call whose arguments are a JSON value in the message.
-fn call(id: Node, name: &str, arguments: Node) -> ToolCall {
-    let arguments = if arguments.is_set() { arguments.compact() } else { "{}".to_owned() };
-    ToolCall::new(id.text(), name, arguments)
-}
-
-/// OpenAI's function call: a `name`, and `arguments` that are JSON inside a string. When the
-/// model wrote something that is not JSON, that string stands for it.
-fn call_with_encoded_arguments(id: Node, function: Node) -> ToolCall {
-    decoded_call(id, &function.get("name").text(), function.get("arguments"))
-}
-
-/// A call whose arguments are a JSON value, or JSON inside a string.
-fn decoded_call(id: Node, name: &str, encoded: Node) -> ToolCall {
-    let text = encoded.text();
-    if encoded.is_string() && text.trim().is_empty() {
-        return ToolCall::new(id.text(), name, "{}");
-    }
-    let decoded = Document::parse(&text);
-    call(id, name, decoded.as_ref().map_or(encoded, Document::root))
-}
-
-/// OpenAI's custom tool call: a `name`, and an `input` that is any text.
-fn call_with_free_text(id: Node, custom: Node) -> ToolCall {
-    let arguments = format!(r#"{{"input":{}}}"#, quote(&custom.get("input").text()));
-    ToolCall::new(id.text(), custom.get("name").text(), arguments)
-}
-
-fn push_openai_part(parsed: &mut Parsed, part: Node) {
-    match &*part.kind() {
-        "text" | "input_text" | "output_text" => parsed.push_text(part.get("text")),
-        "refusal" => parsed.push_refusal(part.get("refusal")),
-        _ => parsed.push_other(part),
-    }
-}
-
-impl Parsed {
-    fn of(role: Role) -> Self {
-        let name = match role {
-            Role::User => "user",
-            Role::Assistant => "assistant",
-            Role::ToolResult => "toolResult",
-            Role::System => "system",
-            Role::Other => "custom",
-        };
-        Self { role, role_name: name.into(), ..Self::default() }
-    }
-
-    /// Adds a text block, if `text` is a string.
-    fn push_text(&mut self, text: Node) {
-        if !text.is_string() {
-            return;
-        }
-        self.block_starts.push(self.text.len());
-        if self.text.is_empty() {
-            self.text = text.text().into_owned();
-        } else {
-            self.text.push_str(&text.text());
-        }
-    }
-
-    /// Adds a text block that is no string in the message.
-    fn push_str(&mut self, text: &str) {
-        self.block_starts.push(self.text.len());
-        self.text.push_str(text);
-    }
-
-    /// Adds the words with which a model refused, if there are any. They are text like any other.
-    fn push_refusal(&mut self, text: Node) {
-        self.push_text(text);
-        if !text.text().is_empty() {
-            self.failure = Some(String::new());
-        }
-    }
-
-    /// Adds thinking. Once it is signed or encrypted, its text may be only a digest, or nothing.
-    fn push_thinking(&mut self, text: &str, seal: Node) {
-        let is_sealed = !matches!(seal.raw(), "" | "null" | "\"\"");
-        self.thinking.push_str(text);
-        self.reasons |= is_sealed || !text.is_empty();
-        self.is_opaque |= is_sealed;
-    }
-
-    /// Reads `content` that is a string or a list of blocks.
-    fn push_content(&mut self, content: Node, push_block: fn(&mut Self, Node)) {
-        self.push_text(content);
-        for block in content.items() {
-            push_block(self, block);
-        }
-    }
-
-    /// Adds what is neither a text block nor a call, of a kind that may not exist yet: the strings
-    /// in it that the model would read, and each attachment as an image, since the length of its
-    /// encoding says little of its cost. The document's depth limit bounds the recursion.
-    fn push_other(&mut self, value: Node) {
-        const ATTACHMENTS: [&str; 9] = [
-            "image",
-            "image_url",
-            "input_image",
-            "computer_screenshot",
-            "file",
-            "input_file",
-            "input_audio",
-            "audio",
-            "input_video",
-        ];
-        const UNREAD: [&str; 8] = [
-            "type",
-            "id",
-            "call_id",
-            "tool_use_id",
-            "status",
-            "signature",
-            "cache_control",
-            "provider_data",
-        ];
-        let kind = value.kind();
-        let is_pdf =
-            kind == "document" && matches!(&*value.get("source").kind(), "base64" | "url" | "file");
-        if is_pdf || ATTACHMENTS.contains(&&*kind) {
-            self.images += 1;
-            // An image has a largest cost, but a file can have any number of pages.
-            self.is_opaque |= !kind.contains("image") && kind != "computer_screenshot";
-            return;
-        }
-        self.is_opaque |=
-            value.get("encrypted_content").or(value.get("encryptedContent")).is_string();
-        self.other_content.push_str(&value.text());
-        let fields = value.fields().filter(|(key, _)| !UNREAD.contains(&&*key.text()));
-        for inner in fields.map(|(_, inner)| inner).chain(value.items()) {
-            self.push_other(inner);
-        }
-    }
-
-    /// Adds a result, whose text is the text blocks from the one numbered `first_block` on.
-    fn push_result(&mut self, first_block: usize, call_id: Node, tool: Node, is_error: bool) {
-        let starts = &self.block_starts[first_block..];
-        let ends = starts.iter().copied().skip(1).chain([self.text.len()]);
-        let blocks: Vec<_> =
-            starts.iter().zip(ends).map(|(&at, end)| &self.text[at..end]).collect();
-        self.results.push(ToolResult {
-            call_id: call_id.text().into_owned(),
-            tool: tool.is_string().then(|| tool.text().into_owned()),
-            text: blocks.join("\n"),
-            is_error,
-            loads_tools: false,
-        });
-    }
-
-    fn last_result_loads_tools(&mut self) {
-        self.loads_tools = true;
-        if let Some(result) = self.results.last_mut() {
-            result.loads_tools = true;
-        }
-    }
-
-    /// Whether this is an assistant message in whose `content` there is nothing at all.
-    fn lacks_content(&self, content: Node) -> bool {
-        self.role == Role::Assistant
-            && self.text.is_empty()
-            && self.calls.is_empty()
-            && content.items().all(|block| matches!(&*block.kind(), "" | "text" | "output_text"))
     }
 }

@@ -1,6 +1,7 @@
 //! The messages of pi and OpenClaw. Any field but `role` may be missing or of an odd type.
 
-use super::{call, role_of};
+use super::calls::call;
+use super::role::role_of;
 use crate::error::Result;
 use crate::message::json::Node;
 use crate::message::{Parsed, Role, Shell};

@@ -1,7 +1,9 @@
 //! The items of OpenAI's Responses API, which the OpenAI Agents SDK also stores.
 
-use super::{call, call_with_encoded_arguments, call_with_free_text, push_openai_part};
-use super::{role_of, unknown_role, unseen};
+use super::calls::{call, call_with_encoded_arguments, call_with_free_text};
+use super::collect::push_openai_part;
+use super::role::{role_of, unknown_role};
+use super::unseen;
 use crate::error::{Error, Result};
 use crate::message::exchange::{BLANK_SCREENSHOT, Exchange};
 use crate::message::json::Node;

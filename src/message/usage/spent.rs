@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{FIRST, LATER, REASONING, Spellings, count, document, has_count};
+use super::spellings::{FIRST, LATER, REASONING, Spellings, count, document, has_count};
 use crate::error::{Error, ErrorCode, Result};
 use crate::limits::MAX_MODEL_BYTES;
 use crate::message::json::Node;

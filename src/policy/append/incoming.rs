@@ -1,6 +1,6 @@
 //! Reading the messages of an append, which is done before any lock is taken.
 
-use super::Append;
+use super::options::Append;
 use crate::error::{Error, ErrorCode, Result};
 use crate::event::fact::{MessageFacts, Turn};
 use crate::event::load::Extra;

@@ -1,18 +1,17 @@
 //! From a finished draft to the places in the compacted context.
 
 use super::carry::title;
-use super::cut::span;
-use super::days;
+use super::days::days;
 use super::draft::Draft;
+use super::material::NewTrim;
 use super::segment::Segment;
 use super::stay::Stay;
-use super::trims::NewTrim;
 use crate::error::Result;
 use crate::event::snapshot::SummaryKind;
 use crate::ids::Revision;
 use crate::message::{self, Parsed, Role};
 use crate::projection::History;
-use crate::projection::context::{MessageRef, Slot};
+use crate::projection::context::{MessageRef, Slot, span};
 use crate::view::heading;
 
 /// Takes the place of a carried entry that has nothing left to say, or no room.

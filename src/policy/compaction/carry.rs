@@ -3,8 +3,8 @@
 
 use std::collections::HashSet;
 
-use super::material::Scene;
 use super::names::Names;
+use super::scene::Scene;
 use crate::error::Result;
 use crate::event::snapshot::SummaryKind;
 use crate::message::{self, Role, clip, estimate};

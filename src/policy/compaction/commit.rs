@@ -3,21 +3,20 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use super::Compact;
 use super::assemble::Step;
+use super::days::days;
 use super::plan::{CompactionPlan, Rules};
+use super::weigh::tokens_before;
 use crate::error::{Error, ErrorCode, Result};
 use crate::event::fact::{Compacted, CompactionTrigger, Fact, Planned, PrivateFact, PublicFact};
 use crate::event::flush::{FlushSkip, MarkerOutcome};
+use crate::event::load::Load;
 use crate::event::snapshot::{Days, Heading, PartRef, Piece, Standing, Summary, SummaryKind, Trim};
 use crate::ids::Revision;
 use crate::message::{Dialect, Role, Spent, build};
 use crate::policy::check::Check;
 use crate::policy::decision::Decision;
 use crate::policy::flush::check_text;
-use crate::policy::gauge::Gauge;
-use crate::policy::settings::Settings;
-use crate::policy::thresholds::Thresholds;
 use crate::policy::verdict::flush_skip;
 use crate::projection::context::{Context, MessageRef, Slot};
 use crate::view::ties::Ties;
@@ -27,17 +26,6 @@ use crate::view::{Content, heading};
 pub(crate) const EXTRACTIVE: &str = "extractive";
 /// The name on record for summaries whose writer has none.
 pub(crate) const RUNTIME: &str = "runtime";
-
-/// The size of a view before its compaction, as a check or the provider counts it.
-pub(super) fn tokens_before(
-    view: &Context,
-    settings: &Settings,
-    check: &Check,
-    mode: Compact,
-) -> u64 {
-    let ours = Gauge::of(view.standing.load, check, &Thresholds::resolve(settings, check)).tokens;
-    check.refused_tokens.filter(|_| mode == Compact::Overflow).unwrap_or(ours)
-}
 
 /// A compacted context in the making, and the content that its event will hold.
 pub(super) struct Assembly<'a, 'r> {
@@ -59,6 +47,14 @@ pub(super) struct Account<'c> {
     pub overhead: u64,
     pub check: &'c Check,
     pub spent: Vec<Spent>,
+}
+
+impl<'c> Account<'c> {
+    pub(super) fn unplanned(trigger: CompactionTrigger, before: Load, check: &'c Check) -> Self {
+        let (tokens_before, overhead) = (before.total(), before.overhead());
+        let (planned, last_resort, spent) = Default::default();
+        Self { trigger, planned, last_resort, tokens_before, overhead, check, spent }
+    }
 }
 
 impl<'a, 'r> Assembly<'a, 'r> {
@@ -199,7 +195,7 @@ pub(crate) fn decide<'a>(
             Step::Keep(slot) => assembly.slots.push(slot.clone()),
             Step::Summarise(index) => {
                 let covers = plan.segments[*index].covers;
-                let days = Some(super::days(content, rules.settings, covers)?);
+                let days = Some(days(content, rules.settings, covers)?);
                 weight += assembly.add_summary(*index, SummaryKind::Account, covers, days)?;
             }
             Step::Carry(kind, text, covers) => {

@@ -1,20 +1,20 @@
 //! A compaction whose summary and cut come from a runtime.
 
-use super::Compact;
-use super::commit::{Account, Assembly};
-use super::judge::must_progress;
+use super::commit::{Account, Assembly, RUNTIME};
+use super::days::days;
+use super::mode::Compact;
 use super::plan::Rules;
+use super::progress::must_progress;
 use super::stay::is_system;
 use crate::error::{Error, ErrorCode, Result};
 use crate::event::fact::CompactionTrigger;
-use crate::event::load::Load;
 use crate::event::snapshot::{Summary, SummaryKind};
 use crate::ids::{FlushId, Revision};
 use crate::message::Spent;
 use crate::policy::check::Check;
 use crate::policy::decision::Decision;
 use crate::policy::flush::check_text;
-use crate::projection::context::Slot;
+use crate::projection::context::{Slot, span};
 use crate::view::Content;
 use crate::view::ties::Ties;
 
@@ -47,11 +47,6 @@ impl Cut {
         /// The model that this usage is totalled under.
         model: into String,
     }
-}
-
-/// The first and last revision that the slots stand for.
-pub(super) fn span<'a>(slots: impl Iterator<Item = &'a Slot>) -> (Revision, Revision) {
-    slots.map(Slot::covers).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default()
 }
 
 pub(crate) fn decide<'a>(
@@ -88,11 +83,10 @@ pub(crate) fn decide<'a>(
         slot.summary().map_or(*index < first && !is_system(slot), Summary::replaces_messages)
     };
     let replaced = || slots.iter().enumerate().filter(is_replaced).map(|(_, slot)| slot);
-    let mut assembly = Assembly::new(decision, rules, &view, "runtime", &[&cut.summary]);
+    let mut assembly = Assembly::new(decision, rules, &view, RUNTIME, &[&cut.summary]);
     assembly.slots.extend(slots[..first].iter().filter(|slot| is_system(slot)).cloned());
     let covers = span(replaced());
-    let days =
-        replaced().next().map(|_| super::days(content, rules.settings, covers)).transpose()?;
+    let days = replaced().next().map(|_| days(content, rules.settings, covers)).transpose()?;
     assembly.add_summary(0, SummaryKind::Account, covers, days)?;
     assembly.slots.extend(slots[first..].iter().filter(|slot| slot.message().is_some()).cloned());
     let covers_messages = replaced().any(|slot| slot.message().is_some());
@@ -107,12 +101,4 @@ pub(crate) fn decide<'a>(
     let check = &Check { flush: cut.flush, ..Check::new(0) };
     assembly.push(decision, &view, Account { spent, ..Account::unplanned(trigger, load, check) });
     Ok(())
-}
-
-impl<'c> Account<'c> {
-    pub(super) fn unplanned(trigger: CompactionTrigger, before: Load, check: &'c Check) -> Self {
-        let (tokens_before, overhead) = (before.total(), before.overhead());
-        let (planned, last_resort, spent) = Default::default();
-        Self { trigger, planned, last_resort, tokens_before, overhead, check, spent }
-    }
 }

@@ -1,11 +1,9 @@
 //! A compaction in the making. Each step takes the oldest first, and stops once the goal is met.
 
-use super::Compact;
 use super::layout::{Layout, Press};
-use super::material::Material;
+use super::material::{Material, NewTrim, Trims};
 use super::stay::Hold;
-use super::traffic;
-use super::trims::{self, NewTrim, Trims};
+use super::{Compact, traffic, trims};
 use crate::error::Result;
 
 pub(super) struct Draft<'a> {

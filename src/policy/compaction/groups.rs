@@ -1,10 +1,9 @@
 //! Which slots share a summary, and how large each summary may be.
 
-use super::material::Material;
+use super::material::{Material, Trims};
 use super::stay::is_system;
-use super::trims::Trims;
-use super::{scale, share};
 use crate::projection::context::Slot;
+use crate::projection::weights::{scale, share};
 
 /// Below this a summary can say little.
 pub(super) const LEAST_SUMMARY_TOKENS: u64 = 32;

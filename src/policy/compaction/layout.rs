@@ -1,12 +1,12 @@
 //! Phase 3: one candidate for the compacted context, and what it would weigh.
 
+use super::carry;
 use super::groups::Group;
-use super::material::Material;
-use super::trims::Trims;
-use super::{carry, share};
+use super::material::{Material, Trims};
 use crate::error::Result;
 use crate::event::snapshot::SummaryKind;
 use crate::message::fair_share;
+use crate::projection::weights::share;
 
 /// The least that merged summaries are given, however much overhead has eaten of the target.
 const LEAST_MERGE_TOKENS: u64 = 128;

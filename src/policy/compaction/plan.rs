@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
+use super::Compact;
 use super::assemble::{Assembled, Step};
 use super::carry::Carry;
 use super::draft::Draft;
-use super::material::{Material, Scene};
+use super::material::Material;
+use super::progress::must_progress;
 use super::rounds::Rounds;
+use super::scene::Scene;
 use super::segment::{Segment, SegmentText};
 use super::silence::Silence;
 use super::stay::Hold;
-use super::weigh::Weighing;
-use super::{Compact, commit};
+use super::weigh::{Weighing, tokens_before};
 use crate::error::{Error, ErrorCode, Result};
 use crate::event::fact::CompactionTrigger;
 use crate::event::snapshot::Days;
@@ -86,6 +88,33 @@ impl CompactionPlan {
         }
     }
 
+    /// Refuses it if the context, at a weight of `after`, would not fit or is not worth making.
+    pub(super) fn judge(&self, settings: &Settings, after: u64) -> Result<()> {
+        let Weighing { numbers, weight, overhead, .. } = self.weighing;
+        if after > self.weighing.most() {
+            let message = format!(
+                "the smallest context that compaction can make has {after} tokens, which with \
+                 {overhead} of overhead does not fit the window of {}",
+                numbers.window
+            );
+            return Err(Error::new(ErrorCode::ContextOverflow, message));
+        }
+        let ends = |limit| self.weighing.total() >= limit && after.saturating_add(overhead) < limit;
+        match self.mode {
+            _ if self.drops_briefing => Ok(()),
+            Compact::Overflow if after >= weight => Err(Error::new(
+                ErrorCode::ContextOverflow,
+                "nothing is left to trim or summarise: the system prompt and the tools leave no room",
+            )),
+            Compact::Manual if self.weighing.clears_reports => Ok(()),
+            _ if ends(numbers.overflow_at) || ends(numbers.window.saturating_add(1)) => Ok(()),
+            mode => {
+                let covers_messages = self.segments.iter().any(|segment| !segment.merges);
+                must_progress(settings, mode, [weight, after], overhead, covers_messages)
+            }
+        }
+    }
+
     pub(super) fn trigger(&self) -> CompactionTrigger {
         match self.mode {
             Compact::Manual => CompactionTrigger::Manual,
@@ -97,10 +126,6 @@ impl CompactionPlan {
             }
             _ => CompactionTrigger::Overflow,
         }
-    }
-
-    pub(super) fn covers_messages(&self) -> bool {
-        self.segments.iter().any(|segment| !segment.merges)
     }
 }
 
@@ -136,7 +161,7 @@ pub(crate) fn plan(
             ));
         }
     }
-    let tokens_before = commit::tokens_before(&view, settings, check, mode);
+    let tokens_before = tokens_before(&view, settings, check, mode);
     let drops_briefing = check.flush.is_some_and(|flush| drop_briefing(&mut view, flush));
     let entries = entries::stored(content, &view.slots)?;
     let shapes = view

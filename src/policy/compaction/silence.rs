@@ -4,13 +4,12 @@
 
 use std::ops::Range;
 
-use super::cut::span;
-use super::material::Scene;
+use super::scene::Scene;
 use super::stay::is_system;
 use crate::error::Result;
 use crate::event::snapshot::SummaryKind;
 use crate::ids::Revision;
-use crate::projection::context::Slot;
+use crate::projection::context::{Slot, span};
 use crate::silence::Disposition;
 use crate::view::calls::modified_paths;
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::material::Scene;
+use super::scene::Scene;
 use crate::message::Role;
 use crate::projection::context::Slot;
 

@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::material::Scene;
-use super::scale;
+use super::scene::Scene;
 use crate::message::{Role, ToolCall, ToolResult, estimate, fair_share};
+use crate::projection::weights::scale;
 use crate::view::trim::{self, Output};
 
 /// The least that a call's arguments keep, which is room for a path or the start of a command.

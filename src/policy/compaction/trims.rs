@@ -1,31 +1,17 @@
 //! Making what stands in for a message that is cut down, and weighing it.
 
-use super::material::Material;
-use super::scale;
+use super::material::{Material, NewTrim, Trims};
 use super::stay::Stay;
 use super::traffic::{Depth, argument_budgets, outputs};
 use super::weigh::DENSEST;
 use crate::error::Result;
 use crate::message::form::{Kind, Part};
 use crate::message::{self, Parsed, Role, edit, estimate};
+use crate::projection::weights::scale;
 use crate::view::trim;
 
 /// A trim that saves no tokens must save this much.
 const WORTH_BYTES: usize = 4 << 10;
-
-/// What is to stand in for a message.
-#[derive(Clone, Debug)]
-pub(super) struct NewTrim {
-    pub json: String,
-    pub tokens: u64,
-    pub extra_tokens: u64,
-    /// What it counts for in the plan.
-    pub weight: u64,
-    pub emptied: bool,
-}
-
-/// For each slot, its new trim if it gets one.
-pub(super) type Trims = Vec<Option<NewTrim>>;
 
 /// Cuts the slot with this index down to so many tokens.
 pub(super) trait Trimmer:

@@ -1,6 +1,6 @@
 //! What each message of a view would free, and how far a compaction has to go.
 
-use super::{Compact, share};
+use super::mode::Compact;
 use crate::event::fact::Planned;
 use crate::ids::Revision;
 use crate::message::Role;
@@ -9,7 +9,7 @@ use crate::policy::gauge::Gauge;
 use crate::policy::settings::Settings;
 use crate::policy::thresholds::Thresholds;
 use crate::projection::context::{Context, MessageRef, Slot};
-use crate::projection::weights::{Share, scale, spread};
+use crate::projection::weights::{Share, scale, share, spread};
 use crate::view::ties::Ties;
 
 /// The most tokens that text has for each one of its estimate.
@@ -163,4 +163,15 @@ fn blame(view: &mut Context, ties: &Ties, tokens: u64) -> u64 {
     let is_text = |it: &MessageRef| !it.extra().is_opaque && can_go(it);
     let left = spread(&mut unreported[last_reply.unwrap_or(0)..], tokens, Share::Possible, is_text);
     spread(unreported, left, Share::Any, |it| it.extra().is_opaque && can_go(it))
+}
+
+/// The size of a view before its compaction, as a check or the provider counts it.
+pub(super) fn tokens_before(
+    view: &Context,
+    settings: &Settings,
+    check: &Check,
+    mode: Compact,
+) -> u64 {
+    let ours = Gauge::of(view.standing.load, check, &Thresholds::resolve(settings, check)).tokens;
+    check.refused_tokens.filter(|_| mode == Compact::Overflow).unwrap_or(ours)
 }

@@ -1,10 +1,8 @@
 //! A provider's key and headers, in all the forms that OpenClaw takes. No error shows a value.
-#![cfg_attr(not(feature = "openai"), allow(dead_code))]
 
 use serde_json::Value;
 
 use super::node::Node;
-use super::providers::Endpoint;
 use super::variables::is_name;
 use crate::error::{Error, ErrorCode, Result};
 
@@ -27,24 +25,35 @@ pub(crate) struct Header {
 }
 
 impl Credentials {
-    pub(super) fn read(endpoint: &Endpoint<'_>, model: &str) -> Result<Self> {
+    /// Reads them from a provider's `entry`, and from the item that is `listed` there for `model`.
+    /// The key is in `usual_variable` unless the entry says otherwise.
+    pub(super) fn read(
+        entry: &Node<'_>,
+        listed: Option<&Node<'_>>,
+        usual_variable: Option<&str>,
+        model: &str,
+    ) -> Result<Self> {
         let mut it = Self::default();
-        it.read_key(endpoint, model)?;
-        let entry = &endpoint.entry;
-        for holder in [entry].into_iter().chain(&endpoint.listed).chain([&entry.find("request")]) {
+        it.read_key(entry, usual_variable, model)?;
+        for holder in [entry].into_iter().chain(listed).chain([&entry.find("request")]) {
             it.read_headers(&holder.find("headers"))?;
         }
         Ok(it)
     }
 
-    fn read_key(&mut self, endpoint: &Endpoint<'_>, model: &str) -> Result<()> {
-        let (ours, key) = (endpoint.entry.find("apiKeyEnv"), endpoint.entry.find("apiKey"));
+    fn read_key(
+        &mut self,
+        entry: &Node<'_>,
+        usual_variable: Option<&str>,
+        model: &str,
+    ) -> Result<()> {
+        let (ours, key) = (entry.find("apiKeyEnv"), entry.find("apiKey"));
         let (node, variable) = match (ours.value(), key.value()) {
             (Some(Value::String(name)), _) => (&ours, Some(name.as_str())),
             _ if ours.is_set() => {
                 return Err(ours.error("must name the variable that holds the key"));
             }
-            (_, None | Some(Value::Null)) => (&key, endpoint.usual_variable),
+            (_, None | Some(Value::Null)) => (&key, usual_variable),
             (_, Some(Value::String(text))) => {
                 let whole = text.strip_prefix("${").and_then(|it| it.strip_suffix('}'));
                 let Some(name) = whole.filter(|name| !name.contains('}')) else {

@@ -1,6 +1,7 @@
 //! The settings and their defaults. `docs/settings.md` lists the keys.
 
 mod byte_size;
+#[cfg(feature = "openai")]
 mod credentials;
 mod document;
 mod model_names;

@@ -2,12 +2,12 @@
 //!
 //! Other programs list providers there that we cannot call, so an entry is judged only when a
 //! model of it is asked for.
-#![cfg_attr(not(feature = "openai"), allow(dead_code))]
 
 use std::fmt;
 
 use serde_json::{Value, json};
 
+#[cfg(feature = "openai")]
 use super::credentials::Credentials;
 use super::document::{Layer, Layers};
 use super::node::{Node, whole};
@@ -31,21 +31,24 @@ impl fmt::Debug for Providers {
     }
 }
 
+/// Where one model is served. A build that cannot call models reads only its window.
+#[cfg_attr(not(feature = "openai"), expect(dead_code))]
 pub(crate) struct Endpoint<'a> {
     pub base_url: String,
     pub window: Option<u64>,
     pub calls_tools: bool,
-    pub(super) entry: Node<'a>,
+    entry: Node<'a>,
     /// The model's item in the entry's `models`.
-    pub(super) listed: Option<Node<'a>>,
+    listed: Option<Node<'a>>,
     /// The variable that holds the key unless the entry says otherwise.
-    pub(super) usual_variable: Option<&'static str>,
+    usual_variable: Option<&'static str>,
 }
 
+#[cfg(feature = "openai")]
 impl Endpoint<'_> {
     /// The key and the headers for a call of the model `name`.
     pub(crate) fn credentials(&self, name: &str) -> Result<Credentials> {
-        Credentials::read(self, name)
+        Credentials::read(&self.entry, self.listed.as_ref(), self.usual_variable, name)
     }
 
     /// `error`, which is about the base URL, with the place of that.

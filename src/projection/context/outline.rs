@@ -5,8 +5,9 @@ use crate::error::Result;
 use crate::event::snapshot::{Item, Snapshot, Standing};
 use crate::ids::Revision;
 use crate::message::Role;
+use crate::projection::History;
+use crate::projection::history::milestone;
 use crate::projection::session::SessionState;
-use crate::projection::{History, milestone};
 
 /// The standing at `revision`, from the nearest snapshot or milestone.
 pub(crate) fn standing_at(history: &dyn History, revision: Revision) -> Result<Standing> {

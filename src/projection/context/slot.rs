@@ -212,3 +212,8 @@ impl Slot {
         }
     }
 }
+
+/// The first and last revision that the slots stand for.
+pub(crate) fn span<'a>(slots: impl Iterator<Item = &'a Slot>) -> (Revision, Revision) {
+    slots.map(Slot::covers).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default()
+}

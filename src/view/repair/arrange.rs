@@ -1,6 +1,7 @@
 //! The second pass: each message goes where it may stand, and what is missing is added.
 
-use super::Repair;
+use super::draft::{Draft, Made, Portion, Side};
+use super::state::Repair;
 use crate::message::Role;
 use crate::message::form::Systems;
 use crate::view::ties::{PartAt, Timing};
@@ -8,54 +9,6 @@ use crate::view::ties::{PartAt, Timing};
 const OPENING: &str = "[turnstore: the conversation before this point is not shown]";
 const NO_INPUT: &str = "[turnstore: there is no new input]";
 const NO_REPLY: &str = "Understood.";
-
-/// One entry of the repaired context.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Draft {
-    /// The slot that it is made from, or that it stands before.
-    pub slot: usize,
-    pub made: Made,
-    /// The first slot that it refers to.
-    pub leans_on: usize,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Made {
-    Stored(Portion),
-    /// An error result for the call that is this part of the slot.
-    Error {
-        part: usize,
-    },
-    /// This part, which is the slot's result at `position`, as a user's message, because it has no
-    /// call to stand with.
-    Told {
-        part: usize,
-        position: usize,
-    },
-    /// The system message as a user's, because it may not stand where it is.
-    Instruction,
-    /// Put between two messages that may not be neighbours.
-    Input(&'static str),
-    Reply(&'static str),
-}
-
-/// The parts of a stored message that stand together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Portion {
-    Whole,
-    /// Those that must stand before others: results, or a provider's own summary.
-    Lead,
-    Rest,
-}
-
-/// Whose a draft is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Side {
-    Reply,
-    Results,
-    Input,
-    System,
-}
 
 fn draft(slot: usize, made: Made) -> Draft {
     Draft { slot, made, leans_on: slot }

@@ -5,9 +5,9 @@ use std::borrow::Cow;
 
 use foldhash::{HashMap, HashMapExt};
 
-use super::Repair;
-use super::arrange::{Draft, Made};
-use crate::message::form::{CallIds, Kind, Source, is_plain};
+use super::draft::{Draft, Made};
+use super::state::Repair;
+use crate::message::form::{Kind, Source};
 use crate::view::ties::PartAt;
 
 /// What can be cited so far, with the slot that holds it.
@@ -123,39 +123,5 @@ impl Repair<'_> {
                 None => self.mend(at).loses_cache_marks = true,
             }
         }
-    }
-}
-
-impl CallIds {
-    /// `wanted` if it is allowed and free, or else an id like it that ends in a salt.
-    pub(crate) fn fit(
-        self,
-        wanted: &str,
-        first_salt: impl Fn() -> String,
-        is_taken: impl Fn(&str) -> bool,
-    ) -> Cow<'_, str> {
-        let mut id = Cow::Borrowed(wanted);
-        while !self.allow(&id) || is_taken(&id) {
-            let salt = match id {
-                Cow::Borrowed(_) => first_salt(),
-                Cow::Owned(id) => format!("_{}", &blake3::hash(id.as_bytes()).to_hex()[..16]),
-            };
-            id = self.derive(wanted, &salt).into();
-        }
-        id
-    }
-
-    fn allow(self, id: &str) -> bool {
-        let is_short =
-            id.len() <= self.most_characters || id.chars().count() <= self.most_characters;
-        // Without an early end, the bytes are looked at many at a time.
-        let is_plain = || id.bytes().fold(true, |all, byte| all & is_plain(byte.into()));
-        !id.is_empty() && is_short && (!self.are_plain || is_plain())
-    }
-
-    /// An allowed id that starts like `id` and ends in `salt`.
-    fn derive(self, id: &str, salt: &str) -> String {
-        let start = id.chars().filter(|it| is_plain(*it));
-        start.take(self.most_characters.saturating_sub(salt.len())).chain(salt.chars()).collect()
     }
 }

@@ -11,8 +11,8 @@ use crate::projection::context::{Context, Slot};
 use crate::projection::session::SessionState;
 use crate::view::Content;
 use crate::view::convert::{self, Converted, Origin};
-use crate::view::entries::Loader;
 use crate::view::entry::Entry;
+use crate::view::loader::Loader;
 use crate::view::ties::Shape;
 
 #[derive(Default)]

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::Repair;
-use super::arrange::{Draft, Side};
+use super::draft::{Draft, Side};
+use super::state::Repair;
 use crate::view::entries::{Select, page};
 use crate::view::ties::unbroken;
 

@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::Repair;
+use super::state::Repair;
 use crate::error::Result;
 use crate::ids::Revision;
 use crate::message::Role;

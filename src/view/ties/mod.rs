@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 pub(crate) use self::shape::Shape;
 use super::Content;
-use super::entries::Loader;
+use super::loader::Loader;
 use crate::error::Result;
 use crate::ids::Revision;
 use crate::message::Role;

@@ -1,6 +1,7 @@
 //! Which lines of a tool's output tell the most.
 
 use super::excerpt::one_line;
+use super::marks::is_trimmed;
 use crate::message::clip;
 
 /// A line is judged by this many tokens of its start.
@@ -87,7 +88,7 @@ pub(super) struct Line {
 
 /// The lines of `text` that hold a letter or digit, but for the header of an earlier trim.
 pub(super) fn read(text: &str) -> impl Iterator<Item = Line> {
-    let skip = usize::from(super::is_trimmed(text));
+    let skip = usize::from(is_trimmed(text));
     text.split(['\n', '\r']).enumerate().skip(skip).filter_map(|(number, raw)| {
         // Some runtimes number the lines of a file that they show.
         let unnumbered = raw.trim_start().trim_start_matches(|c: char| c.is_ascii_digit());

@@ -1,13 +1,9 @@
-//! The numbers and names that identify things.
+//! The numbers that identify events, cycles and flushes, and ranges of revisions.
 
 use std::fmt;
 use std::str::FromStr;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-
-use crate::error::{Error, ErrorCode, Result};
-use crate::limits::MAX_SESSION_KEY_BYTES;
 
 macro_rules! number {
     ($(#[$doc:meta])* $name:ident) => {
@@ -72,62 +68,6 @@ impl FlushId {
 
 /// The sequence number of a session's first event. A key used again after a prune gets a new one.
 pub(crate) type SessionId = Sequence;
-
-/// The name of a session: any text of 1 to 512 bytes.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(try_from = "String", into = "String")]
-pub struct SessionKey(Arc<str>);
-
-impl SessionKey {
-    /// Checks the length of `key`.
-    pub fn new(key: &str) -> Result<Self> {
-        match key.len() {
-            0 => Err(Error::bad_request("the session key is empty")),
-            1..=MAX_SESSION_KEY_BYTES => Ok(Self(key.into())),
-            bytes => Err(Error::new(
-                ErrorCode::TooLarge,
-                format!("the session key has {bytes} bytes; the limit is {MAX_SESSION_KEY_BYTES}"),
-            )),
-        }
-    }
-
-    /// Names a session whose key was lost to damage.
-    pub(crate) fn lost(id: SessionId) -> Self {
-        Self(format!("lost-session-{id}").into())
-    }
-
-    /// The key as text.
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl AsRef<str> for SessionKey {
-    fn as_ref(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Display for SessionKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-impl TryFrom<String> for SessionKey {
-    type Error = Error;
-
-    fn try_from(key: String) -> Result<Self> {
-        Self::new(&key)
-    }
-}
-
-impl From<SessionKey> for String {
-    fn from(key: SessionKey) -> Self {
-        key.as_str().to_owned()
-    }
-}
 
 /// The first and the last of some revisions.
 pub(crate) type Stretch = (Revision, Revision);

@@ -2,6 +2,7 @@
 
 pub(crate) mod excerpt;
 pub(crate) mod lines;
+mod marks;
 #[cfg(test)]
 mod tests;
 
@@ -9,11 +10,12 @@ use std::collections::{BTreeMap, HashSet, VecDeque};
 
 use self::excerpt::{one_line, short_target, shorten};
 use self::lines::{Class, Line};
+use self::marks::OPENING;
+pub(crate) use self::marks::{is_trimmed, mark};
 use super::calls::{Target, target};
 use crate::ids::Revision;
 use crate::message::{ToolCall, clip, estimate};
 
-const OPENING: &str = "[trimmed: ";
 /// Lines held for each class. No digest has room for more, and it bounds the memory used.
 const LINES_PER_CLASS: usize = 200;
 /// Lines quoted from each end before the outline has its turn.
@@ -75,11 +77,6 @@ pub(crate) fn placeholder(output: &Output<'_>) -> String {
     header(output, output.call.and_then(target).as_ref(), 10)
 }
 
-/// Stands for what is missing from the message at `revision`.
-pub(crate) fn mark(revision: Revision) -> String {
-    format!("{OPENING}see revision {revision}]")
-}
-
 /// What is left of an input that is too large: the two ends of its text in about `tokens`, and a
 /// mark that says what is missing. `None` if nothing would be.
 pub(crate) fn ends(
@@ -117,11 +114,6 @@ pub(crate) fn split_ends(text: &str, tokens: u64) -> (&str, &str, &str) {
 /// A result without the first line that an earlier trim gave it.
 fn body(text: &str) -> &str {
     if is_trimmed(text) { text.split_once('\n').map_or("", |(_, rest)| rest) } else { text }
-}
-
-/// Whether `text` is a digest or a placeholder.
-pub(crate) fn is_trimmed(text: &str) -> bool {
-    text.starts_with(OPENING)
 }
 
 /// A call in a few words: its tool, then at most `target_tokens` of its target.
