@@ -9,35 +9,38 @@ use crate::ids::FlushId;
 /// The result of a turnstore call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What went wrong. [`ErrorCode::as_str`] gives the name used in JSON replies.
+/// The kind of an [`Error`], which tells a program what it can do next. [`ErrorCode::as_str`] gives
+/// the name used in JSON replies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorCode {
-    /// The input is malformed. Fix it.
+    /// The input is malformed. The message says what to fix.
     BadRequest,
-    /// The input is past a stated limit. Make it smaller.
+    /// The input exceeds one of the limits on size. Make it smaller.
     TooLarge,
     /// A setting has a wrong value. Fix the key that the message names.
     BadSettings,
     /// No session has this key.
     NoSuchSession,
-    /// The session has moved past the expected revision. Read it again.
+    /// The session is not at the revision that the request expected. Read it again.
     RevisionConflict,
-    /// The idempotency key was used for another request.
+    /// The idempotency key has already been used for a different request.
     KeyConflict,
-    /// Another flush is open; [`Error::open_flush`] names it. Go on without one.
+    /// Another flush of this session is still open; [`Error::open_flush`] names it. Go on without a
+    /// flush.
     FlushOpen,
-    /// The flush has ended. Stop working on it.
+    /// The flush that the request names is not open. Stop working on it.
     FlushClosed,
-    /// This cycle has had its flush. Go on without one.
+    /// This cycle has had its flush, or has used up its attempts. Go on without a flush.
     AlreadyFlushed,
-    /// No flush is due. Go on without one.
+    /// No flush is due. Go on without a flush.
     NotDue,
-    /// A compaction would free too little. Go on without one.
+    /// A compaction is not due, or would free too little. Go on without compacting.
     NoProgress,
-    /// The context changed under a compaction plan. Plan again.
+    /// The context has changed since the compaction was planned, so the plan no longer applies.
+    /// Plan again.
     StalePlan,
-    /// The cut would part a tool call from its result. Choose another.
+    /// The cut would separate a tool call from its result. Choose another revision to keep from.
     SplitsToolCall,
     /// No compaction can make the context fit. Use a larger window, or pop or reset.
     ContextOverflow,
@@ -47,9 +50,12 @@ pub enum ErrorCode {
     Forbidden,
     /// The folder or the database holds no store.
     NoStore,
-    /// Another writer has the store open. Read it, or go through that writer. From a prune, it means
-    /// that a note waits for a memory file which another program has locked. In PostgreSQL, another
-    /// process has held a lock for too long; try again.
+    /// Another writer has the store open. Open it for reading only, or send requests through that
+    /// writer.
+    ///
+    /// From a prune, it means that a note is waiting to be saved to a memory file that another
+    /// program has locked. In PostgreSQL, it means that another process has held a lock for too
+    /// long; try again.
     Locked,
     /// The store or file is in a format that this version does not read.
     UnsupportedFormat,
@@ -59,9 +65,11 @@ pub enum ErrorCode {
     Io,
     /// The store is closed, or a write to it failed. Open it again.
     MustReopen,
-    /// A fork needs a session that was to be pruned. Prune the fork first, or with it.
+    /// A session cannot be pruned, because a fork shares its history. Prune the fork first, or
+    /// prune both together.
     HasForks,
-    /// The database cannot be reached. A write may have been made, so send it again under its key.
+    /// The database cannot be reached. A write may or may not have been made, so send it again with
+    /// the same idempotency key.
     Unreachable,
 }
 
@@ -121,17 +129,17 @@ enum Detail {
 }
 
 impl Error {
-    /// An error of your own, for implementations of this crate's traits.
+    /// Makes an error of your own, to return from an implementation of one of this crate's traits.
     pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
         Self { code, message: message.into(), detail: Detail::None }
     }
 
-    /// What went wrong.
+    /// The kind of failure, for a program to act on.
     pub fn code(&self) -> ErrorCode {
         self.code
     }
 
-    /// The flush that is in the way, when the code is [`ErrorCode::FlushOpen`].
+    /// The flush that is still open, if the code is [`ErrorCode::FlushOpen`]. Otherwise `None`.
     pub fn open_flush(&self) -> Option<FlushId> {
         match self.detail {
             Detail::OpenFlush(flush) => Some(flush),

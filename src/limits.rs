@@ -7,8 +7,8 @@ pub const MAX_MESSAGE_BYTES: usize = 32 << 20;
 /// The most bytes in one request.
 pub const MAX_REQUEST_BYTES: usize = 64 << 20;
 
-/// The most messages in one request. Any other field of a JSON request may hold as many keys and
-/// values, and the request as many fields.
+/// The most messages in one request. The same number limits the fields of a JSON request, and the
+/// keys and values inside any one of its other fields.
 pub const MAX_REQUEST_MESSAGES: usize = 100_000;
 
 /// The most content blocks and tool calls in all the messages of one request.
@@ -20,13 +20,13 @@ pub const MAX_JSON_DEPTH: usize = 128;
 /// The most bytes in a session key.
 pub const MAX_SESSION_KEY_BYTES: usize = 512;
 
-/// The most bytes in a title.
+/// The most bytes in a session's title.
 pub const MAX_TITLE_BYTES: usize = 4096;
 
 /// The most bytes in the name of an owner.
 pub const MAX_OWNER_BYTES: usize = 256;
 
-/// The most labels of one session.
+/// The most labels that one session can have.
 pub const MAX_LABELS: usize = 32;
 
 /// The most bytes in a label's name, and in its value.
@@ -38,9 +38,10 @@ pub const MAX_MODEL_BYTES: usize = 256;
 /// The most bytes in the query of a recall.
 pub const MAX_QUERY_BYTES: usize = 64 << 10;
 
-/// The most tokens that a recall, or the notes for a system prompt, can be asked to fill.
+/// The largest `max_tokens` that a recall, or a request for the notes for a system prompt, can
+/// have.
 pub const MAX_RECALL_TOKENS: u64 = 10_000_000;
 
-/// The most pairs of a purpose and a model that one session totals apart. The usage of any further
-/// model is totalled without its name.
+/// The most usage totals that a session keeps, each for one purpose and model. The usage of any
+/// further model is totalled without its name.
 pub(crate) const MAX_USAGE_TOTALS: usize = 256;

@@ -11,7 +11,7 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 pub(crate) struct Lines<R> {
     input: R,
     buffer: Vec<u8>,
-    /// Of the last line read, counting from 1.
+    /// The number of the last line read, counting from 1.
     number: u64,
 }
 

@@ -113,13 +113,13 @@ pub(crate) enum StoreFact {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum CompactionTrigger {
-    /// It was asked for.
+    /// A caller asked for it, whether or not it was due.
     Manual,
-    /// The context had reached the threshold.
+    /// The context had reached the compaction threshold.
     Threshold,
-    /// The context was overflowing.
+    /// The context had reached the overflow threshold, or the provider had refused it as too long.
     Overflow,
-    /// Another program made it.
+    /// Another program made the compaction, and it was imported with the session.
     Imported,
 }
 

@@ -6,15 +6,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::ids::{Cycle, Revision, SessionId};
 
-/// When in a turn a flush runs.
+/// The point in a turn at which a flush runs. A flush is a hidden turn in which the model saves
+/// notes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum FlushPhase {
-    /// Before a reply, because a compaction is due. Its view leaves out the waiting user messages.
+    /// Before the model replies, because a compaction is due. The flush is not shown the user
+    /// messages that are waiting for that reply.
     Preflight,
-    /// After a reply. A new user message interrupts it.
+    /// After the model has replied. A new user message interrupts the flush.
     PostReply,
 }
 
@@ -24,11 +26,11 @@ pub enum FlushPhase {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum FlushOutcome {
-    /// It marks the cycle in which it began.
+    /// The flush ran to its end. The cycle in which it began gets no further flush.
     Completed,
-    /// It counts as an attempt.
+    /// The flush failed. It counts as one of the three attempts that a cycle is allowed.
     Failed,
-    /// It marks nothing, and may be tried again.
+    /// The flush was stopped early. It does not count as an attempt, and may be tried again.
     Interrupted,
 }
 
@@ -38,13 +40,13 @@ pub enum FlushOutcome {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum FlushTrigger {
-    /// The tokens had reached the flush threshold.
+    /// The context's tokens had reached the flush threshold.
     Tokens,
-    /// The active bytes had reached the byte guard.
+    /// The context's JSON had reached the size set by `memoryFlush.forceFlushTranscriptBytes`.
     Bytes,
-    /// A compaction was due.
+    /// A compaction was due, and a flush comes first.
     Compaction,
-    /// It was asked for.
+    /// A caller forced it, though it was not due.
     Forced,
 }
 
@@ -54,15 +56,15 @@ pub enum FlushTrigger {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum EndedBy {
-    /// Whoever ran it.
+    /// The runtime or housekeeper that ran the flush ended it.
     Runtime,
-    /// A new user message.
+    /// A new user message interrupted it.
     UserMessage,
-    /// A reset or a rewind.
+    /// A reset or a rewind interrupted it.
     Branch,
-    /// Its deadline passed.
+    /// Its deadline passed, so it failed.
     Deadline,
-    /// The writer died while it was open.
+    /// The process that was writing the store died while the flush was open, so it failed.
     Crash,
 }
 
@@ -72,25 +74,27 @@ pub enum EndedBy {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum FlushSkip {
-    /// The settings turn it off.
+    /// The setting `memoryFlush.enabled` is false.
     Disabled,
-    /// The memory provider has no plan.
+    /// The memory provider gave no plan for a flush.
     NoPlan,
-    /// This cycle has had its flush.
+    /// A flush has already completed in this cycle.
     AlreadyFlushed,
-    /// This cycle's attempts have all failed.
+    /// All three attempts that this cycle is allowed have failed.
     Exhausted,
-    /// One is open.
+    /// A flush is already open.
     Open,
-    /// The backend is `cli`.
+    /// The backend is `cli`: another program calls the model, so no hidden turn can be run.
     CliBackend,
-    /// The turn is a heartbeat.
+    /// The turn is a heartbeat, which puts housekeeping off.
     Heartbeat,
-    /// The provider writes files, and the workspace is not writable.
+    /// The memory provider writes files, and the workspace is not writable.
     NoWorkspace,
-    /// It was tried and failed.
+    /// A flush was tried in this cycle, and failed. Only the record of a compaction has this
+    /// reason.
     Failed,
-    /// Nothing was in its way, but it was not run to its end.
+    /// Nothing prevented a flush, but none was run to its end. Only the record of a compaction has
+    /// this reason.
     NotRun,
 }
 
@@ -113,14 +117,15 @@ impl fmt::Display for FlushSkip {
     }
 }
 
-/// Says that a cycle gets no further flush. It is current while its cycle is the row's.
+/// Records that a cycle gets no further flush. It applies only while its cycle is the session's
+/// current one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct FlushMarker {
-    /// The cycle in which the flush began.
+    /// The cycle that gets no further flush, which is the one in which the flush began.
     pub cycle: Cycle,
-    /// Why there is no further flush.
+    /// Why that cycle gets no further flush.
     pub outcome: MarkerOutcome,
 }
 
@@ -152,9 +157,9 @@ pub(crate) struct FlushBegan {
     /// `None` when the provider persists through tools of its own.
     pub memory: Option<MemoryFile>,
     pub deadline_ms: i64,
-    /// The view starts as the context at this revision...
+    /// The flush's view starts as the context at this revision.
     pub boundary: Revision,
-    /// ...without the user messages from this one on.
+    /// The view leaves out the user messages from this revision on.
     pub waiting_from: Option<Revision>,
     /// These two are stored from version 2 on, after the other facts.
     #[serde(skip)]
@@ -191,14 +196,14 @@ pub(crate) struct Briefing {
     pub owed: Vec<(Revision, Revision)>,
     /// Newest first.
     pub notes: Vec<(SessionId, Revision)>,
-    /// The budget of those.
+    /// The most tokens that the notes may take.
     pub note_tokens: u64,
     /// The size of all that it shows. Both are 0 if that is nothing.
     pub tokens: u64,
     pub bytes: u64,
 }
 
-/// That of the time above a note in `MEMORY.md`.
+/// The format of the time in the heading above a note in `MEMORY.md`.
 pub(crate) const HEADING_FORMAT: &str = "%Y-%m-%d %H:%M %:z";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -44,7 +44,7 @@ pub(crate) struct Extras {
 }
 
 impl Load {
-    /// That of an empty context, for a model that was seen to have this overhead.
+    /// The load of an empty context, for a model that was seen to have this overhead.
     pub(crate) fn beside(earlier_overhead: u64) -> Self {
         Self { extras: Extras { earlier_overhead, ..Extras::default() }, ..Self::default() }
     }

@@ -134,7 +134,7 @@ pub(crate) struct Standing {
     pub turn: Turn,
     /// The turn has had no final reply.
     pub turn_open: bool,
-    /// That of the last message.
+    /// The dialect of the last message.
     pub dialect: Dialect,
     /// The last reset, rewind or pop, or 0.
     pub branched: Revision,

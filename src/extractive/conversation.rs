@@ -7,13 +7,14 @@ use super::point::{Kind, Point};
 use super::statements::{PASSAGE_TOKENS, is_filler, passage, statements};
 use super::work::Work;
 use super::{earlier, prose, rules};
+use crate::message::build::SUMMARY_HEADING;
 use crate::message::{Parsed, Role, estimate};
+use crate::silence::NO_REPLY;
 use crate::view::entry::BACKGROUND;
 use crate::view::trim::excerpt::{one_line, shorten};
 
 /// How `build::summary` opens a summary in the dialects that have no role for one.
-const SUMMARY_OPENING: &str = "A summary of the earlier conversation:";
-const SILENCE: &str = "NO_REPLY";
+const SUMMARY_OPENING: &str = SUMMARY_HEADING.trim_ascii_end();
 
 /// The points of `messages`, in order. Empty only if they hold no words and no calls.
 pub(super) fn points<'a>(messages: impl Iterator<Item = &'a Parsed>) -> Vec<Point> {
@@ -54,13 +55,13 @@ pub(super) fn is_compaction(message: &Parsed) -> bool {
 }
 
 fn spoken(text: &str) -> &str {
-    text.trim_start().strip_prefix(SILENCE).filter(|rest| !rest.starts_with(' ')).unwrap_or(text)
+    text.trim_start().strip_prefix(NO_REPLY).filter(|rest| !rest.starts_with(' ')).unwrap_or(text)
 }
 
 /// The rules by themselves, and the rest as one request.
 fn user(text: &str, points: &mut Vec<Point>) {
     // A prompt that allows for silence is a scheduler's, and will come again unchanged.
-    let is_scheduled = text.contains(SILENCE);
+    let is_scheduled = text.contains(NO_REPLY);
     let lasting = if is_scheduled { HashSet::new() } else { rules::rules(text) };
     let (mut request, mut rules) = (Vec::new(), Vec::new());
     for sentence in prose::blocks(text).into_iter().flat_map(|block| block.sentences) {

@@ -31,22 +31,24 @@ macro_rules! number {
 }
 
 number! {
-    /// An event's place in its session: 1, 2, 3..., private events included. 0 is before the first.
+    /// An event's place in its session, counted from 1. The private events of a flush have
+    /// revisions too. Revision 0 is the session before its first event.
     Revision
 }
 
 number! {
-    /// The stretch between two compactions. The first is 0, and the number never goes down.
+    /// The number of a cycle: the part of a session from one compaction or reset to the next, which
+    /// gets at most one completed flush. The first is 0, and the number never goes down.
     Cycle
 }
 
 number! {
-    /// Names a flush within its session. It is the revision at which the flush began.
+    /// The id of a flush within its session. It is the revision at which the flush began.
     FlushId
 }
 
 number! {
-    /// An event's place in the whole store: 1, 2, 3...
+    /// A sequence number: an event's place in the whole store, across all sessions, counted from 1.
     Sequence
 }
 

@@ -9,14 +9,15 @@ use super::numbers::SessionId;
 use crate::error::{Error, ErrorCode, Result};
 use crate::limits::MAX_SESSION_KEY_BYTES;
 
-/// The name of a session: any text of 1 to 512 bytes.
+/// The name that you give a session: any text of 1 to 512 bytes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(try_from = "String", into = "String")]
 pub struct SessionKey(Arc<str>);
 
 impl SessionKey {
-    /// Checks the length of `key`.
+    /// Makes a key from text. It fails with [`ErrorCode::BadRequest`] if the text is empty, and
+    /// with [`ErrorCode::TooLarge`] if it has more than 512 bytes.
     pub fn new(key: &str) -> Result<Self> {
         match key.len() {
             0 => Err(Error::bad_request("the session key is empty")),

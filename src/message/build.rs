@@ -7,7 +7,7 @@ use super::exchange::Exchange;
 use super::json::{Document, quote};
 use super::{Dialect, Role, ToolCall, pi_shape};
 
-pub(super) const SUMMARY_HEADING: &str = "A summary of the earlier conversation:\n\n";
+pub(crate) const SUMMARY_HEADING: &str = "A summary of the earlier conversation:\n\n";
 /// The name of a call whose own name is gone.
 const ERASED_TOOL: &str = "erased";
 pub(super) const UNKNOWN_TOOL: &str = "unknown";

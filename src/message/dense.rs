@@ -27,7 +27,7 @@ const COSTS: [[u8; 8]; 8] = [
     [2, 6, 9, 18, 3, 0, 5, 0],
     [0; 8],
 ];
-/// That of a character which repeats the one before it, unless it is a digit.
+/// The cost of a character that repeats the one before it, unless it is a digit.
 const REPEAT: u8 = 1;
 
 const CLASSES: [u8; 256] = {

@@ -4,20 +4,20 @@ use serde::{Deserialize, Serialize};
 
 use super::json::Node;
 
-/// The shape of a message's JSON.
+/// The shape of a message's JSON: that of one provider or framework. The default is pi's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Dialect {
-    /// What pi and OpenClaw write.
+    /// The messages of pi, an open-source coding agent, which the OpenClaw runtime also uses.
     #[default]
     Pi,
-    /// OpenAI's Chat Completions messages.
+    /// The messages of OpenAI's Chat Completions API.
     OpenaiChat,
-    /// OpenAI's Responses items.
+    /// The items of OpenAI's Responses API, which the OpenAI Agents SDK also uses.
     OpenaiResponses,
-    /// Anthropic's Messages.
+    /// The messages of Anthropic's Messages API.
     Anthropic,
     /// The `ModelMessage` of Vercel's AI SDK.
     AiSdk,

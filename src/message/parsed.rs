@@ -28,9 +28,9 @@ pub(crate) enum Role {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ToolCall {
-    /// Pairs the call with its result.
+    /// The id of the call, which its result repeats.
     pub id: String,
-    /// The tool.
+    /// The name of the tool.
     pub name: String,
     /// The arguments, as JSON text.
     pub arguments: String,
@@ -102,7 +102,7 @@ pub(crate) struct Parsed {
     pub excluded: bool,
     /// An assistant message with no content, which providers refuse.
     pub hollow: bool,
-    /// That of the call that made it.
+    /// The usage of the model call that made it.
     pub usage: Usage,
     /// What that call cost, and the model that the message names. Only an append reads them.
     pub spent: Vec<Spent>,

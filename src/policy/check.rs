@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::Tool;
 use crate::ids::FlushId;
 
-/// The circumstances of a model call.
+/// What the store needs to know to decide whether a flush or a compaction is due: the model's
+/// window, and the circumstances of the call.
 ///
 /// ```
 /// use turnstore::{Check, WorkspaceAccess};
@@ -26,7 +27,7 @@ pub struct Check {
 }
 
 impl Check {
-    /// For a model whose context window holds this many tokens.
+    /// A check for a model whose context window holds `window` tokens.
     pub fn new(window: u64) -> Self {
         Self {
             window,
@@ -42,20 +43,23 @@ impl Check {
     }
 
     setters! {
-        /// The provider compacts by itself at this many tokens; ours never starts earlier.
+        /// The number of tokens at which the provider compacts the context itself. turnstore's
+        /// compaction threshold is raised to this, if it is lower.
         server_threshold: u64,
-        /// What runs the model.
+        /// What calls the model. The default is [`Backend::Embedded`].
         backend: Backend,
-        /// The turn is a heartbeat, which puts housekeeping off.
+        /// Whether the turn is a heartbeat, which the runtime starts on a timer. No flush is then
+        /// due, and a compaction only if the context is overflowing. The default is false.
         heartbeat: bool,
-        /// What the agent may do in its workspace.
+        /// What the agent may do in its workspace. A flush that saves to a file needs
+        /// [`WorkspaceAccess::ReadWrite`], which is the default.
         workspace_access: WorkspaceAccess,
-        /// The memory provider's plan, in place of the built-in one.
+        /// A memory provider's plan for the flush. By default notes go to the built-in memory file.
         plan: FlushPlan,
-        /// Ask about this flush's private view, in place of the context.
+        /// Checks the private view of this open flush, in place of the session's context.
         flush: FlushId,
-        /// Your own count of what you send beside the context: the system prompt and the tools.
-        /// Without it, that is worked out from the provider's reports.
+        /// Your own count of the tokens that you send beside the context: the system prompt and the
+        /// tools. By default it is worked out from the usage that the provider reports.
         overhead: u64,
         /// For [`Compact::Overflow`](crate::Compact::Overflow): the tokens that the provider
         /// counted in the request that it refused, if its error says.
@@ -63,88 +67,105 @@ impl Check {
     }
 }
 
-/// What runs the model.
+/// What calls the model, which decides whether a flush can be run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Backend {
-    /// The runtime calls it, and can run a silent turn.
+    /// The runtime calls the model itself, and so can run a hidden turn. This is the default.
     #[default]
     Embedded,
-    /// Another program does. There is no flush.
+    /// Another program, such as a command-line agent, calls the model. No flush is run.
     Cli,
 }
 
-/// What an agent may do in its workspace.
+/// What an agent may do in its workspace, the folder that holds its memory files.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub enum WorkspaceAccess {
-    /// Read and write.
+    /// It may read and write files. This is the default.
     #[default]
     #[serde(rename = "rw")]
     ReadWrite,
-    /// Only read.
+    /// It may only read files, so a flush cannot save notes to a file.
     #[serde(rename = "ro")]
     ReadOnly,
-    /// Nothing.
+    /// It has no access, so a flush cannot save notes to a file.
     #[serde(rename = "none")]
     None,
 }
 
-/// How a memory provider keeps what a flush saves.
+/// How a memory provider stores the notes that a flush saves.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Persists {
-    /// In the workspace's memory file, through `remember`.
+    /// In a memory file in the workspace, through the `remember` tool. This is the default.
     #[default]
     File,
-    /// Through tools of its own, which need no workspace.
+    /// Through the provider's own tools, which need no workspace.
     Tools,
-    /// Not at all: there is no plan, and so no flush.
+    /// The provider stores nothing, so no flush is run.
     None,
 }
 
-/// A memory provider's plan for a flush. Each value that it leaves unset is the host's, and
-/// those that it sets are not capped again. The default is the built-in memory file.
+/// A memory provider's choices for a flush: its prompts, tools, thresholds and model.
+///
+/// Any value that is left unset comes from the settings. A value that is set is used as it is,
+/// without the caps that the window puts on the settings. The default plan saves notes to the
+/// built-in memory file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct FlushPlan {
+    /// How the provider stores the notes. By default they go to the memory file.
     pub(crate) persists: Persists,
+    /// The user message that starts the flush's hidden turn.
     pub(crate) prompt: Option<String>,
+    /// The system prompt of the flush's hidden turn.
     #[serde(alias = "systemPrompt")]
     pub(crate) system_prompt: Option<String>,
+    /// The tools that the model may call in the flush. By default that is `remember` if notes go to
+    /// a file, and otherwise none.
     pub(crate) tools: Option<Vec<Tool>>,
+    /// How many tokens below the window the compaction threshold is, under the reserve policy.
     #[serde(alias = "reserveTokens")]
     pub(crate) reserve_tokens: Option<u64>,
+    /// How many tokens below the compaction threshold the flush threshold is, under the reserve
+    /// policy.
     #[serde(alias = "softThresholdTokens")]
     pub(crate) soft_threshold_tokens: Option<u64>,
+    /// The size of the context's JSON, in bytes, at which a flush is due whatever its tokens. 0
+    /// turns this off.
     #[serde(alias = "forceFlushTranscriptBytes")]
     pub(crate) force_flush_transcript_bytes: Option<u64>,
+    /// The only model that the flush may call, as `provider/model`.
     pub(crate) model: Option<String>,
 }
 
 impl FlushPlan {
     setters! {
-        /// How the provider keeps what is saved.
+        /// How the provider stores the notes. By default they go to the memory file.
         persists: Persists,
-        /// The input of the silent turn.
+        /// The user message that starts the flush's hidden turn.
         prompt: into String,
-        /// The system prompt of the silent turn.
+        /// The system prompt of the flush's hidden turn.
         system_prompt: into String,
-        /// The tools that the model may call.
+        /// The tools that the model may call in the flush. By default that is `remember` if notes
+        /// go to a file, and otherwise none.
         tools: Vec<Tool>,
-        /// The tokens kept free below the window.
+        /// How many tokens below the window the compaction threshold is, under the reserve policy.
         reserve_tokens: u64,
-        /// How far below the compaction threshold the flush starts.
+        /// How many tokens below the compaction threshold the flush threshold is, under the reserve
+        /// policy.
         soft_threshold_tokens: u64,
-        /// The byte guard; 0 turns it off.
+        /// The size of the context's JSON, in bytes, at which a flush is due whatever its tokens. 0
+        /// turns this off.
         force_flush_transcript_bytes: u64,
-        /// The exact `provider/model` for the flush.
+        /// The only model that the flush may call, as `provider/model`.
         model: into String,
     }
 }

@@ -10,7 +10,7 @@ use crate::event::session::{Described, Labels};
 use crate::ids::SessionKey;
 use crate::limits::{MAX_LABEL_BYTES, MAX_LABELS, MAX_OWNER_BYTES, MAX_TITLE_BYTES};
 
-/// What to say of a session. Whatever is not set stays as it is.
+/// A change to a session's title, owner, labels or parent. Whatever is not set stays as it is.
 #[derive(Clone, Debug, Default)]
 pub struct Describe {
     pub(crate) title: Option<String>,
@@ -21,13 +21,14 @@ pub struct Describe {
 
 impl Describe {
     setters! {
-        /// Its title. An empty one takes the title away.
+        /// The session's title. An empty text removes the title.
         title: into String,
-        /// The user or tenant that it belongs to.
+        /// The user or tenant that the session belongs to. It must not be empty.
         owner: into String,
-        /// Its labels, in place of all that it had.
+        /// Your own names and values, by which sessions can be listed. They replace all the labels
+        /// that the session had.
         labels: into BTreeMap<String, String>,
-        /// The key of the session of which it is a sub-agent. That session must exist.
+        /// The key of the session that this one is a sub-agent of. That session must exist.
         parent: into String,
     }
 

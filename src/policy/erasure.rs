@@ -19,30 +19,32 @@ use crate::projection::{History, Landmark, landmarks};
 use crate::view::Content;
 use crate::view::ties::Ties;
 
-/// What was written with erased content in sight, and so may repeat it. Erase these next.
+/// The places where erased content may survive, because they were written by something that could
+/// see it. Check them, and erase them next if they repeat it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Copies {
-    /// The compactions that wrote a summary over it, or a trim that names its call.
+    /// The revisions of the compactions that summarised the erased content, or that trimmed a
+    /// result and so quoted its erased call.
     pub summaries: Vec<Revision>,
-    /// The flushes whose view held it, or such a summary.
+    /// The flushes that were shown the erased content, or a summary of it.
     pub flushes: Vec<FlushId>,
-    /// The messages, notes and error texts of those flushes.
+    /// The revisions of the messages, notes and error texts of those flushes.
     pub flush_events: Vec<Revision>,
     /// The memory files that those notes went to. Erasing a note takes it out of its file, so a file
     /// is listed for an erased note only if the note could not be found there or taken out.
     pub memory_files: Vec<MemoryFileName>,
 }
 
-/// A memory file.
+/// The name of a memory file: a file in a workspace to which flushes save their notes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct MemoryFileName {
-    /// The name of its workspace.
+    /// The name of the workspace that holds the file.
     pub workspace: String,
-    /// Its path within that workspace.
+    /// The path of the file within that workspace.
     pub path: String,
 }
 
@@ -65,7 +67,7 @@ fn keeps_whole(snapshot: &Snapshot, messages: &[Revision]) -> bool {
 /// Refuses a request that cannot be carried out. `revisions` is sorted.
 pub(crate) fn check(session: &SessionState, revisions: &[Revision]) -> Result<()> {
     let (Some(Revision(1..)), Some(&last)) = (revisions.first(), revisions.last()) else {
-        return Err(Error::bad_request("revisions: name at least one, from 1 on"));
+        return Err(Error::bad_request("revisions: give at least one; they are counted from 1"));
     };
     session.must_have(last)
 }

@@ -72,7 +72,7 @@ pub(crate) fn with_silence(prompt: &str) -> String {
 }
 
 impl Tool {
-    /// The tool with which a flush's model saves a note.
+    /// The built-in `remember` tool, with which the model saves a note during a flush.
     pub fn remember() -> Self {
         let parameters = json!({
             "type": "object",

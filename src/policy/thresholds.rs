@@ -3,19 +3,23 @@
 use super::check::{Check, Persists};
 use super::settings::{Policy, Settings};
 
-/// The host's values for one window. A memory provider sees them before it makes its plan.
+/// The values that the settings give for one context window. A memory provider is shown them before
+/// it makes its plan, which can override them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct HostValues {
-    /// The context window.
+    /// The size of the model's context window, in tokens.
     pub window: u64,
-    /// The tokens kept free below the window.
+    /// How many tokens below the window the compaction threshold is, under the reserve policy. It
+    /// is at most a quarter of the window.
     pub reserve_tokens: u64,
-    /// How far below the compaction threshold the flush starts.
+    /// How many tokens below the compaction threshold the flush threshold is, under the reserve
+    /// policy. It is at most half of the compaction threshold.
     pub soft_threshold_tokens: u64,
-    /// The byte guard; 0 is off.
+    /// The size of the context's JSON, in bytes, at which a flush is due whatever its tokens. 0
+    /// means never.
     pub force_flush_transcript_bytes: u64,
-    /// The exact `provider/model` for the flush.
+    /// The only model that a flush may call, as `provider/model`. `None` if the settings name none.
     pub model: Option<String>,
 }
 

@@ -10,12 +10,12 @@ use crate::message::Dialect;
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Tool {
-    /// The name by which it is called.
+    /// The name by which the model calls the tool.
     pub name: String,
-    /// What the model is told of it.
+    /// The text that tells the model what the tool does.
     #[serde(default)]
     pub description: String,
-    /// The JSON Schema of its arguments.
+    /// The JSON Schema of the tool's arguments.
     #[serde(default)]
     pub parameters: serde_json::Value,
 }
@@ -30,7 +30,8 @@ impl Tool {
         Self { name: name.into(), description: description.into(), parameters }
     }
 
-    /// Its definition as that dialect's provider takes it, in a request's list of tools.
+    /// The tool's definition in the form that the provider or framework of `dialect` takes, for a
+    /// request's list of tools.
     pub fn definition(&self, dialect: Dialect) -> Value {
         let Self { name, description, parameters } = self;
         let parameters = match parameters {

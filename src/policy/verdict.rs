@@ -11,37 +11,41 @@ use crate::event::load::Load;
 use crate::projection::clock;
 use crate::projection::session::SessionState;
 
-/// Whether housekeeping is due, with the numbers and the reasons.
+/// The answer to a check: whether a flush or a compaction is due, with the numbers and the reasons
+/// behind that.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Verdict {
-    /// A flush is due.
+    /// Whether a flush is due.
     pub flush: bool,
-    /// A compaction is due. If a flush is too, it comes first.
+    /// Whether a compaction is due. If a flush is due too, run the flush first.
     pub compact: bool,
-    /// The context has reached `overflow_at`, or the limit on its bytes.
+    /// Whether the context has reached `overflow_at`, or the size in bytes set by
+    /// `context.compactAtBytes`.
     pub overflowing: bool,
-    /// What is held against the thresholds: the row's projected and extra tokens, and any overhead
-    /// that no report has counted.
+    /// The tokens that are compared with the thresholds: the row's projected and extra tokens, and
+    /// any overhead that the provider's reports have not counted.
     pub projected_tokens: u64,
-    /// The system prompt and the tools: as declared, or else as reports last showed them.
+    /// The tokens of the system prompt and the tools: as the check declared them, or else as the
+    /// provider's reports last showed them.
     pub overhead: u64,
-    /// The tokens from which a flush is due. 0 or less is never.
+    /// The flush threshold: a flush is due from this many tokens. 0 or less means never.
     pub flush_at: i64,
-    /// The tokens from which a compaction is due. 0 or less is never.
+    /// The compaction threshold: a compaction is due from this many tokens. 0 or less means never.
     pub compact_at: i64,
-    /// The tokens from which nothing puts a compaction off.
+    /// The overflow threshold: from this many tokens, not even a heartbeat or a cooldown puts a
+    /// compaction off.
     pub overflow_at: u64,
-    /// The JSON bytes of the context.
+    /// The size of the context's JSON, in bytes.
     pub active_bytes: u64,
-    /// The active bytes from which a flush is due. 0 is never.
+    /// A flush is due once `active_bytes` reaches this. 0 means never.
     pub byte_guard: u64,
-    /// What calls for a flush, even if it is skipped.
+    /// What calls for a flush, even if something prevents it. `None` if nothing does.
     pub flush_trigger: Option<FlushTrigger>,
-    /// What would keep a flush from running.
+    /// What would prevent a flush, whether or not one is called for. `None` if nothing would.
     pub flush_skipped: Option<FlushSkip>,
-    /// The same in plain words, for people.
+    /// Sentences that explain the verdict to a person.
     pub reasons: Vec<String>,
 }
 

@@ -49,9 +49,9 @@ pub(super) fn milestone(history: &dyn History, revision: Revision) -> Result<Opt
 /// The events that a back end can find without reading those between them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Landmark {
-    /// A public one.
+    /// A compaction of the public context.
     Compaction,
-    /// The beginning, a note or the end of one.
+    /// The beginning of a flush, one of its notes, or its end.
     Flush,
     /// Any other event of a flush, or an erasure.
     Aside,
@@ -82,7 +82,7 @@ pub(crate) fn events(
     (first.0.max(1)..=last.0).filter_map(|revision| history.event(Revision(revision)).transpose())
 }
 
-/// The same for the events of some kinds, at a cost that follows their number.
+/// The events of these kinds from `first` to `last`, at a cost that follows their number.
 pub(crate) fn landmarks(
     history: &dyn History,
     kinds: &[Landmark],

@@ -15,15 +15,15 @@ use crate::ids::{Sequence, SessionId, SessionKey};
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Order {
-    /// By the bytes of their keys.
+    /// In ascending order of their keys, compared byte by byte. This is the default.
     #[default]
     Key,
-    /// The one whose conversation changed last comes first.
+    /// The session whose conversation changed most recently comes first.
     Recent,
 }
 
-/// Chooses sessions to list. A session must match all that is set. The default is every session, in
-/// the order of their keys.
+/// Chooses which sessions to list. A session must match every filter that is set. The default is
+/// every session, in the order of their keys.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct List {
     pub(crate) owner: Option<String>,
@@ -39,19 +39,20 @@ pub struct List {
 
 impl List {
     setters! {
-        /// Only this owner's.
+        /// Lists only the sessions of this owner.
         owner: into String,
-        /// Only those that have all of these labels, with these values.
+        /// Lists only the sessions that have all of these labels, with these values.
         labels: into std::collections::BTreeMap<String, String>,
-        /// Only the sub-agents of the session with this key.
+        /// Lists only the sub-agents of the session with this key.
         parent: into String,
-        /// Only those whose keys start with this.
+        /// Lists only the sessions whose keys start with this text.
         prefix: into String,
-        /// Their order.
+        /// The order of the sessions. The default is [`Order::Key`].
         order: Order,
-        /// The most to return.
+        /// The most sessions to return, which must be at least 1. By default there is no limit.
         limit: usize,
-        /// Go on after an earlier page, whose [`next`](crate::Listed::next) this is.
+        /// Continues after an earlier page. Give that page's [`next`](crate::Listed::next), and the
+        /// same order.
         after: into String,
     }
 

@@ -20,7 +20,7 @@ pub(crate) struct SessionState {
     pub id: SessionId,
     pub key: SessionKey,
     pub revision: Revision,
-    /// That of the last event.
+    /// The sequence number of the last event.
     pub sequence: Sequence,
     pub chain: Hash,
     /// When the last event was written.
@@ -58,7 +58,7 @@ pub(crate) struct SessionState {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Description {
-    /// The event whose content it is.
+    /// The event that has the title as its content.
     pub title: Option<Revision>,
     pub owner: Option<String>,
     /// The event that gave it this owner, or 0 if it was forked with it.

@@ -8,17 +8,17 @@ use crate::event::fact::{Fact, MessageFacts, PrivateFact, PublicFact};
 use crate::limits::MAX_USAGE_TOTALS;
 use crate::message::Tokens;
 
-/// What a model was called for.
+/// What a model was called for. Usage is totalled separately for each purpose.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Purpose {
-    /// The conversation itself.
+    /// To reply in the conversation itself.
     Reply,
-    /// A memory flush.
+    /// To save notes in a flush.
     Flush,
-    /// The summaries of a compaction.
+    /// To write the summaries of a compaction.
     Summary,
 }
 

@@ -20,62 +20,65 @@ use crate::view;
 /// What is set aside for all of a reply but its hits.
 const FRAME_TOKENS: u64 = 80;
 
-/// A message or a note that was recalled.
+/// A message or a note that a recall found, or a part of one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct RecallHit {
-    /// The session that has it.
+    /// The key of the session that it was found in.
     pub session: SessionKey,
-    /// Its revision there.
+    /// The revision of the message or note in that session.
     pub revision: Revision,
-    /// When it happened.
+    /// When the message or note happened.
     #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub time: DateTime<Utc>,
-    /// Who said it: `user`, `assistant`, `toolResult`, `system`, `background`...
+    /// Who said it, such as `user`, `assistant`, `toolResult` or `system`. The prompt of a
+    /// background turn has `background`, and a note has `assistant`.
     pub role: String,
     /// Whether it is a message or a note.
     pub source: RecallSource,
-    /// Its words, its calls and its results, or a part of them.
+    /// Its text, with any tool calls and results written out as text. A long one may be given only
+    /// in part.
     pub text: String,
-    /// If `text` is only a part, how many characters come before it.
+    /// If `text` is only a part, how many characters of the whole come before it. `None` if it is
+    /// the whole.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub offset: Option<usize>,
 }
 
-/// The answer to a [`Recall`].
+/// The answer to a recall: the hits, and how to get more.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Recalled {
-    /// The best first, or for originals the oldest.
+    /// The hits: best first for a query, and oldest first for a range of original messages.
     pub hits: Vec<RecallHit>,
-    /// If there is more, a sentence that tells a model how to get it.
+    /// A sentence that tells a model how to get the next page. `None` if there is no more.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub more: Option<String>,
-    /// The same for a program: the fields to change in the request.
+    /// The fields to change in the request to get the next page. `None` if there is no more.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next: Option<RecallNext>,
 }
 
-/// Where a recall goes on.
+/// How to get the next page of a recall. Send the same request again, with these fields changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(untagged)]
 #[non_exhaustive]
 pub enum RecallNext {
-    /// For a query.
+    /// The next page of a query's hits.
     Hits {
-        /// The hits that have been given.
+        /// The number of hits to skip, which is how many have been given so far.
         skip: usize,
     },
-    /// For originals.
+    /// The next page of a range of original messages.
     Originals {
-        /// The first that has not been given whole.
+        /// The revision of the first message that has not been given whole.
         from: Revision,
-        /// The last, as before.
+        /// The last revision of the range.
         to: Revision,
-        /// The characters of the first that have been given.
+        /// How many characters of the message at `from` have been given so far.
         offset: usize,
     },
 }
@@ -171,7 +174,7 @@ impl<'a> Reply<'a> {
         Ok(text)
     }
 
-    /// Those of its JSON, which is longer than what the tool writes for it.
+    /// The tokens of a hit's JSON, which is longer than what the tool writes for it.
     fn tokens(&self, hit: &RecallHit) -> Result<u64> {
         Ok(self.counter.whole(&serde_json::to_string(hit).unwrap_or_default())? + 1)
     }

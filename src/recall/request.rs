@@ -9,15 +9,15 @@ use crate::limits::{MAX_QUERY_BYTES, MAX_RECALL_TOKENS};
 pub(super) const DEFAULT_TOKENS: u64 = 4000;
 const DEFAULT_HITS: usize = 10;
 
-/// What a hit is from.
+/// What a recall looks in, and what a hit comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum RecallSource {
-    /// The conversation.
+    /// The messages of the conversation, including those that have left the context.
     Messages,
-    /// What flushes have saved.
+    /// The notes that flushes have saved.
     Notes,
 }
 
@@ -27,14 +27,15 @@ pub enum RecallSource {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum RecallScope {
-    /// The one that is asked.
+    /// Only the session that is asked.
     #[default]
     Session,
-    /// That one, and every other that has its owner.
+    /// The session that is asked, and every other session with the same owner.
     Owner,
 }
 
-/// A question for [`SessionView::recall`](crate::SessionView::recall).
+/// A request for [`SessionView::recall`](crate::SessionView::recall), which finds what has left the
+/// context. It either searches by words, or reads the original messages in a range of revisions.
 #[derive(Clone, Debug)]
 pub struct Recall {
     pub(crate) query: Option<String>,
@@ -48,34 +49,37 @@ pub struct Recall {
 }
 
 impl Recall {
-    /// The passages that best match any text, best first.
+    /// Searches for the passages that best match the words of `text`. The best come first.
     pub fn query(text: impl Into<String>) -> Self {
         Self::new(Some(text.into()), None)
     }
 
-    /// The original messages from one revision to another, oldest first.
+    /// Reads the original messages from the revision `from` to the revision `to`, both included,
+    /// oldest first.
     pub fn originals(from: Revision, to: Revision) -> Self {
         Self::new(None, Some((from, to)))
     }
 
-    /// Searches only these revisions of the session.
+    /// Searches only the session's revisions from `from` to `to`, both included.
     #[must_use]
     pub fn within(self, from: Revision, to: Revision) -> Self {
         Self { range: Some((from, to)), ..self }
     }
 
     setters! {
-        /// The most hits. A query has 10 by default.
+        /// The most hits to return. The default is 10 for a query, and no limit for originals.
         limit: usize,
-        /// The most tokens in the reply. The default is 4,000.
+        /// The most tokens that the reply may have. The default is 4,000.
         max_tokens: u64,
-        /// Where to look. A query looks in both by default.
+        /// Whether to look in messages, notes or both. The default is both, except that the
+        /// originals of more than one revision are messages only.
         sources: into Vec<RecallSource>,
-        /// Which sessions a query searches.
+        /// Which sessions a query searches. The default is [`RecallScope::Session`].
         scope: RecallScope,
-        /// Leave out this many of a query's best hits, to get the next ones.
+        /// Leaves out this many of a query's best hits, to get the next page. The default is 0.
         skip: usize,
-        /// Start this many characters into the first of the originals.
+        /// Starts this many characters into the first of the originals, to go on with a long
+        /// message. The default is 0.
         offset: usize,
     }
 
@@ -116,7 +120,7 @@ impl Recall {
             (self.limit == Some(0), "limit: it must be at least 1"),
             (self.sources.as_ref().is_some_and(Vec::is_empty), "sources: name at least one"),
             (query.is_none() && self.skip > 0, "skip: it needs a `query`"),
-            (query.is_some() && self.offset > 0, "offset: it is for `from`, without a `query`"),
+            (query.is_some() && self.offset > 0, "offset: it cannot be used with a `query`"),
         ];
         faults.iter().find(|it| it.0).map_or(Ok(()), |it| Err(Error::bad_request(it.1)))
     }

@@ -21,7 +21,7 @@ const DESCRIPTION: &str = "Find what is no longer in your context: earlier messa
     summary, a trimmed message or a hit, by their revision numbers.";
 
 impl Tool {
-    /// The tool with which a model recalls.
+    /// The built-in `recall` tool, with which a model finds what has left its context.
     /// [`SessionView::answer_recall`](crate::SessionView::answer_recall) answers its calls.
     pub fn recall() -> Self {
         let number = |about: &str| json!({"type": "integer", "description": about});
@@ -40,7 +40,8 @@ impl Tool {
     }
 }
 
-/// What a model's calls of [`Tool::recall`] may reach. The model cannot change any of it.
+/// The limits on what a model can read through [`Tool::recall`]. No argument of a call can widen
+/// them.
 #[derive(Clone, Debug)]
 pub struct RecallLimits {
     pub(crate) scope: RecallScope,
@@ -56,9 +57,9 @@ impl Default for RecallLimits {
 
 impl RecallLimits {
     setters! {
-        /// Which sessions. The default is all of the owner's.
+        /// Which sessions the model can read. The default is [`RecallScope::Owner`].
         scope: RecallScope,
-        /// Messages, notes, or by default both.
+        /// Whether the model can read messages, notes or both. The default is both.
         sources: into Vec<RecallSource>,
         /// The most tokens in one answer. The default is 4,000.
         max_tokens: u64,
@@ -87,7 +88,7 @@ impl RecallLimits {
                 // It can quote all of the arguments.
                 let cause = plain::within(&cause.to_string(), 40);
                 Error::bad_request(format!(
-                    "the arguments must be such as {{\"query\": \"...\"}}: {cause}"
+                    "the arguments must look like {{\"query\": \"...\"}}: {cause}"
                 ))
             })?;
         // Models put numbers in quotes, and fill the fields that they do not need with 0 or "".

@@ -6,7 +6,7 @@ use super::{NO_REPLY, is_space, shown};
 /// ever blanks and a start of the token, so this cannot be mistaken for it.
 const PASSING: &str = "(visible)";
 
-/// Keeps control lines out of a streamed reply.
+/// Keeps `NO_REPLY` out of a reply that is shown to the user while it is still arriving.
 ///
 /// Text is held back only while the reply could still turn out to be silent or blank. However the
 /// reply is cut into chunks, what [`push`](Self::push) and [`finish`](Self::finish) return adds up
@@ -59,7 +59,7 @@ impl StreamFilter {
         released
     }
 
-    /// Whether typing activity may be shown: true from when the reply is known to be visible.
+    /// Whether to show a typing indicator. It is true once the reply is known to be visible.
     pub fn typing(&self) -> bool {
         self.visible
     }

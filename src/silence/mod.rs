@@ -37,34 +37,36 @@ pub const NO_REPLY: &str = "NO_REPLY";
 
 const CONTROL_LINE: &str = "NO_REPLY\n";
 
-/// What an assistant message amounts to. It is recorded once, when the message is appended.
+/// Whether an assistant message has anything for the user, and if not, why. It is decided once,
+/// when the message is appended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Disposition {
-    /// It has text for the user.
+    /// The message has text for the user.
     Visible,
-    /// The model chose to say nothing.
+    /// The model chose to say nothing, by replying `NO_REPLY`.
     Silent,
-    /// It has no text.
+    /// The message has no text, though it may have tool calls.
     Empty,
-    /// The provider reported an error or an abort.
+    /// The provider reported an error, an abort or a refusal.
     Failed,
 }
 
-/// What a turn expects of its final reply.
+/// What a turn expects of its final reply. An append reports `missing_reply` if the reply falls
+/// short of it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Expects {
-    /// Nothing: a heartbeat, a flush, a background turn.
+    /// No reply is needed, as in a heartbeat, a flush or a background turn.
     Optional,
-    /// An outside user is waiting. Silence is an answer; emptiness is not.
+    /// A user is waiting. A silent reply counts as an answer, but an empty or failed one does not.
     #[default]
     Required,
-    /// An internal caller needs an answer, so silence is not enough.
+    /// A program, such as a parent agent, needs an answer. Only a reply with visible text counts.
     Result,
 }
 

@@ -6,18 +6,21 @@ use serde::Serialize;
 use crate::ids::Revision;
 use crate::projection::branches::LeftBehind;
 
-/// A version of the conversation that a rewind has left behind.
+/// A version of the conversation that a rewind has left behind. It stays in the log, so it can be
+/// shown or restored.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Branch {
-    /// Its last revision. Read the session as of this to show it, or rewind to this to switch to it.
+    /// The branch's last revision. Read the session as of this revision to show the branch, or
+    /// rewind to it to switch to the branch.
     pub revision: Revision,
-    /// The last message that it shares with the present transcript, or 0.
+    /// The revision of the last message that the branch shares with the present transcript, or 0 if
+    /// they share none.
     pub shared: Revision,
-    /// Its first message after that.
+    /// The revision of the branch's first message after the shared ones.
     pub first: Revision,
-    /// When it last changed.
+    /// When the branch last changed.
     #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub time: DateTime<Utc>,
 }

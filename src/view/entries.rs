@@ -13,7 +13,8 @@ use crate::ids::{FlushId, Revision};
 use crate::message::Dialect;
 use crate::projection::context::{MessageRef, Slot};
 
-/// Chooses the entries of a view. The default is all that the user sees, or that the model gets.
+/// Chooses which entries of a transcript or a context to read. The default is all that the user
+/// sees of a transcript, or all that the model gets of a context.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Select {
     pub(crate) limit: Option<usize>,
@@ -26,19 +27,23 @@ pub struct Select {
 
 impl Select {
     setters! {
-        /// Only the newest entries, this many. A page of a context has more if it would otherwise
-        /// start inside a round of tool calls, or among entries that share a revision.
+        /// Reads only this many of the newest entries. A page of a context has more if it would
+        /// otherwise start inside a round of tool calls, or among entries that share a revision.
         limit: usize,
-        /// Only the entries before the one with this revision.
+        /// Reads only the entries before the one with this revision. Use it with [`Select::limit`]
+        /// to page backwards.
         before: Revision,
-        /// In a transcript, also the silent messages, with no text.
+        /// Whether a transcript includes the silent messages, which are given with no text. The
+        /// default is false.
         silent: bool,
-        /// In a context, skip the repair that makes it fit to send.
+        /// Whether to skip the repair that makes a context valid for its provider, and get the
+        /// messages as they are stored. The default is false.
         raw: bool,
-        /// In place of the context, this flush's private view.
+        /// Reads this flush's private view, in place of the session's context.
         flush: FlushId,
-        /// In a context, every message in this dialect. Those that are in it already stay as they
-        /// are. Of the others, what only their own provider can read is left out.
+        /// Converts every message of a context to this dialect. Messages that are in it already
+        /// stay as they are. The others lose whatever only their own provider can read. By default
+        /// nothing is converted.
         dialect: Dialect,
     }
 }

@@ -15,7 +15,7 @@ use crate::silence::{Disposition, Shown};
 /// The role that [`Entry::to_source`] gives a background prompt.
 pub(crate) const BACKGROUND: &str = "background";
 
-/// Where an entry comes from.
+/// Whether an entry is a message as it was appended, or something that turnstore made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
@@ -23,16 +23,19 @@ pub(crate) const BACKGROUND: &str = "background";
 pub enum EntryKind {
     /// A message as it was appended.
     Message,
-    /// A tool's result or call, or words that were too long, which a compaction cut down.
+    /// A message that a compaction has cut down: a tool's result, a call's arguments, or text that
+    /// was too long.
     Trimmed,
-    /// Stands for earlier messages.
+    /// A summary that stands in for earlier messages.
     Summary,
-    /// Made by the view: an error for an unanswered call, or whatever else keeps the context valid.
-    /// A flush's briefing is of this kind too.
+    /// A message that is not stored, but is made on each read to keep the context valid, such as an
+    /// error result for an unanswered call. The earlier notes and messages that a flush is shown
+    /// are of this kind too.
     Repair,
 }
 
-/// One entry of a view. [`Entry::message`] is the provider JSON; the rest describes it.
+/// One entry of a transcript, a context or a flush's view. [`Entry::message`] is the JSON to send
+/// to the provider, and the other methods describe it.
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub(super) revision: Revision,
@@ -94,32 +97,35 @@ impl Entry {
         self
     }
 
-    /// The message's revision. A summary has its compaction's, and an error result its call's.
+    /// The revision of the message. A summary has the revision of its compaction, and a repair has
+    /// that of the message that it was made for.
     pub fn revision(&self) -> Revision {
         self.revision
     }
 
-    /// Where it comes from.
+    /// Whether it is a message as it was appended, a trimmed one, a summary or a repair.
     pub fn kind(&self) -> EntryKind {
         self.kind
     }
 
-    /// The provider JSON. In a transcript it is byte for byte what was appended.
+    /// The message as the provider's JSON. In a transcript it is byte for byte what was appended.
     pub fn message(&self) -> &str {
         &self.json
     }
 
-    /// The shape of [`Entry::message`].
+    /// The dialect that [`Entry::message`] is in.
     pub fn dialect(&self) -> Dialect {
         self.dialect
     }
 
-    /// pi's name for the role, in every dialect: `user`, `assistant`, `toolResult`, `system`...
+    /// The message's role, such as `user`, `assistant`, `toolResult` or `system`. These are pi's
+    /// names, whatever the dialect.
     pub fn role(&self) -> &str {
         &self.parsed().role_name
     }
 
-    /// The text blocks joined, or the summary. In a transcript, only what the user sees.
+    /// The message's text blocks joined together, or the text of a summary. In a transcript it is
+    /// only the text that the user sees.
     pub fn text(&self) -> &str {
         let text = &self.parsed().text;
         let hidden = if self.shows_heading { 0 } else { self.heading };
@@ -141,44 +147,45 @@ impl Entry {
         self.silent && self.parsed().role == Role::User
     }
 
-    /// The tools that it calls.
+    /// The tool calls that the message makes.
     pub fn calls(&self) -> &[ToolCall] {
         &self.parsed().calls
     }
 
-    /// Its estimate.
+    /// The estimated tokens of the entry, or your own count if you gave one.
     pub fn tokens(&self) -> u64 {
         self.tokens
     }
 
-    /// The tokens that it is known to have beyond its estimate, as a system message, dense text
-    /// or a file has.
+    /// The tokens that the entry is known to have beyond [`Entry::tokens`]. The estimate leaves out
+    /// system messages, and is too low for files and for dense text such as base64.
     pub fn extra_tokens(&self) -> u64 {
         self.extra_tokens
     }
 
-    /// When the message happened. Summaries and error results have no time.
+    /// When the message happened. `None` for a summary or a repair.
     pub fn time(&self) -> Option<DateTime<Utc>> {
         let has_happened = matches!(self.kind, EntryKind::Message | EntryKind::Trimmed);
         has_happened.then(|| super::time(self.time_ms))
     }
 
-    /// What an assistant message amounts to. Other roles have none.
+    /// Whether an assistant message is visible, silent, empty or failed. `None` for any other role.
     pub fn disposition(&self) -> Option<Disposition> {
         self.disposition
     }
 
-    /// Whether the user does not see it: a silent reply, or the inside of a background turn.
+    /// Whether the message is hidden from the user, as a silent reply is, and all of a background
+    /// turn except a visible final reply.
     pub fn is_silent(&self) -> bool {
         self.silent
     }
 
-    /// Whether its content is gone, and this is a placeholder.
+    /// Whether the content has been erased or lost, so that this entry is only a placeholder.
     pub fn is_erased(&self) -> bool {
         self.erased
     }
 
-    /// The first and last revision that a summary stands for.
+    /// The first and last revision that a summary stands for. `None` for any other entry.
     pub fn covers(&self) -> Option<(Revision, Revision)> {
         self.covers
     }
@@ -210,25 +217,40 @@ impl Entry {
 #[derive(Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "Entry"))]
 pub(crate) struct EntryJson<'a> {
+    /// The revision of the message. A summary has the revision of its compaction, and a repair has
+    /// that of the message that it was made for.
     revision: Revision,
+    /// Whether it is a message as it was appended, a trimmed one, a summary or a repair.
     kind: EntryKind,
     /// When the message happened. A summary has the time of its compaction.
     #[cfg_attr(feature = "schema", schemars(with = "String"))]
     time: DateTime<Utc>,
-    /// The shape of `message`.
+    /// The dialect that `message` is in.
     dialect: Dialect,
+    /// The message's role, such as `user`, `assistant`, `toolResult` or `system`. These are pi's
+    /// names, whatever the dialect.
     role: &'a str,
+    /// The message's text blocks joined together, or the text of a summary. In a transcript it is
+    /// only the text that the user sees.
     text: &'a str,
+    /// The estimated tokens of the entry, or your own count if you gave one.
     tokens: u64,
+    /// The tokens that the entry is known to have beyond `tokens`. Left out if there are none.
     #[serde(skip_serializing_if = "Option::is_none")]
     extra_tokens: Option<u64>,
+    /// Whether an assistant message is visible, silent, empty or failed. Other roles have none.
     disposition: Option<Disposition>,
+    /// Whether the message is hidden from the user. Left out if false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     silent: bool,
+    /// Whether the content has been erased or lost, so that this entry is only a placeholder. Left
+    /// out if false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     erased: bool,
+    /// The first and last revision that a summary stands for. Left out for any other entry.
     #[serde(skip_serializing_if = "Option::is_none")]
     covers: Option<(Revision, Revision)>,
+    /// The message as the provider's JSON.
     #[cfg_attr(feature = "schema", schemars(with = "serde_json::Value"))]
     message: Verbatim<'a>,
 }

@@ -19,38 +19,40 @@ use crate::projection::inheritance::content_passes_on;
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct EventRecord {
-    /// Its place in the store.
+    /// The event's sequence number: its place in the whole store.
     pub sequence: Sequence,
-    /// `None` for an event of the store itself.
+    /// The key of the event's session. `None` for an event of the store itself.
     pub session: Option<SessionKey>,
-    /// Its place in the session.
+    /// The event's place in its session. `None` for an event of the store itself.
     pub revision: Option<Revision>,
-    /// `message`, `compacted`, `flush_began` and so on. Later versions may add kinds.
+    /// The kind of event, such as `message`, `compacted` or `flush_began`. Later versions may add
+    /// kinds.
     pub kind: &'static str,
-    /// When it was written.
+    /// When the event was written to the log.
     #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub time: DateTime<Utc>,
-    /// When it first happened, if it was imported or simulated.
+    /// When the event first happened, if it was imported or simulated.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
     pub recorded: Option<DateTime<Utc>>,
-    /// The id of the entry that it was imported from.
+    /// The id of the entry in another program's file that the event was imported from, if any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
-    /// Whether it belongs to a flush.
+    /// Whether the event belongs to a flush, and so is in neither the transcript nor the context.
     pub private: bool,
-    /// The flush that it belongs to.
+    /// The flush that the event belongs to, if it is private.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub flush: Option<FlushId>,
-    /// The session's chain hash after it, in hex.
+    /// The hash of the session's chain of events up to and including this one, in hexadecimal.
     pub hash: String,
-    /// What it says; the fields depend on the kind.
+    /// What the event records apart from its content, as a JSON object. The fields depend on
+    /// `kind`.
     pub facts: Value,
-    /// The JSON of a message that is not erased.
+    /// The message's JSON, if the event is a message and has not been erased.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "verbatim")]
     #[cfg_attr(feature = "schema", schemars(with = "Option<Value>"))]
     pub message: Option<String>,
-    /// Any other content, part by part. An erased part is `None`.
+    /// Any other content, such as summaries or a note, part by part. An erased part is `None`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub content: Vec<Option<String>>,
     /// The shape of `message`.

@@ -14,43 +14,46 @@ use crate::event::snapshot::{Item, SummaryKind};
 use crate::ids::{Cycle, FlushId, Revision};
 use crate::projection::flush_view;
 
-/// The facts of a flush. None of its content is here.
+/// The record of one flush, a hidden turn in which the model saves notes. It has none of the
+/// flush's messages or notes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Flush {
-    /// Its id.
+    /// The id of the flush.
     pub flush: FlushId,
-    /// The cycle in which it began.
+    /// The cycle in which the flush began.
     pub cycle: Cycle,
-    /// When in the turn it ran.
+    /// Whether the flush ran before or after the model's reply.
     pub phase: FlushPhase,
-    /// `None` while it is open.
+    /// How the flush ended. `None` while it is open.
     pub outcome: Option<FlushOutcome>,
-    /// What ended it.
+    /// What ended the flush. `None` while it is open.
     pub ended_by: Option<EndedBy>,
-    /// Why it began.
+    /// Why the flush began.
     pub trigger: FlushTrigger,
-    /// When it began.
+    /// When the flush began.
     #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub time: DateTime<Utc>,
-    /// Its view starts from the context at this revision.
+    /// The flush was shown the context as it stood at this revision.
     pub boundary: Revision,
-    /// The context window.
+    /// The size of the context window that it was begun with, in tokens.
     pub window: u64,
-    /// The projected tokens when it began.
+    /// The tokens that the context had when the flush began, as a check counts them.
     pub projected_tokens: u64,
-    /// The flush threshold.
+    /// The flush threshold at that time, in tokens.
     pub flush_at: i64,
-    /// The compaction threshold.
+    /// The compaction threshold at that time, in tokens.
     pub compact_at: i64,
-    /// The model that it was to use, or `extractive`, if the store was told.
+    /// The model that the flush was to use, or `extractive` if its notes were extracted from the
+    /// text without a model. `None` if the store was not told.
     pub model: Option<String>,
-    /// The workspace that holds its memory file.
+    /// The name of the workspace that holds its memory file. `None` if the memory provider stores
+    /// notes through its own tools.
     pub workspace: Option<String>,
-    /// Its memory file, within that workspace.
+    /// The path of its memory file within that workspace. `None` if it has no memory file.
     pub path: Option<String>,
-    /// How many notes it logged.
+    /// How many notes the flush recorded in the log.
     pub notes: u64,
 }
 
@@ -77,60 +80,67 @@ impl Flush {
     }
 }
 
-/// The private text of a flush that is not in its view.
+/// The notes that a flush saved, and the error that it ended with.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct FlushNotes {
-    /// What it saved to the memory file, in order.
+    /// The text of each note, oldest first. An erased note reads `[erased]`.
     pub notes: Vec<String>,
-    /// What its runner said when it failed.
+    /// The error text that was given when the flush was ended. `None` if there was none.
     pub error: Option<String>,
 }
 
-/// What a compaction did.
+/// The record of one compaction: why it ran, what it trimmed and summarised, and how much it freed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Compaction {
-    /// That of its event. A rewind to the one before undoes it.
+    /// The revision of the compaction's event. A rewind to the revision before it undoes the
+    /// compaction.
     pub revision: Revision,
-    /// The cycle that it ended.
+    /// The cycle that the compaction ended.
     pub cycle: Cycle,
-    /// The tokens before it, as a check counts them.
+    /// The tokens that the context had before the compaction, as a check counts them.
     pub tokens_before: u64,
-    /// The estimate of the context after it.
+    /// The estimated tokens of the context after the compaction.
     pub tokens_after: u64,
-    /// What that context is known to have beyond its estimate.
+    /// The tokens that the compacted context is known to have beyond `tokens_after`, as system
+    /// messages and dense text have.
     pub extra_tokens_after: u64,
-    /// The part of `tokens_before` that no compaction can free: system prompt and tools.
+    /// The part of `tokens_before` that no compaction can free: the system prompt and the tools.
     pub overhead: u64,
-    /// Why it ran.
+    /// Why the compaction ran.
     pub trigger: CompactionTrigger,
-    /// When it was made.
+    /// When the compaction was made.
     #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub time: DateTime<Utc>,
-    /// The window, unless the caller chose the cut.
+    /// The size of the context window that it was planned for, in tokens. `None` if turnstore did
+    /// not plan it, because the caller chose the cut or it was imported.
     pub window: Option<u64>,
-    /// The flush threshold, likewise.
+    /// The flush threshold, in tokens. `None` if turnstore did not plan the compaction.
     pub flush_at: Option<i64>,
-    /// The compaction threshold, likewise.
+    /// The compaction threshold, in tokens. `None` if turnstore did not plan the compaction.
     pub compact_at: Option<i64>,
-    /// The tokens that it aimed for, likewise.
+    /// The tokens that it aimed to leave in the context. `None` if turnstore did not plan the
+    /// compaction.
     pub target: Option<u64>,
-    /// The results, calls and other messages that it shortened.
+    /// The revisions of the tool results, calls and other messages that it shortened.
     pub trimmed: Vec<Revision>,
-    /// The results and calls of which it left only a placeholder.
+    /// The revisions of the tool results and calls that it cut down to a placeholder.
     pub emptied: Vec<Revision>,
-    /// The first and last revision of each summary that it wrote.
+    /// For each summary that it wrote, the first and last revision that the summary stands for.
     pub summarised: Vec<(Revision, Revision)>,
-    /// What wrote those: a model, `extractive`, `runtime` or `import`.
+    /// What wrote the summaries: the name of a model, `extractive` if they were extracted from the
+    /// text without a model, `runtime` if the caller gave them, or `import`.
     pub summarised_by: String,
-    /// Whether the protections of the newest rounds or results gave way.
+    /// Whether it had to trim or summarise some of the newest rounds or tool results, which are
+    /// normally left whole.
     pub last_resort: bool,
-    /// The flush that completed before it in its cycle.
+    /// The flush that completed earlier in the same cycle, if the store has one.
     pub flush: Option<FlushId>,
-    /// Why none did.
+    /// Why no flush completed in that cycle. `None` if one did, or if this compaction was imported,
+    /// was inherited by a fork, or was of a flush's own view.
     pub flush_skipped: Option<FlushSkip>,
 }
 

@@ -11,49 +11,54 @@ use crate::event::flush::FlushMarker;
 use crate::ids::{Cycle, FlushId, Revision, SessionKey};
 use crate::projection::session::SessionState;
 
-/// A session at a glance. Every field is derived from the log, so none can go stale.
+/// A session's current state at a glance: its counts, its flush status and its description. Every
+/// field is derived from the log, so none can go stale.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Row {
-    /// Its key.
+    /// The session's key.
     pub session: SessionKey,
-    /// That of its last event, public or private.
+    /// The revision of the session's last event, which may be a private event of a flush.
     pub revision: Revision,
-    /// The current cycle.
+    /// The current cycle. Each compaction or reset starts a new one.
     pub cycle: Cycle,
-    /// The messages in the transcript, silent ones included.
+    /// The number of messages in the transcript, silent ones included.
     pub messages: u64,
-    /// The public compactions so far, on any branch.
+    /// The number of times that the context has been compacted, on any branch.
     pub compactions: u64,
-    /// `reported_tokens` plus `estimated_tokens`.
+    /// The expected size of the context, in tokens: `reported_tokens` plus `estimated_tokens`.
     pub projected_tokens: u64,
-    /// The provider's latest valid report, or 0.
+    /// The tokens in the provider's latest usage report that still describes this context, or 0 if
+    /// there is none.
     pub reported_tokens: u64,
-    /// The estimate of the context after that report; with no report, of all of it.
+    /// The estimated tokens of the messages after that report, or of the whole context if there is
+    /// no report.
     pub estimated_tokens: u64,
-    /// What those same messages are known to have beyond their estimate, as system messages and
-    /// dense text have. It counts toward what is due, on top of `projected_tokens`.
+    /// The tokens that those messages are known to have beyond their estimate, as system messages
+    /// and dense text have. A check adds them to `projected_tokens`.
     pub extra_tokens: u64,
-    /// The JSON bytes of the context.
+    /// The size of the context's JSON, in bytes.
     pub active_bytes: u64,
-    /// The latest marker. It is current while its cycle is the row's.
+    /// The latest flush marker, or `None` if there has been none. If its cycle is the current one,
+    /// this cycle gets no further flush.
     pub flush_marker: Option<FlushMarker>,
-    /// The flush attempts that have failed in this cycle.
+    /// The number of flushes that have failed in this cycle.
     pub flush_failures: u32,
-    /// The flush that has begun and not ended.
+    /// The flush that has begun and not yet ended, if there is one.
     pub open_flush: Option<FlushId>,
-    /// Its title, unless that has been erased.
+    /// The session's title. `None` if it has none, or if the title has been erased or cannot be
+    /// read.
     pub title: Option<String>,
-    /// The user or tenant that it belongs to.
+    /// The user or tenant that the session belongs to, if one has been set.
     pub owner: Option<String>,
-    /// Your own marks on it, by name.
+    /// The labels that you have given the session, as names and values.
     pub labels: BTreeMap<String, String>,
-    /// The session of which it is a sub-agent.
+    /// The key of the session that this one is a sub-agent of, if one has been set.
     pub parent: Option<SessionKey>,
-    /// Where its history comes from, if it is a fork.
+    /// The session and revision that this one was forked from. `None` if it is not a fork.
     pub forked_from: Option<ForkedFrom>,
-    /// When it began. An imported session has its recorded time.
+    /// When the session began. For an imported session, it is the time that the source recorded.
     #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub created: DateTime<Utc>,
     /// When the conversation last changed.
@@ -61,14 +66,14 @@ pub struct Row {
     pub last_active: DateTime<Utc>,
 }
 
-/// The point at which a fork began.
+/// The point in another session's history at which a fork began.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ForkedFrom {
-    /// The session that holds that revision.
+    /// The key of the session that holds `revision`.
     pub session: SessionKey,
-    /// The last revision that the two share.
+    /// The last revision that the fork shares with that session.
     pub revision: Revision,
 }
 

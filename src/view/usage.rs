@@ -7,28 +7,29 @@ use serde::Serialize;
 use crate::message::Tokens;
 use crate::projection::usage::{Purpose, Totals};
 
-/// What was spent on one model, for one purpose.
+/// The tokens that were spent on one model for one purpose, as the provider reported them.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct UsageTotal {
     /// What the model was called for.
     pub purpose: Purpose,
-    /// `None` where the store was not told.
+    /// The name of the model. `None` for usage whose model the store was not told.
     pub model: Option<String>,
-    /// The calls whose usage is known.
+    /// The number of model calls whose usage is counted here.
     pub calls: u64,
     /// The input tokens that were neither read from the provider's cache nor written to it.
     pub input: u64,
     /// The output tokens, reasoning included.
     pub output: u64,
-    /// The input tokens that were read from the cache.
+    /// The input tokens that were read from the provider's prompt cache.
     pub cache_read: u64,
-    /// The input tokens that were written to the cache.
+    /// The input tokens that were written to the provider's prompt cache.
     pub cache_write: u64,
     /// The part of `output` that went into reasoning.
     pub reasoning: u64,
-    /// Input, output, cache reads and cache writes, and any usage of which only a total is known.
+    /// The sum of `input`, `output`, `cache_read` and `cache_write`, plus any usage for which only
+    /// a total is known.
     pub total: u64,
 }
 

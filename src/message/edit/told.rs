@@ -22,6 +22,9 @@ pub(crate) fn told(json: &str, dialect: Dialect) -> Vec<String> {
 
 /// A user's message that says `text`, and holds the attachments of `result`. One that a user's
 /// message cannot hold is named.
+///
+/// The dialect stays the same, so the blocks are copied. Going through the neutral form would lose
+/// what only this provider knows, such as the id of an uploaded file.
 fn with_attachments(result: Node, dialect: Dialect, text: &str) -> String {
     const HELD: [&str; 7] =
         ["image", "document", "search_result", "input_image", "input_file", "image_url", "file"];

@@ -57,7 +57,7 @@ pub(crate) struct Call {
     pub id: String,
     /// Its index among its message's calls.
     pub position: usize,
-    /// Its result must have the same.
+    /// What else its result must match: the name of its toolset, or the kind of call.
     pub label: String,
     /// Its result may come after later responses.
     pub may_wait: bool,

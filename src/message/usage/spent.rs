@@ -131,7 +131,7 @@ impl Spent {
             let spent = Self::parse(json, model).map_err(|error| error.at("usage"))?;
             if spent.is_empty() && has_count(document(json)?.root()) {
                 return Err(Error::bad_request(
-                    "usage: none of its counts has a name that is known",
+                    "usage: it has no token count under a name that turnstore knows",
                 ));
             }
             all.extend(spent);

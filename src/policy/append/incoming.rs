@@ -21,7 +21,7 @@ pub(crate) struct Incoming<'a> {
     /// Complete but for the turn.
     pub(super) facts: MessageFacts,
     usage: Usage,
-    /// The one that it names.
+    /// The model that it names.
     model: Option<String>,
     /// It has a text block, even an empty one.
     speaks: bool,

@@ -17,20 +17,24 @@ use crate::ids::Revision;
 use crate::message::Role;
 use crate::silence::{Disposition, Expects, Shown};
 
-/// What an append did.
+/// The result of appending messages.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Appended {
-    /// That of the last message.
+    /// The revision of the last message appended.
     pub revision: Revision,
-    /// For each assistant message, what it amounts to.
+    /// One item for each message appended: whether an assistant message is visible, silent, empty
+    /// or failed, and `None` for any other role.
     pub dispositions: Vec<Option<Disposition>>,
-    /// For each assistant message, the text that the user sees.
+    /// One item for each message appended: the text of an assistant message that the user should
+    /// see, which may be empty, and `None` for any other role.
     pub texts: Vec<Option<String>>,
-    /// Whether the last reply ended its turn without what the turn expects.
+    /// Whether the last reply ended its turn without the answer that the turn expects, as an empty
+    /// or failed reply to a waiting user does.
     pub missing_reply: bool,
-    /// What was stored but could not be read, such as a message in another framework's shape.
+    /// Warnings about anything that was stored but could not be understood, such as a message in
+    /// another framework's shape.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
 }

@@ -4,7 +4,8 @@ use crate::ids::FlushId;
 use crate::message::Dialect;
 use crate::silence::Expects;
 
-/// How messages are appended. The default is public messages in the pi shape.
+/// The options for appending messages. By default they are in the pi dialect, and are added to the
+/// conversation and not to a flush.
 #[derive(Clone, Debug, Default)]
 pub struct Append {
     pub(crate) dialect: Dialect,
@@ -21,24 +22,29 @@ pub struct Append {
 
 impl Append {
     setters! {
-        /// The shape of the messages.
+        /// The shape of the messages' JSON. The default is [`Dialect::Pi`].
         dialect: Dialect,
-        /// What the turn that they start expects of its final reply.
+        /// What the turn that these messages start expects of its final reply. The default is
+        /// [`Expects::Required`], or [`Expects::Optional`] for a background turn.
         expects: Expects,
-        /// The user sees nothing of the turn that they start but a visible final reply.
+        /// Whether these messages start a background turn, such as a heartbeat. The user sees
+        /// nothing of such a turn, except a final reply that has visible text. The default is
+        /// false.
         background: bool,
-        /// The provider's report (input, cache reads, cache writes and output) for the last
-        /// assistant message, when the message does not carry it.
+        /// The total tokens that the provider reported for the last assistant message: input, cache
+        /// reads, cache writes and output. Give this if the message does not carry its own usage.
         usage_tokens: u64,
-        /// The same as the JSON of the provider's usage object, in any provider's spelling. It
-        /// takes the place of `usage_tokens`, and tells more: what went into reasoning, and whether
-        /// the counts are sums over several calls.
+        /// The provider's usage object for the last assistant message, as JSON in any provider's
+        /// spelling. It takes the place of [`Append::usage_tokens`], and tells more: what went into
+        /// reasoning, and whether the counts are sums over several calls.
         usage: into String,
-        /// The model that the usage is totalled under, in place of any that the message names.
+        /// The model that the usage is totalled under. By default it is the one that the message
+        /// names.
         model: into String,
-        /// Your own token count for each message, in place of the estimate.
+        /// Your own token counts, one for each message, in place of the built-in estimate.
         tokens: Vec<u64>,
-        /// Append them privately, to this open flush.
+        /// Appends the messages to this open flush. They are then private, and never appear in the
+        /// transcript or the context.
         flush: FlushId,
     }
 }

@@ -18,7 +18,8 @@ use crate::projection::context::{Slot, span};
 use crate::view::Content;
 use crate::view::ties::Ties;
 
-/// A runtime's own summary, and where it ends.
+/// A compaction that you have prepared yourself: your own summary, and the revision from which
+/// messages are kept.
 #[derive(Clone, Debug)]
 pub struct Cut {
     pub(crate) summary: String,
@@ -30,21 +31,24 @@ pub struct Cut {
 }
 
 impl Cut {
-    /// `summary` replaces all before the revision `keep_from`, earlier summaries included.
-    /// System messages stay.
+    /// A cut in which `summary` replaces everything before the revision `keep_from`, earlier
+    /// summaries included. System messages stay.
     pub fn new(summary: impl Into<String>, keep_from: Revision) -> Self {
         let (flush, usage, model) = Default::default();
         Self { summary: summary.into(), keep_from, mode: Compact::Manual, flush, usage, model }
     }
 
     setters! {
-        /// With [`Compact::Automatic`] it must free a tenth of the projected tokens.
+        /// The occasion for the compaction. The default is [`Compact::Manual`]. With
+        /// [`Compact::Automatic`] the cut must free the share of the tokens set by
+        /// `summary.minProgressPercent`, which is a tenth by default.
         mode: Compact,
-        /// Compact this flush's private view, in place of the context.
+        /// Compacts the private view of this open flush, in place of the session's context.
         flush: FlushId,
-        /// The JSON of the provider's usage object, for each call that went into the summary.
+        /// What the summary cost: the provider's usage object, as JSON, for each model call that
+        /// went into it.
         usage: Vec<String>,
-        /// The model that this usage is totalled under.
+        /// The model that the summary's usage is totalled under.
         model: into String,
     }
 }

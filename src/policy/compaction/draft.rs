@@ -78,7 +78,7 @@ impl<'a> Draft<'a> {
             || self.trims.iter().any(Option::is_some)
     }
 
-    pub(super) fn is_over(&self) -> bool {
+    fn is_over(&self) -> bool {
         self.layout.tokens > self.goal
     }
 

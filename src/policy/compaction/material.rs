@@ -1,4 +1,4 @@
-//! What a plan is made from.
+//! What a plan is made from, and what its messages weigh once some are trimmed.
 
 use super::carry::Carry;
 use super::scene::Scene;
@@ -49,7 +49,7 @@ impl<'a> Material<'a> {
         self.messages().filter(move |it| *it >= cut || self.stays.places[*it] != Stay::No)
     }
 
-    /// The others.
+    /// The messages that such a cut summarises.
     pub(super) fn summarised(&self, cut: usize) -> impl Iterator<Item = usize> {
         self.messages().filter(move |it| *it < cut && self.stays.places[*it] == Stay::No)
     }

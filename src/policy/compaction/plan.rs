@@ -28,7 +28,8 @@ use crate::projection::session::SessionState;
 use crate::view::ties::{Shape, Ties};
 use crate::view::{Content, entries, heading};
 
-/// What a compaction will keep, trim and summarise. It waits for one summary of each segment.
+/// What a compaction will keep, trim and summarise. Nothing changes until the plan is committed,
+/// with one summary for each of its [segments](Self::segments).
 #[derive(Clone, Debug)]
 pub struct CompactionPlan {
     pub(crate) session: SessionId,
@@ -50,7 +51,8 @@ pub struct CompactionPlan {
 }
 
 impl CompactionPlan {
-    /// What is to be summarised, oldest first. Empty when trimming is enough.
+    /// The parts of the context that each need a summary, oldest first. It is empty if trimming is
+    /// enough.
     pub fn segments(&self) -> &[Segment] {
         &self.segments
     }
@@ -65,17 +67,19 @@ impl CompactionPlan {
         self.spent.iter().cloned().chain(of_segments).collect()
     }
 
-    /// The tokens when it was planned, as a check counts them.
+    /// The tokens that the context had when the plan was made, as a check counts them. After an
+    /// overflow, it is the provider's own count if that was given.
     pub fn tokens_before(&self) -> u64 {
         self.tokens_before
     }
 
-    /// The estimate that the context will have if each summary takes its whole target.
+    /// The estimated tokens of the compacted context, if each summary is as long as its target.
     pub fn tokens_after(&self) -> u64 {
         self.tokens_after
     }
 
-    /// Whether the protections of the newest rounds or results give way.
+    /// Whether the plan has to trim or summarise some of the newest rounds or tool results, which
+    /// are normally left whole.
     pub fn is_last_resort(&self) -> bool {
         self.last_resort
     }

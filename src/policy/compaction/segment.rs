@@ -12,7 +12,7 @@ use crate::view::plain::{render, within};
 /// To fit a segment, no paragraph is cut shorter than this.
 const LEAST_PARAGRAPH_TOKENS: u64 = 24;
 
-/// What a summariser is asked to summarise.
+/// A part of the context that a compaction will replace with one summary.
 #[derive(Clone, Debug)]
 pub struct Segment {
     pub(super) entries: Vec<Entry>,
@@ -36,7 +36,7 @@ pub(crate) struct SegmentText {
 }
 
 impl Segment {
-    /// The messages, or the earlier summaries that are to be merged.
+    /// The entries to summarise: messages, or earlier summaries that are to be merged.
     pub fn entries(&self) -> &[Entry] {
         &self.entries
     }
@@ -51,12 +51,12 @@ impl Segment {
         self.target_tokens
     }
 
-    /// Whether its entries are earlier summaries.
+    /// Whether its entries are earlier summaries to be merged into one, and not messages.
     pub fn merges(&self) -> bool {
         self.merges
     }
 
-    /// Notes what one call of `model` for this summary cost. `usage` is the JSON of the provider's
+    /// Adds the cost of one call of `model` for this summary. `usage` is the JSON of the provider's
     /// usage object, in any provider's spelling. It is recorded when the plan is committed.
     pub fn add_usage(&self, model: &str, usage: &str) -> Result<()> {
         let spent = Spent::parse(usage, Some(model)).map_err(|error| error.at("usage"))?;
@@ -68,7 +68,7 @@ impl Segment {
         self.spent.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The instructions for a model.
+    /// The built-in instructions that ask a model to summarise [`Segment::text`] within the target.
     pub fn prompt(&self) -> String {
         prompts::summary(self.merges, self.target_tokens)
     }

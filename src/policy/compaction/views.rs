@@ -21,7 +21,7 @@ pub(crate) fn view(
     Ok(view)
 }
 
-/// The same with the briefing.
+/// Like [`view`], but a flush keeps its briefing.
 pub(crate) fn whole_view(
     state: &SessionState,
     history: &dyn History,

@@ -29,7 +29,7 @@ const MOST_OWN_TOKENS: u64 = 2000;
 /// The name of the workspace that is used when none is named.
 pub(crate) const DEFAULT_WORKSPACE: &str = "default";
 
-/// How a flush is begun.
+/// The options for beginning a flush, the hidden turn in which the model saves notes.
 #[derive(Clone, Debug)]
 pub struct Begin {
     pub(crate) phase: FlushPhase,
@@ -38,7 +38,7 @@ pub struct Begin {
     pub(crate) timeout: Option<Duration>,
     /// What will run it if no model is set for the flush; for the record only.
     pub(crate) runner: Option<String>,
-    /// That of the model which will run it, if that is known.
+    /// The window of the model that will run it, if that is known.
     pub(crate) window: Option<u64>,
     /// No model will run it, not even one that is set for the flush.
     pub(crate) by_rule: bool,
@@ -47,7 +47,8 @@ pub struct Begin {
 }
 
 impl Begin {
-    /// A flush that is due, in the default workspace, with the timeout of the settings.
+    /// Options that begin a flush only if one is due, in the workspace named `default`, with the
+    /// timeout that the settings give.
     pub fn new(phase: FlushPhase) -> Self {
         Self {
             phase,
@@ -63,15 +64,17 @@ impl Begin {
     }
 
     setters! {
-        /// Begin below the thresholds too, as ahead of a reset. It is still once in a cycle.
+        /// Whether to begin even if no threshold has been reached, as you might before a reset. A
+        /// cycle still gets only one flush. The default is false.
         force: bool,
-        /// The name of the workspace that holds the memory file.
+        /// The name of the workspace that holds the memory file. The default is `default`.
         workspace: into String,
-        /// The time after which the flush counts as failed.
+        /// How long the flush may stay open before it counts as failed. The default is the setting
+        /// `memoryFlush.timeoutSeconds`.
         timeout: Duration,
-        /// You will call the model with the conversation's own system prompt and tools, so that the
-        /// provider's prompt cache and thinking signatures hold. All of the flush's instructions
-        /// are then in [`Begun::prompt`].
+        /// Whether you will call the model with the conversation's own system prompt and tools, so
+        /// that the provider's prompt cache and thinking signatures stay valid. All of the flush's
+        /// instructions are then in [`Begun::prompt`]. The default is false.
         share_cache: bool,
         /// The names of the tools that the model will have. If `remember` is not among them, its
         /// notes come as the text of its reply. By default it has the flush's own tools, or with
@@ -97,29 +100,32 @@ impl Begin {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Begun {
-    /// Its id.
+    /// The id of the flush, which later requests use to name it.
     pub flush: FlushId,
-    /// The cycle that it claims.
+    /// The cycle in which the flush began.
     pub cycle: Cycle,
-    /// Append this to the flush as a user message.
+    /// The instructions for the model. Append them to the flush as a user message.
     pub prompt: String,
-    /// The system prompt for its model calls. It is empty if the flush shares the cache.
+    /// The system prompt for the flush's model calls. It is empty if the flush shares the
+    /// conversation's prompt cache.
     pub system_prompt: String,
-    /// Its tools, which are the only ones that may be run. Send them to the model, unless the flush
-    /// shares the cache.
+    /// The only tools that may be run in the flush. Send them to the model, unless the flush shares
+    /// the conversation's prompt cache.
     pub tools: Vec<Tool>,
-    /// The error with which to answer a call of any other tool.
+    /// The text of the error result with which to answer a call of any other tool.
     pub refusal: String,
-    /// Whether the model's last reply is its note. That is saved when the flush is ended as completed.
+    /// Whether the model gives its notes as the text of its last reply, and not through a tool.
+    /// That reply is saved when the flush is ended as completed.
     pub notes_in_reply: bool,
-    /// The only model that may be called, if one is set.
+    /// The only model that the flush may call, as `provider/model`. `None` if the choice is yours.
     pub model: Option<String>,
-    /// Whether the session's fallback models may be called.
+    /// Whether the runtime may fall back on other models. It is false if `model` is set.
     pub fallbacks_allowed: bool,
-    /// After this it counts as failed.
+    /// The time at which the flush counts as failed, if it is still open.
     #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub deadline: DateTime<Utc>,
-    /// Its memory file, within the workspace.
+    /// The path of the memory file within the workspace. `None` if the memory provider stores notes
+    /// through its own tools.
     pub path: Option<String>,
 }
 

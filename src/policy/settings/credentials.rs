@@ -6,7 +6,7 @@ use super::node::Node;
 use super::variables::is_name;
 use crate::error::{Error, ErrorCode, Result};
 
-/// It has no `Debug`.
+/// The key and the headers for a call. It has no `Debug`, so that they cannot reach a log.
 #[derive(Default)]
 pub(crate) struct Credentials {
     pub key: Option<String>,

@@ -18,7 +18,8 @@ use chrono_tz::Tz;
 use self::providers::Providers;
 use crate::view::repair::RepairSettings;
 
-/// When flushes and compactions are due, and how they are made.
+/// The settings that say when flushes and compactions are due, and how they are made. Use the
+/// defaults, or read them from JSON5 with [`Settings::parse`] or [`Settings::load`].
 ///
 /// ```
 /// let settings = turnstore::Settings::parse(
@@ -90,9 +91,9 @@ pub(crate) struct SummarySettings {
     /// OpenClaw's `compaction.model`. It may name a model that only OpenClaw can call, so it is
     /// used only where `model` is unset and it can be reached.
     pub host_model: Option<String>,
-    /// Of the compaction threshold.
+    /// The size to aim for, as a percentage of the compaction threshold.
     pub target_percent: u64,
-    /// Of the projected tokens.
+    /// What an automatic compaction must free, as a percentage of the projected tokens.
     pub min_progress_percent: u64,
     /// `keep_first` and `keep_always` count user turns rather than rounds.
     pub counts_turns: bool,
@@ -101,12 +102,12 @@ pub(crate) struct SummarySettings {
     /// What is protected is not the default, so it holds for as long as it ends the need to compact.
     pub has_own_protections: bool,
     pub segment_tokens: u64,
-    /// Of a segment.
+    /// The size of a summary, as a percentage of its segment.
     pub size_percent: u64,
-    /// Of the target.
+    /// The size of the merged summaries, as a percentage of the target.
     pub merge_percent: u64,
     pub quote_tokens: u64,
-    /// Of the target.
+    /// The most that the list of names takes, as a percentage of the target.
     pub names_percent: u64,
     pub last_resort: bool,
     pub last_resort_rounds: Vec<u64>,
@@ -171,7 +172,8 @@ impl Default for Settings {
 }
 
 impl Settings {
-    /// Whether an agent or its runtime may read notes back: `memoryFlush.runtimeReadsNotes`.
+    /// Whether an agent or its runtime may read saved notes back, and not only an administrator.
+    /// This is the setting `memoryFlush.runtimeReadsNotes`, which is true by default.
     pub fn runtime_reads_notes(&self) -> bool {
         self.flush.runtime_reads_notes
     }

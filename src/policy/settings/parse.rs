@@ -15,7 +15,8 @@ use crate::error::Result;
 const SIZE: &str = "a number of bytes or a size such as \"2mb\"";
 
 impl Settings {
-    /// Reads a JSON5 document, such as a whole `openclaw.json`. A wrong value names its key.
+    /// Reads settings from a JSON5 document, such as a whole `openclaw.json`. Keys that belong to
+    /// other programs are ignored. The error for a wrong value names its key.
     pub fn parse(json5: &str) -> Result<Self> {
         Self::parse_all([(None, json5)])
     }

@@ -57,7 +57,7 @@ impl Endpoint<'_> {
     }
 }
 
-/// The provider and the model.
+/// Splits `provider/model` into the two. `None` if either is missing.
 pub(crate) fn split(name: &str) -> Option<(&str, &str)> {
     name.split_once('/').filter(|(provider, model)| !provider.is_empty() && !model.is_empty())
 }

@@ -196,7 +196,7 @@ impl Slot {
         }
     }
 
-    /// That of the message, or of the compaction that wrote the summary.
+    /// The revision of the message, or of the compaction that wrote the summary.
     pub(crate) fn revision(&self) -> Revision {
         match self {
             Self::Message(message) => message.revision,

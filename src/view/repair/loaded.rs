@@ -22,7 +22,7 @@ pub(crate) struct Loaded {
     pub(super) entries: Vec<Entry>,
     pub(super) shapes: Vec<Shape>,
     dialect: Dialect,
-    /// That of the public context, if it is one.
+    /// The revision that it has caught up to, if it is a public context.
     revision: Revision,
     bytes: usize,
 }

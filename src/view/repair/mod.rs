@@ -1,8 +1,9 @@
 //! Makes a context one that its provider accepts, whatever the history.
 //!
-//! It works on the parts that each dialect names (see [`form`]), in three passes. [`sift`] leaves
-//! out what has lost something that it needs. [`arrange`] puts the rest in order, and adds what is
-//! missing. [`fit`] settles what depends on that order.
+//! It works on the parts that each dialect names (see [`crate::message::form`]), in three passes.
+//! [`sift`] leaves out what has lost something that it needs. [`arrange`] puts the rest in order,
+//! and adds what is missing. [`fit`] settles what depends on that order. Then [`render`] writes the
+//! entries.
 //!
 //! Prompt caches and thinking signatures need each model call's context to start with that of the
 //! call before. So no pass lets a later message change what stands before an earlier response,

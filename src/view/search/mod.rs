@@ -15,29 +15,30 @@ use super::event::EventRecord;
 use crate::ids::{FlushId, Revision, Sequence, SessionKey};
 use crate::message::{self, Parsed};
 
-/// An event that holds the text, once or more.
+/// An event in which a search found the text, once or more.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Hit {
-    /// The session that holds it.
+    /// The key of the event's session.
     pub session: SessionKey,
-    /// Its revision, which is what an erase takes.
+    /// The event's revision, which is what you give to erase it.
     pub revision: Revision,
-    /// Its kind, as among the events.
+    /// The kind of event, such as `message`, `compacted` or `note`.
     pub kind: &'static str,
-    /// Its role, if it is a message.
+    /// The role of the message. `None` if the event is not a message.
     pub role: Option<String>,
-    /// When it happened. An imported or simulated event has its recorded time.
+    /// When the event happened. For an imported or simulated event, it is the time that the source
+    /// recorded.
     #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub time: DateTime<Utc>,
-    /// Whether it belongs to a flush.
+    /// Whether the event belongs to a flush.
     pub private: bool,
-    /// The flush that it belongs to.
+    /// The flush that the event belongs to, if it is private.
     pub flush: Option<FlushId>,
-    /// The first match with a little of what surrounds it. It can hold control characters.
+    /// The first match, with a little of the text around it. It can hold control characters.
     pub excerpt: String,
-    /// The bytes of `excerpt` that match.
+    /// Where the match is in `excerpt`, as a range of bytes.
     #[serde(skip)]
     pub matched: Range<usize>,
 }

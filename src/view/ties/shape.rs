@@ -12,7 +12,7 @@ use crate::silence::{Disposition, Shown};
 #[derive(Clone)]
 pub(crate) struct Shape {
     pub dialect: Dialect,
-    /// None, for a reply that has no content.
+    /// Empty for a reply that has no content.
     pub parts: Arc<[Part]>,
     /// The message was appended in another dialect.
     pub is_converted: bool,
@@ -48,7 +48,8 @@ impl Shape {
         &self.parts[..self.parts.len() - self.parts.iter().rev().take_while(is_unwritten).count()]
     }
 
-    /// Of a slot whose JSON is `json`. With it comes the JSON as a request takes it, if that differs.
+    /// The shape of a slot whose JSON is `json`. With it comes the JSON as a request takes it, if
+    /// that differs.
     pub(crate) fn of(slot: &Slot, dialect: Dialect, json: &str) -> (Self, Option<String>) {
         if let Some(shape) = Self::of_facts(slot, dialect) {
             return (shape, None);
@@ -59,7 +60,7 @@ impl Shape {
         }
     }
 
-    /// Of a slot whose content need not be read for it.
+    /// The shape of a slot from its facts alone. `None` if its content has to be read.
     pub(super) fn of_facts(slot: &Slot, dialect: Dialect) -> Option<Self> {
         let parts = match slot.message().map(|message| &message.facts) {
             None => vec![Part::default()],

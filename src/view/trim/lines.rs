@@ -139,7 +139,7 @@ impl Line {
     }
 
     /// The runtime's own last line, which says nothing of the cause.
-    pub(super) fn is_exit_status(&self) -> bool {
+    fn is_exit_status(&self) -> bool {
         ["Command exited with", "Command aborted", "Exit code", "(no output)"]
             .iter()
             .any(|start| self.text.starts_with(start))
