@@ -8,9 +8,10 @@ use chrono::{DateTime, Utc};
 use super::housekeeper::Housekeeper;
 use super::memory::ToolContext;
 use super::model::Model;
-use super::step::{Answer, Done, Housekeep, ModelCall, Move, Planned, Step, ToolRun, When, Writer};
+use super::step::{
+    Answer, Done, Housekeep, ModelCall, Move, Planned, Step, ToolRun, Unfinished, When, Writer,
+};
 use super::summarizer::{ModelSummarizer, Summarizer};
-use super::threads::Unfinished;
 use crate::error::{Error, ErrorCode, Result};
 use crate::ids::FlushId;
 use crate::message::Spent;

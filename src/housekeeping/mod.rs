@@ -14,7 +14,6 @@ pub mod openai;
 mod reduction;
 mod step;
 mod summarizer;
-mod threads;
 mod too_long;
 
 pub use self::chat::chat_messages;

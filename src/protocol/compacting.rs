@@ -5,7 +5,7 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::Call;
-use super::common::{Circumstances, Provider, Text, Writing};
+use super::groups::{Circumstances, Provider, Text, Writing};
 use crate::error::{Error, Result};
 use crate::ids::Revision;
 use crate::message::Spent;

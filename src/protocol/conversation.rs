@@ -3,7 +3,7 @@
 use serde_json::value::RawValue;
 
 use super::Call;
-use super::common::{Text, Writing};
+use super::groups::{Text, Writing};
 use crate::error::{Error, Result};
 use crate::ids::{FlushId, Revision};
 use crate::message::Dialect;

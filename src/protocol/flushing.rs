@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Call;
-use super::common::{Circumstances, Provider, Text, Writing};
+use super::groups::{Circumstances, Provider, Text, Writing};
 use super::reading::OneRow;
 use crate::error::{Error, Result};
 use crate::event::flush::{FlushOutcome, FlushPhase};

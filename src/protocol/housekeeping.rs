@@ -6,7 +6,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::Call;
-use super::common::{Circumstances, Provider, Text};
+use super::groups::{Circumstances, Provider, Text};
 use super::writing::{Messages, unwritable};
 use crate::error::{Error, Result};
 use crate::event::content::random;

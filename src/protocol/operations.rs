@@ -1,7 +1,7 @@
 //! The table of operations: each one's fields and reply. Dispatch and schemas both come from it.
 
-use super::common::{Circumstances, Provider, Reading, Writing};
 use super::fields::{Fields, excerpt};
+use super::groups::{Circumstances, Provider, Reading, Writing};
 use super::{
     Call, compacting, conversation, flushing, housekeeping, organising, reading, recalling,
     retention,
@@ -15,9 +15,9 @@ fields! {
 
     /// Runtimes put the session on every request; those that do not need one pass over it.
     struct AnySession {
-        /// Not used.
-        #[allow(dead_code)]
-        session: Option<String>,
+        /// This request needs no session, and ignores one that is given.
+        #[serde(rename = "session")]
+        _session: Option<String>,
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Call;
-use super::common::{At, Reading, Text, Writing};
+use super::groups::{At, Reading, Text, Writing};
 use super::reading::OneRow;
 use crate::error::{Error, Result};
 use crate::policy::describe::Describe;

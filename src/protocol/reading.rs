@@ -6,7 +6,7 @@ use std::rc::Rc;
 use serde::{Serialize, Serializer};
 
 use super::Call;
-use super::common::Reading;
+use super::groups::Reading;
 use super::writing::{Messages, Source, Stream};
 use crate::error::Result;
 use crate::ids::{FlushId, Revision, Sequence};

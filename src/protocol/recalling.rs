@@ -3,8 +3,9 @@
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::common::Text;
 use super::fields::excerpt;
+use super::groups::Text;
+use super::writing::unwritable;
 use super::{Access, Call};
 use crate::error::{Error, ErrorCode, Result};
 use crate::ids::Revision;
@@ -141,7 +142,7 @@ pub(super) fn answer_recall(
         answer => (answer?, false),
     };
     let message = build::result(dialect, &asked, &text, is_error);
-    Ok(Answer { message: serde_json::from_str(&message).map_err(super::unwritable)?, text })
+    Ok(Answer { message: serde_json::from_str(&message).map_err(unwritable)?, text })
 }
 
 pub(super) fn tool(_: &Call<'_>, it: WhichTool) -> Result<Definition> {

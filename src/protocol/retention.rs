@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::Call;
-use super::common::{Text, Writing};
 use super::fields::excerpt;
+use super::groups::{Text, Writing};
 use crate::error::{Error, Result};
 use crate::ids::{Revision, SessionKey};
 use crate::store::{Erase, Erased, Prune, Pruned};

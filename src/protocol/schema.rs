@@ -4,7 +4,7 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
-use super::{Failure, operations};
+use super::reply::Failure;
 
 /// Fields that an operation needs, though the group that it shares with others leaves them optional.
 const ALSO_REQUIRED: [(&str, &str); 5] = [
@@ -15,35 +15,6 @@ const ALSO_REQUIRED: [(&str, &str); 5] = [
     ("remember", "key"),
 ];
 
-/// The schemas by name, as an OpenAPI 3.1 document wants them under `components.schemas`.
-/// `Request` is any request and `Reply` any reply; `append` has `AppendRequest` and `AppendReply`,
-/// and so on.
-pub fn schemas() -> Map<String, Value> {
-    let settings = SchemaSettings::draft2020_12()
-        .with(|it| it.definitions_path = "/components/schemas".into());
-    let mut generator = Generator {
-        read: settings.clone().for_deserialize().into_generator(),
-        written: settings.for_serialize().into_generator(),
-        named: Map::new(),
-        operations: Vec::new(),
-    };
-    operations::describe(&mut generator);
-    let failure = generator.reply::<Failure>(false);
-    let Generator { mut read, mut written, mut named, operations } = generator;
-    let reference = |name: String| json!({"$ref": format!("#/components/schemas/{name}")});
-    let each = |suffix: &'static str| {
-        operations.iter().map(move |name| reference(format!("{name}{suffix}")))
-    };
-    let replies: Value = each("Reply").chain([reference("Failure".into())]).collect();
-    named.insert("Request".into(), json!({"oneOf": each("Request").collect::<Value>()}));
-    named.insert("Reply".into(), json!({"anyOf": replies}));
-    named.insert("Failure".into(), failure);
-    // A type that goes both ways is described as it is read, which allows all that is written.
-    named.extend(written.take_definitions(true));
-    named.extend(read.take_definitions(true));
-    named
-}
-
 pub(super) struct Generator {
     read: SchemaGenerator,
     /// In a reply, a field that may be null is still always there.
@@ -53,6 +24,17 @@ pub(super) struct Generator {
 }
 
 impl Generator {
+    pub(super) fn new() -> Self {
+        let settings = SchemaSettings::draft2020_12()
+            .with(|it| it.definitions_path = "/components/schemas".into());
+        Self {
+            read: settings.clone().for_deserialize().into_generator(),
+            written: settings.for_serialize().into_generator(),
+            named: Map::new(),
+            operations: Vec::new(),
+        }
+    }
+
     pub(super) fn group<T: JsonSchema>(&mut self) -> Value {
         T::json_schema(&mut self.read).to_value()
     }
@@ -71,6 +53,24 @@ impl Generator {
         let reply = self.reply::<Reply>(true);
         self.named.extend([(format!("{name}Request"), request), (format!("{name}Reply"), reply)]);
         self.operations.push(name);
+    }
+
+    /// The schemas by name.
+    pub(super) fn finish(mut self) -> Map<String, Value> {
+        let failure = self.reply::<Failure>(false);
+        let Self { mut read, mut written, mut named, operations } = self;
+        let reference = |name: String| json!({"$ref": format!("#/components/schemas/{name}")});
+        let each = |suffix: &'static str| {
+            operations.iter().map(move |name| reference(format!("{name}{suffix}")))
+        };
+        let replies: Value = each("Reply").chain([reference("Failure".into())]).collect();
+        named.insert("Request".into(), json!({"oneOf": each("Request").collect::<Value>()}));
+        named.insert("Reply".into(), json!({"anyOf": replies}));
+        named.insert("Failure".into(), failure);
+        // A type that goes both ways is described as it is read, which allows all that is written.
+        named.extend(written.take_definitions(true));
+        named.extend(read.take_definitions(true));
+        named
     }
 }
 

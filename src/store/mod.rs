@@ -19,6 +19,6 @@ pub use self::api::{
 };
 pub use self::command::erasing::{Erased, ErasedElsewhere};
 pub use self::command::listing::Listed;
-pub use self::command::pruning::{Prune, Pruned};
-pub use self::command::seeking::Erase;
+pub use self::command::pruning::Pruned;
+pub use self::command::selection::{Erase, Prune};
 pub use self::options::{Durability, Options};

@@ -1,7 +1,6 @@
 //! The answer to a step, and what counts as a sound reply.
 
-use super::model_failed;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorCode, Result};
 use crate::housekeeping::model::ModelReply;
 use crate::message::{self, Dialect, Parsed, Response, Role, Spent, build};
 
@@ -182,4 +181,8 @@ impl Reply {
         Spent::name(&mut spent, model.or(own));
         Ok(spent)
     }
+}
+
+pub(super) fn model_failed(cause: impl Into<String>) -> Error {
+    Error::new(ErrorCode::ModelFailed, cause)
 }

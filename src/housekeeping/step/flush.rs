@@ -2,19 +2,20 @@
 
 use std::collections::{HashSet, VecDeque};
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::json;
 
-use super::answer::Reply;
+use super::answer::{Reply, model_failed};
 use super::call::Input;
-use super::{Answer, Housekeep, ModelCall, Move, Stage, Step, ToolRun, When, model_failed};
+use super::ticket::{Flushing, Stage, Waiting};
+use super::{Answer, Done, Housekeep, ModelCall, Move, Step, ToolRun, When};
 use crate::error::{Error, ErrorCode, Result};
 use crate::event::flush::{FlushOutcome, FlushPhase};
 use crate::extractive;
 use crate::housekeeping::model::ModelReply;
 use crate::housekeeping::too_long::TooLong;
 use crate::ids::FlushId;
-use crate::message::{Dialect, Role, Spent, ToolCall, build, clip, edit};
+use crate::message::{Role, Spent, ToolCall, build, clip, edit};
 use crate::policy::append::Append;
 use crate::policy::check::Check;
 use crate::policy::compaction::Compact;
@@ -35,37 +36,6 @@ use crate::view::entry::Entry;
 const ERROR_TOKENS: u64 = 500;
 /// How often a view that is refused as too long is made smaller.
 const REFUSALS: u32 = 2;
-
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Flushing {
-    pub flush: FlushId,
-    dialect: Dialect,
-    shares_cache: bool,
-    has_system_message: bool,
-    /// How often the provider has refused its view as too long.
-    refusals: u32,
-    /// The replies so far.
-    rounds: u64,
-    /// The calls of the last reply that have no result yet. With none, the model is asked.
-    waiting: VecDeque<Waiting>,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-struct Waiting {
-    key: String,
-    dialect: Dialect,
-    id: String,
-    name: String,
-    arguments: String,
-    /// The result, if the tool is none of the flush's.
-    refusal: Option<String>,
-}
-
-impl Waiting {
-    fn call(&self) -> ToolCall {
-        ToolCall::new(&self.id, &self.name, &self.arguments)
-    }
-}
 
 /// What a flush takes in next.
 enum Given {
@@ -194,9 +164,31 @@ impl Housekeep {
         close(session, flush, outcome, error.as_deref())?;
         self.after_flush(session, Some(flush))
     }
+
+    fn after_flush(&self, session: &Session, flush: Option<FlushId>) -> Result<Move> {
+        match self.when.compacts() {
+            true => self.begin_compaction(session, flush),
+            false => self.done(session, flush, Done::default()),
+        }
+    }
 }
 
-pub(in crate::housekeeping) fn interrupt(session: &Session, flush: FlushId) -> Result<()> {
+/// Interrupts its flush when dropped, so that no driver leaves one open.
+pub(in crate::housekeeping) struct Unfinished {
+    pub session: Session,
+    pub flush: Option<FlushId>,
+}
+
+impl Drop for Unfinished {
+    fn drop(&mut self) {
+        if let Some(flush) = self.flush {
+            // If this fails, the flush's deadline will end it.
+            let _ = interrupt(&self.session, flush);
+        }
+    }
+}
+
+pub(super) fn interrupt(session: &Session, flush: FlushId) -> Result<()> {
     close(session, flush, FlushOutcome::Interrupted, None)
 }
 

@@ -1,20 +1,17 @@
 //! The steps of a compaction: its plan, a model call for each piece to summarise, and its commit.
 
-use std::sync::Arc;
-
-use serde::{Deserialize, Serialize};
-
 use super::call::Input;
-use super::{Answer, Done, Housekeep, ModelCall, Move, Stage, Step, When};
+use super::ticket::{Attempt, Stage, Summarising};
+use super::{Answer, Done, Housekeep, ModelCall, Move, Planned, Step, When, Writer};
 use crate::error::{Error, ErrorCode, Result};
 use crate::extractive;
 use crate::housekeeping::reduction::{LEAST_WINDOW, Question, Reduced, Reduction};
-use crate::ids::{FlushId, Revision};
+use crate::ids::FlushId;
 use crate::message::{Dialect, Spent};
 use crate::policy::compaction::Compact;
 use crate::policy::compaction::commit::{EXTRACTIVE, RUNTIME};
 use crate::policy::compaction::plan::CompactionPlan;
-use crate::policy::compaction::segment::{Segment, SegmentText};
+use crate::policy::compaction::segment::Segment;
 use crate::projection::context::Context;
 use crate::projection::usage::Purpose;
 use crate::store::Session;
@@ -23,53 +20,6 @@ use crate::view::records::Compaction;
 
 /// How often a plan that another writer overtook is made.
 const PLANS: u32 = 3;
-
-/// What outlasts a plan.
-#[derive(Debug, Serialize, Deserialize)]
-struct Attempt {
-    flush: Option<FlushId>,
-    /// The revision of the flush or of the first plan, once there is either.
-    since: Option<Revision>,
-    number: u32,
-    /// Summaries that came too late were paid for all the same.
-    spent: Vec<Spent>,
-}
-
-/// A plan that waits for its summaries.
-pub(in crate::housekeeping) struct Planned {
-    pub plan: Box<CompactionPlan>,
-    attempt: Attempt,
-}
-
-/// What writes the summaries of a plan.
-pub(in crate::housekeeping) enum Writer {
-    Rule,
-    Model { name: Option<String>, window: Option<u64> },
-    Given { author: String, summaries: Vec<String> },
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Summarising {
-    attempt: Attempt,
-    planned: compacting::Ticket,
-    /// A ticket that has travelled as text has lost these two, and they are made again.
-    #[serde(skip)]
-    plan: Option<Box<CompactionPlan>>,
-    #[serde(skip)]
-    texts: Option<Arc<[SegmentText]>>,
-    dialect: Dialect,
-    model: Option<String>,
-    /// `None` for one that is to be chosen by rule.
-    summaries: Vec<Option<String>>,
-    /// That of the next segment.
-    reduction: Reduction,
-}
-
-impl Summarising {
-    fn name(&self) -> &str {
-        self.model.as_deref().unwrap_or("the model")
-    }
-}
 
 impl Housekeep {
     fn mode(&self) -> Compact {

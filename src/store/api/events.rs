@@ -3,9 +3,7 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use super::{Reader, SessionView};
 use crate::error::Result;
-use crate::ids::{Revision, Sequence};
 use crate::store::command::Shared;
 use crate::store::command::following::Cursor;
 use crate::store::storage::changes::Watch;
@@ -40,16 +38,7 @@ pub struct Events {
 }
 
 impl Events {
-    pub(super) fn of_store(reader: &Reader, from: Sequence) -> Self {
-        Self::new(&reader.commands, Cursor::of_store(from), reader.commands.storage.changes(None))
-    }
-
-    pub(super) fn of_session(view: &SessionView, from: Revision) -> Self {
-        let cursor = Cursor::of_session(view.key().clone(), from, view.at);
-        Self::new(&view.commands, cursor, view.watch())
-    }
-
-    fn new(commands: &Shared, cursor: Cursor, watch: Watch) -> Self {
+    pub(super) fn new(commands: &Shared, cursor: Cursor, watch: Watch) -> Self {
         let (commands, batch) = (commands.clone(), VecDeque::new());
         Self { commands, private: false, cursor, watch, batch, is_at_end: false, failed: false }
     }

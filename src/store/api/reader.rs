@@ -13,13 +13,13 @@ use crate::recall::reply::Recalled;
 use crate::recall::request::Recall;
 use crate::recall::tool::RecallLimits;
 use crate::store::command::Shared;
+use crate::store::command::following::Cursor;
 use crate::store::location::Location;
 use crate::store::storage::Storage;
 use crate::store::storage::local::Local;
 #[cfg(feature = "postgres")]
 use crate::store::storage::postgres::Postgres;
-use crate::store::{Erase, Erased};
-use crate::store::{Listed, Options, Prune, Pruned};
+use crate::store::{Erase, Erased, Listed, Options, Prune, Pruned};
 use crate::view::row::Row;
 use crate::view::usage::UsageTotal;
 
@@ -136,7 +136,7 @@ impl Reader {
 
     /// The public events of the whole store, from the sequence number `from` on.
     pub fn events(&self, from: Sequence) -> Events {
-        Events::of_store(self, from)
+        Events::new(&self.commands, Cursor::of_store(from), self.commands.storage.changes(None))
     }
 
     /// What [`Store::erase`](crate::Store::erase) would do.

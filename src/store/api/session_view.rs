@@ -21,11 +21,11 @@ use crate::projection::{History, Landmark, events, landmarks};
 use crate::recall::reply::Recalled;
 use crate::recall::request::Recall;
 use crate::recall::tool::RecallLimits;
-use crate::store::Options;
+use crate::store::command::following::Cursor;
 use crate::store::command::{Shared, Target};
 use crate::store::storage::StoredSession;
 use crate::store::storage::changes::Watch;
-use crate::store::{Erase, Erased};
+use crate::store::{Erase, Erased, Options};
 use crate::view::branch::Branch;
 use crate::view::entries::{self, Select};
 use crate::view::entry::Entry;
@@ -262,7 +262,8 @@ impl SessionView {
     /// The public events of this session, from the revision `from` on. Those of a fork start with
     /// the one that made it.
     pub fn events(&self, from: Revision) -> Events {
-        Events::of_session(self, from)
+        let cursor = Cursor::of_session(self.key().clone(), from, self.at);
+        Events::new(&self.commands, cursor, self.watch())
     }
 
     /// Says why a flush or a compaction is due or is not, and writes nothing. As of a revision,

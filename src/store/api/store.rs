@@ -11,8 +11,7 @@ use crate::store::storage::local::{Local, Saved};
 #[cfg(feature = "postgres")]
 use crate::store::storage::postgres::Postgres;
 use crate::store::storage::{Progress, Storage};
-use crate::store::{Erase, Erased};
-use crate::store::{Options, Prune, Pruned};
+use crate::store::{Erase, Erased, Options, Prune, Pruned};
 
 /// A store, open for writing. A folder has one such process at a time, and a store in PostgreSQL
 /// any number.

@@ -9,7 +9,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::seeking::{Erase, Seeker};
+use super::seeking::Seeker;
+use super::selection::Erase;
 use super::shares::Shares;
 use super::{Commands, Target, repeats, retry, shapes};
 use crate::error::{Error, ErrorCode, Result};

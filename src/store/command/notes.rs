@@ -7,13 +7,12 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use parking_lot::{Mutex, RwLock, RwLockWriteGuard};
+use parking_lot::RwLockWriteGuard;
 
-use super::locks::Locks;
 use super::{Commands, Target, retry, shapes};
 use crate::error::{Error, ErrorCode, IoContext, Result};
 use crate::event::Event;
@@ -36,21 +35,6 @@ pub(super) const SOON: Duration = Duration::from_millis(10);
 const LATER: Duration = Duration::from_millis(200);
 
 const DOING: &str = "append to";
-
-#[derive(Default)]
-pub(super) struct Notes {
-    /// Whoever saves a note shares it. An erase or a prune has it alone from its change to the files
-    /// until its intent is committed.
-    saving: RwLock<()>,
-    files: Locks<PathBuf>,
-    /// The files whose notes are left to a thread of their own. A file is added and removed only
-    /// under its lock in `files`.
-    left: Mutex<HashSet<PathBuf>>,
-    /// The unsaved notes that may be in their files, wholly or in part.
-    tried: Mutex<HashSet<Sequence>>,
-    /// Some file could not be written, and nothing is trying it again.
-    has_failed: AtomicBool,
-}
 
 struct Note {
     session: SessionKey,

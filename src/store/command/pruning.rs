@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use super::selection::Prune;
 use super::{Commands, retry, shapes};
 use crate::error::{Error, ErrorCode, Result};
 use crate::event::RequestMark;
@@ -23,33 +24,6 @@ use crate::view::event::hex;
 
 /// The most forks that a refusal names.
 const NAMED_FORKS: usize = 10;
-
-/// Chooses the sessions to prune. A session must match all of the keys, the owner and the age that
-/// are set.
-#[derive(Clone, Debug, Default)]
-pub struct Prune {
-    pub(crate) sessions: Vec<SessionKey>,
-    pub(crate) owner: Option<String>,
-    pub(crate) older_than: Option<Duration>,
-    pub(crate) expected: Option<Revision>,
-    pub(crate) key: Option<String>,
-}
-
-impl Prune {
-    setters! {
-        /// The sessions with these keys, which must all exist.
-        sessions: Vec<SessionKey>,
-        /// The sessions of this owner.
-        owner: into String,
-        /// The sessions whose conversation last changed longer ago than this, as did that of each
-        /// of their forks.
-        older_than: Duration,
-        /// Fail if the conversation of a chosen session has changed since this revision.
-        expected: Revision,
-        /// An idempotency key: sent again, it removes nothing and returns the first result.
-        key: into String,
-    }
-}
 
 /// What remains on record of a pruned session.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

@@ -4,14 +4,14 @@
 //! the erasure is decided, so no summary slips in between.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::fmt;
 
 use super::Commands;
+use super::selection::Erase;
 use super::shares::Shares;
 use crate::error::{Error, Result};
 use crate::event::Event;
 use crate::ids::{Revision, Sequence, SessionId, SessionKey};
-use crate::policy::erasure::{self, Taken};
+use crate::policy::erasure::Taken;
 use crate::policy::flush::check_text;
 use crate::projection::listing::List;
 use crate::projection::session::SessionState;
@@ -23,52 +23,6 @@ use crate::view::search::{Hit, Needle, Originals, Sought};
 
 /// How many events are asked of the back end at once.
 const STRIDE: u64 = 128;
-
-/// What to erase.
-#[derive(Clone)]
-pub struct Erase {
-    /// Sorted.
-    pub(super) revisions: Vec<Revision>,
-    pub(super) copies: bool,
-    pub(super) text: Option<String>,
-}
-
-impl Erase {
-    /// These events.
-    pub fn revisions(revisions: &[Revision]) -> Self {
-        let revisions = Vec::from_iter(BTreeSet::from_iter(revisions.iter().copied()));
-        Self { revisions, copies: false, text: None }
-    }
-
-    /// These events and their verbatim copies: the summaries, notes, titles, flush messages and
-    /// imported entries that quote six words in a row or a whole sentence of them, and the messages
-    /// that repeat one whole.
-    pub fn with_copies(revisions: &[Revision]) -> Self {
-        Self { copies: true, ..Self::revisions(revisions) }
-    }
-
-    /// All that holds this text, as [`search`](crate::audit::search) finds it among private events too.
-    pub fn text(text: impl Into<String>) -> Self {
-        Self { text: Some(text.into()), ..Self::revisions(&[]) }
-    }
-
-    pub(super) fn seeks(&self) -> bool {
-        self.copies || self.text.is_some()
-    }
-
-    pub(super) fn check(&self, session: &SessionState, reason: Option<&str>) -> Result<()> {
-        session.must_exist()?;
-        reason.map_or(Ok(()), |reason| check_text("reason", reason))?;
-        if self.text.is_some() { Ok(()) } else { erasure::check(session, &self.revisions) }
-    }
-}
-
-/// The text is often a secret, so it stays out of logs.
-impl fmt::Debug for Erase {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Erase").field("revisions", &self.revisions).finish_non_exhaustive()
-    }
-}
 
 pub(super) struct Seeker {
     sought: Option<Sought>,

@@ -7,8 +7,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::pruning::Prune;
-use super::seeking::Erase;
+use super::selection::{Erase, Prune};
 use crate::event::RequestMark;
 use crate::event::flush::FlushOutcome;
 use crate::ids::{FlushId, Revision, SessionKey};

@@ -1,35 +1,19 @@
 //! A session's whole history: its own events, and before them those of the sessions that it was
 //! forked from. A back end knows only of the first.
 
-use std::cell::RefCell;
-
-use super::StoredSession;
+use super::session::{Ancestor, StoredSession};
 use crate::error::Result;
 use crate::event::Event;
 use crate::event::session::ForkPoint;
-use crate::ids::{Revision, SessionId, SessionKey, Stretch};
+use crate::ids::{Revision, SessionKey, Stretch};
 use crate::policy::decision::no_such_session;
+use crate::projection::context::standing_at;
 use crate::projection::inheritance::{content_passes_on, inherit};
 use crate::projection::missed::Unflushed;
 use crate::projection::session::SessionState;
+use crate::projection::transcript::Tip;
 use crate::projection::{Expected, History, Landmark};
 use crate::view::{Content, Parts};
-
-/// The sources that have been needed so far, nearest first. It is a list, and not a chain of
-/// sessions, so that no depth of forks can exhaust the stack.
-#[derive(Default)]
-pub(super) struct Lineage<'a>(RefCell<Vec<Ancestor<'a>>>);
-
-struct Ancestor<'a> {
-    /// `None` if all of it was lost to damage.
-    session: Option<StoredSession<'a>>,
-    /// It holds the revisions after this one, up to `until`.
-    after: Revision,
-    until: Revision,
-    /// The first event of its fork. If a salvage has cut it short, it has since given the lost
-    /// revisions to events that came after this one, and those are not the fork's.
-    heir: SessionId,
-}
 
 impl Ancestor<'_> {
     fn event(&self, revision: Revision) -> Result<Option<Event>> {
@@ -41,7 +25,7 @@ impl Ancestor<'_> {
 impl<'a> StoredSession<'a> {
     /// Loads the sources as far back as the one that holds `revision`.
     fn trace_back(&self, revision: Revision) -> Result<()> {
-        let mut known = self.lineage.0.borrow_mut();
+        let mut known = self.lineage.borrow_mut();
         loop {
             let (heir, until) = match known.last() {
                 Some(Ancestor { session: Some(it), after, .. }) => (&it.state, *after),
@@ -66,7 +50,7 @@ impl<'a> StoredSession<'a> {
         read: impl FnOnce(&Ancestor<'a>, &StoredSession<'a>) -> Result<T>,
     ) -> Result<T> {
         self.trace_back(revision)?;
-        let known = self.lineage.0.borrow();
+        let known = self.lineage.borrow();
         let holder = known.get(known.partition_point(|it| it.after >= revision));
         let Some((holder, session)) = holder.and_then(|it| Some((it, it.session.as_ref()?))) else {
             return Ok(T::default());
@@ -93,6 +77,15 @@ impl<'a> StoredSession<'a> {
         Ok(ForkPoint { id: holder.id, key: holder.key, revision, chain })
     }
 
+    pub(crate) fn tip(&self, revision: Revision) -> Result<Tip> {
+        let standing = if revision == self.state.revision {
+            self.state.standing
+        } else {
+            standing_at(self, revision)?
+        };
+        Ok(Tip { revision, branched: standing.branched })
+    }
+
     /// What no flush has seen. Until a fork has completed one, that is what its source had left.
     pub(crate) fn unflushed(&self) -> Result<Unflushed> {
         let (mut found, mut last) =
@@ -108,7 +101,7 @@ impl<'a> StoredSession<'a> {
     /// Each source, nearest first, with the last revision that comes from it.
     pub(crate) fn sources(&self) -> Result<Vec<(SessionKey, Revision)>> {
         self.trace_back(Revision(1))?;
-        let known = self.lineage.0.borrow();
+        let known = self.lineage.borrow();
         Ok(known
             .iter()
             .filter_map(|it| Some((it.session.as_ref()?.state.key.clone(), it.until)))
@@ -141,7 +134,7 @@ impl History for StoredSession<'_> {
                 if all.first().is_some_and(|it| self.state.inherits(it.0)) =>
             {
                 self.trace_back(all[0].0)?;
-                self.lineage.0.borrow().iter().try_for_each(|it| {
+                self.lineage.borrow().iter().try_for_each(|it| {
                     let Some(session) = &it.session else { return Ok(()) };
                     let all = within(all, it.after, it.until);
                     session.events.expect(&Expected::Stretches { all, content })
@@ -164,7 +157,7 @@ impl History for StoredSession<'_> {
         let mut all = Vec::new();
         if kind != Landmark::Flush {
             self.trace_back(Revision(1))?;
-            for Ancestor { session, until, .. } in self.lineage.0.borrow().iter().rev() {
+            for Ancestor { session, until, .. } in self.lineage.borrow().iter().rev() {
                 let own = session.as_ref().map_or(Ok(Vec::new()), |it| it.own_landmarks(kind))?;
                 all.extend(own.into_iter().take_while(|revision| revision <= until));
             }

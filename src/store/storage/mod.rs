@@ -9,6 +9,7 @@ pub(crate) mod changes;
 pub(crate) mod commit;
 #[cfg(test)]
 mod conformance;
+mod derived;
 pub(crate) mod hold;
 mod lineage;
 pub(crate) mod local;
@@ -22,7 +23,7 @@ use std::ops::ControlFlow;
 use self::changes::Watch;
 use self::commit::Commit;
 use self::hold::{Claim, Hold};
-pub(crate) use self::session::StoredSession;
+pub(crate) use self::session::{Mark, SessionSource, StoredSession};
 use crate::error::{Error, ErrorCode, Result};
 use crate::event::Event;
 use crate::ids::{Revision, Sequence, SessionId, SessionKey};
@@ -31,14 +32,6 @@ use crate::projection::listing::{List, Place};
 use crate::projection::session::SessionState;
 use crate::projection::store::Intents;
 use crate::view::event::EventRecord;
-
-/// A point in the log that a caller can wait for.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Mark {
-    sequence: Sequence,
-    /// Tells it from the same number in a log that was cut back after a failed write.
-    recoveries: u64,
-}
 
 /// What became of a commit.
 #[derive(Debug)]
@@ -70,8 +63,8 @@ fn closed() -> Error {
     Error::new(ErrorCode::MustReopen, "the store is closed")
 }
 
-/// No callback that is given to a back end may call it again.
-pub(crate) trait Storage: Any + Send + Sync {
+/// A back end. No callback that is given to it may call it again.
+pub(crate) trait Storage: SessionSource + Any + Send + Sync {
     /// The session as it stands, with commits that are not yet durable. One that does not exist has
     /// revision 0. Holding it keeps nobody waiting.
     fn session(&self, key: &SessionKey) -> Result<StoredSession<'_>>;
@@ -82,10 +75,7 @@ pub(crate) trait Storage: Any + Send + Sync {
         None
     }
 
-    /// The session by its id. `None` if it has been pruned, or was lost.
-    fn session_by_id(&self, id: SessionId) -> Result<Option<StoredSession<'_>>>;
-
-    /// The same for sessions that a list has just given, and whose titles are about to be read.
+    /// Loads the sessions that a list has just given, and whose titles are about to be read.
     fn titled(&self, states: &[&SessionState]) -> Result<Vec<Option<StoredSession<'_>>>> {
         states.iter().map(|it| self.session_by_id(it.id)).collect()
     }
@@ -100,10 +90,6 @@ pub(crate) trait Storage: Any + Send + Sync {
     /// Queues events, whole or not at all, to follow the state `base` of their session. Events of
     /// the store itself have no base.
     fn commit(&self, base: Option<&SessionState>, commit: Commit) -> Result<Outcome>;
-
-    /// Returns once all up to `mark` is as durable as the store promises. It is apart from `commit`
-    /// so that a caller can release its session first, and many commits can share one sync.
-    fn durable(&self, mark: Mark) -> Result<()>;
 
     /// Returns once all that has been queued is on the disk, whatever the store promises.
     fn sync(&self) -> Result<()>;

@@ -3,9 +3,9 @@
 use std::collections::{HashMap, hash_map};
 use std::ops::ControlFlow;
 
+use super::decoding::{decode, unpack};
 use super::index::Offsets;
 use super::open_log::OpenLog;
-use super::session::{decode, unpack};
 use crate::error::Result;
 use crate::event::fact::Fact;
 use crate::ids::Sequence;

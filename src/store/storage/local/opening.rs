@@ -4,6 +4,7 @@ use std::fs::{File, TryLockError};
 use std::path::Path;
 use std::sync::Arc;
 
+use super::decoding::decode;
 use super::index::Index;
 use super::open_log::OpenLog;
 use super::publisher::Publisher;
@@ -96,7 +97,7 @@ pub(super) fn fold(
         if segment.first != frame.location.segment {
             segment = segments.header(frame.location.segment)?;
         }
-        let event = super::session::decode(segments, &frame)?;
+        let event = decode(segments, &frame)?;
         index.apply(&event, segment, frame.location.offset..frame.end().location.offset)?;
         index.position = frame.end();
         // The next opening trusts all that the index covers, and the rest is yet to be written again.

@@ -21,7 +21,6 @@ use crate::ids::{Revision, Sequence, SessionId};
 use crate::log::frame::{Frame, Payload};
 use crate::log::rewrite::{self, Editor, Fate, Rewriter};
 use crate::projection::store::Intents;
-use crate::store::storage::Storage;
 
 const UNFINISHED: &str = "erased or pruned content is hidden, but stays in the log until a later \
                           erase, prune or opening can remove it";
@@ -56,7 +55,10 @@ impl Local {
                 self.reserve.aim_for(Reserve::wanted(&*log.index()?));
                 // The published index may be known by an event that is about to go, and readers would
                 // then fold the whole log. A newer one may not take the room for the rewrite, though.
-                if !intents.to_prune.is_empty() && self.health().is_ok() && self.reserve.restore() {
+                if !intents.to_prune.is_empty()
+                    && self.must_be_working().is_ok()
+                    && self.reserve.restore()
+                {
                     warn_of(log.publisher()?.publish(&log.index));
                 }
                 self.release_for(&intents);

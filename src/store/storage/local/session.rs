@@ -2,27 +2,27 @@
 
 use std::cell::RefCell;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use foldhash::HashMap;
 use parking_lot::MutexGuard;
 
+use super::decoding::{decode, unpack};
 use super::index::{Index, Indexed, Offsets, run};
 use super::open_log::OpenLog;
-use super::{Local, Seen};
+use super::shared_log::{Local, Seen};
 use crate::error::{Error, ErrorCode, Result};
-use crate::event::codec::{self, Record};
+use crate::event::Event;
 use crate::event::fact::Erasure;
 use crate::event::snapshot::PartRef;
-use crate::event::{Event, content};
 use crate::ids::{Revision, Sequence, SessionId, SessionKey};
 use crate::log::frame::Frame;
-use crate::log::segments::Segments;
 use crate::log::window::Window;
 use crate::policy::decision::no_such_session;
 use crate::projection::session::SessionState;
 use crate::projection::{History, Landmark};
-use crate::store::storage::StoredSession;
 use crate::store::storage::session::SessionEvents;
+use crate::store::storage::{Mark, SessionSource, StoredSession};
 
 /// A read asks for the facts of its events, and then for their content. A frame up to this size is
 /// read whole for the first, and held for the second.
@@ -47,6 +47,20 @@ struct Places {
     held: HashMap<Revision, (Frame, Window)>,
 }
 
+impl SessionSource for Local {
+    fn session_by_id(&self, id: SessionId) -> Result<Option<StoredSession<'_>>> {
+        self.with(|log| load_by_id(self, log, id))
+    }
+
+    fn durable(&self, mark: Mark) -> Result<()> {
+        self.with(|log| match self.recoveries.load(Ordering::Relaxed) == mark.recoveries {
+            true => log.wait(mark.sequence),
+            // That sequence number may be another event's by now.
+            false => Err(Error::new(ErrorCode::MustReopen, "a write failed during the request")),
+        })
+    }
+}
+
 pub(super) fn load<'a>(
     local: &'a Local,
     log: &OpenLog,
@@ -57,7 +71,7 @@ pub(super) fn load<'a>(
     Ok(stored(local, log, index, row))
 }
 
-pub(super) fn load_by_id<'a>(
+fn load_by_id<'a>(
     local: &'a Local,
     log: &OpenLog,
     id: SessionId,
@@ -85,26 +99,6 @@ fn stored<'a>(
     let state = places.row.state.clone();
     let events = Box::new(Events { local, places: places.into() });
     StoredSession::new(local, state, recovered, mark, events, log.cache.clone())
-}
-
-pub(super) fn decode(segments: &Segments, frame: &Frame) -> Result<Event> {
-    codec::decode(frame).map_err(|error| error.at(segments.place(frame.location)))
-}
-
-/// The content of the event in `frame`, which has `revision`, less what `erasures` cover.
-pub(super) fn unpack(
-    segments: &Segments,
-    (frame, window): (&Frame, &mut Window),
-    revision: Revision,
-    erasures: &[Erasure],
-) -> Result<Vec<Option<String>>> {
-    let body = segments.sound(frame.location, frame.body(window))?;
-    let unpacked = Record::of(frame).and_then(|record| content::unpack(&record.parts, body));
-    let mut parts = unpacked.map_err(|cause| segments.damage(frame.location, cause))?;
-    for (index, part) in parts.iter_mut().enumerate() {
-        part.take_if(|_| erasures.iter().any(|it| it.covers(PartRef { revision, index })));
-    }
-    Ok(parts)
 }
 
 impl Places {

@@ -1,11 +1,12 @@
-//! One connection from a pool. It goes back only if it is as clean as it came.
+//! Taking a connection from a pool, and using it. It goes back only if it is as clean as it came.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use deadpool_postgres::Object;
+use deadpool_postgres::{Object, Pool, PoolError};
 use tokio::time::timeout;
+use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{FromSql, ToSql};
 use tokio_postgres::{Row, Statement};
 
@@ -46,8 +47,68 @@ pub(super) fn only<'a, T: FromSql<'a>>(rows: &'a [Row], name: &str) -> Result<T>
     column(rows.first().ok_or_else(|| Error::damaged(format!("no row has the {name}")))?, name)
 }
 
+impl Database {
+    pub(super) async fn connect(self: &Arc<Self>, pool: &Pool) -> Result<Connection> {
+        let mut is_full = false;
+        let get = async {
+            loop {
+                match pool.get().await {
+                    // One of our own, or of another process's, may soon be free.
+                    Err(PoolError::Backend(it))
+                        if it.code() == Some(&SqlState::TOO_MANY_CONNECTIONS) =>
+                    {
+                        is_full = true;
+                        let other = if std::ptr::eq(pool, &self.quick) {
+                            &self.patient
+                        } else {
+                            &self.quick
+                        };
+                        drop(other.retain(|_, _| false));
+                        tokio::time::sleep(Duration::from_millis(100)).await;
+                    }
+                    got => return got,
+                }
+            }
+        };
+        match timeout(PATIENCE, get).await {
+            Ok(Ok(client)) => Ok(Connection::new(self.clone(), client)),
+            Ok(Err(PoolError::Closed)) => Err(closed()),
+            Ok(Err(PoolError::Backend(cause))) => Err(self.cannot_connect(&cause)),
+            Ok(Err(cause)) => Err(self.failure(&cause.to_string())),
+            Err(_) if is_full => Err(self.unreachable("it has too many connections already")),
+            Err(_) => Err(self.unreachable(&format!("no connection came within {PATIENCE:?}"))),
+        }
+    }
+
+    /// Takes a connection and runs `first` on it, which must change nothing for good. A connection
+    /// can die unnoticed while it is idle, so `first` is then run again on a new one.
+    pub(super) async fn start<T, F: Future<Output = Result<T>>>(
+        self: &Arc<Self>,
+        pool: &Pool,
+        first: impl Fn(Arc<Connection>) -> F,
+    ) -> Result<(Arc<Connection>, T)> {
+        let mut is_last = false;
+        loop {
+            let connection = Arc::new(self.connect(pool).await?);
+            match first(connection.clone()).await {
+                Err(_) if connection.is_lost() && !is_last => is_last = true,
+                done => return done.map(|it| (connection, it)),
+            }
+        }
+    }
+
+    /// One statement that only reads.
+    pub(super) async fn query(self: &Arc<Self>, sql: &str, params: Params<'_>) -> Result<Vec<Row>> {
+        Ok(self.start(&self.quick, |it| async move { it.query(sql, params).await }).await?.1)
+    }
+
+    pub(super) fn read(self: &Arc<Self>, sql: &str, params: Params<'_>) -> Result<Vec<Row>> {
+        self.wait(self.query(sql, params))
+    }
+}
+
 impl Connection {
-    pub(super) fn new(database: Arc<Database>, client: Object) -> Self {
+    fn new(database: Arc<Database>, client: Object) -> Self {
         let (is_in_transaction, has_failed, is_lost, more_seconds) = Default::default();
         Self {
             database,
@@ -59,7 +120,7 @@ impl Connection {
         }
     }
 
-    pub(super) fn is_lost(&self) -> bool {
+    fn is_lost(&self) -> bool {
         self.is_lost.load(Relaxed)
     }
 

@@ -7,14 +7,12 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use deadpool_postgres::{ConfigConnectImpl, Manager, Pool, PoolError, QueueMode};
+use deadpool_postgres::{ConfigConnectImpl, Manager, Pool, QueueMode};
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle, Runtime};
-use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
 
 use super::Address;
-use super::connection::{Connection, Params};
 use super::hosts::Hosts;
 use crate::error::{Error, ErrorCode, IoContext, Result};
 use crate::store::storage::closed;
@@ -73,68 +71,6 @@ impl Database {
         sql.replace("turnstore.", &format!("\"{}\".", self.schema))
     }
 
-    pub(super) async fn connect(self: &Arc<Self>, pool: &Pool) -> Result<Connection> {
-        let mut is_full = false;
-        let get = async {
-            loop {
-                match pool.get().await {
-                    // One of our own, or of another process's, may soon be free.
-                    Err(PoolError::Backend(it))
-                        if it.code() == Some(&SqlState::TOO_MANY_CONNECTIONS) =>
-                    {
-                        is_full = true;
-                        let other = if std::ptr::eq(pool, &self.quick) {
-                            &self.patient
-                        } else {
-                            &self.quick
-                        };
-                        drop(other.retain(|_, _| false));
-                        tokio::time::sleep(Duration::from_millis(100)).await;
-                    }
-                    got => return got,
-                }
-            }
-        };
-        match tokio::time::timeout(PATIENCE, get).await {
-            Ok(Ok(client)) => Ok(Connection::new(self.clone(), client)),
-            Ok(Err(PoolError::Closed)) => Err(closed()),
-            Ok(Err(PoolError::Backend(cause))) => {
-                let error = self.explain(&cause);
-                *self.outage.lock() = Some(error.clone());
-                Err(error)
-            }
-            Ok(Err(cause)) => Err(self.failure(&cause.to_string())),
-            Err(_) if is_full => Err(self.unreachable("it has too many connections already")),
-            Err(_) => Err(self.unreachable(&format!("no connection came within {PATIENCE:?}"))),
-        }
-    }
-
-    /// Takes a connection and runs `first` on it, which must change nothing for good. A connection
-    /// can die unnoticed while it is idle, so `first` is then run again on a new one.
-    pub(super) async fn start<T, F: Future<Output = Result<T>>>(
-        self: &Arc<Self>,
-        pool: &Pool,
-        first: impl Fn(Arc<Connection>) -> F,
-    ) -> Result<(Arc<Connection>, T)> {
-        let mut is_last = false;
-        loop {
-            let connection = Arc::new(self.connect(pool).await?);
-            match first(connection.clone()).await {
-                Err(_) if connection.is_lost() && !is_last => is_last = true,
-                done => return done.map(|it| (connection, it)),
-            }
-        }
-    }
-
-    /// One statement that only reads.
-    pub(super) async fn query(self: &Arc<Self>, sql: &str, params: Params<'_>) -> Result<Vec<Row>> {
-        Ok(self.start(&self.quick, |it| async move { it.query(sql, params).await }).await?.1)
-    }
-
-    pub(super) fn read(self: &Arc<Self>, sql: &str, params: Params<'_>) -> Result<Vec<Row>> {
-        self.wait(self.query(sql, params))
-    }
-
     pub(super) fn must_be_open(&self) -> Result<()> {
         if self.quick.is_closed() { Err(closed()) } else { Ok(()) }
     }
@@ -144,11 +80,18 @@ impl Database {
         self.outage.lock().clone().map_or(Ok(()), Err)
     }
 
+    /// Notes why no connection could be made, for [`Self::health`] to report.
+    pub(super) fn cannot_connect(&self, cause: &tokio_postgres::Error) -> Error {
+        let error = self.explain(cause);
+        *self.outage.lock() = Some(error.clone());
+        error
+    }
+
     pub(super) fn has_answered(&self) {
         *self.outage.lock() = None;
     }
 
-    fn failure(&self, cause: &str) -> Error {
+    pub(super) fn failure(&self, cause: &str) -> Error {
         Error::new(ErrorCode::Io, format!("cannot use {}: {cause}", self.name))
     }
 

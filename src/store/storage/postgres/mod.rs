@@ -36,16 +36,15 @@ pub(crate) use self::address::Address;
 use self::connection::{BEGIN, Connection, Params, column};
 use self::database::Database;
 use self::guesses::Guesses;
-use self::lists::MOST_ROWS;
 use self::lookout::Lookout;
 use self::queue::Queue;
-use self::rows::{Fetched, SET_BACK, decode_state, each, int, number};
+use self::rows::{Fetched, Filing, MOST_ROWS, decode_state, each, int, number};
 use self::writing::Write;
 use super::cache::Cache;
 use super::changes::Watch;
 use super::commit::Commit;
 use super::hold::{Claim, Guarded, Hold};
-use super::{Mark, Outcome, Progress, Storage, StoredSession};
+use super::{Mark, Outcome, Progress, SessionSource, Storage, StoredSession};
 use crate::error::Result;
 use crate::event::Event;
 use crate::ids::{Revision, Sequence, SessionId, SessionKey};
@@ -190,6 +189,17 @@ impl Postgres {
     }
 }
 
+impl SessionSource for Postgres {
+    fn session_by_id(&self, id: SessionId) -> Result<Option<StoredSession<'_>>> {
+        Ok(self.states("where id = $1", &[&int(id.0)])?.pop().map(|it| self.stored(it)))
+    }
+
+    /// The database shows a commit, to us or to anybody, only once it is durable.
+    fn durable(&self, _: Mark) -> Result<()> {
+        Ok(())
+    }
+}
+
 impl Storage for Postgres {
     fn session(&self, key: &SessionKey) -> Result<StoredSession<'_>> {
         let found = self.states("where key = $1", &[&key.as_str().as_bytes()])?.pop();
@@ -200,10 +210,6 @@ impl Storage for Postgres {
 
     fn guess(&self, key: &SessionKey) -> Option<StoredSession<'_>> {
         self.guesses.get(key).map(|it| self.stored(it))
-    }
-
-    fn session_by_id(&self, id: SessionId) -> Result<Option<StoredSession<'_>>> {
-        Ok(self.states("where id = $1", &[&int(id.0)])?.pop().map(|it| self.stored(it)))
     }
 
     fn titled(&self, states: &[&SessionState]) -> Result<Vec<Option<StoredSession<'_>>>> {
@@ -246,11 +252,6 @@ impl Storage for Postgres {
         Ok(Outcome::Queued(events, Mark::default()))
     }
 
-    /// The database shows a commit, to us or to anybody, only once it is durable.
-    fn durable(&self, _: Mark) -> Result<()> {
-        Ok(())
-    }
-
     fn sync(&self) -> Result<()> {
         self.database.must_be_open()
     }
@@ -273,7 +274,7 @@ impl Storage for Postgres {
     }
 
     fn page(&self, list: &List, after: Option<&Place>, limit: usize) -> Result<Vec<SessionState>> {
-        self.read_page(list, after, limit)
+        lists::page(|which, params| self.states(which, params), list, after, limit)
     }
 
     fn forks(&self, sources: &[SessionId]) -> Result<Vec<SessionState>> {
@@ -306,7 +307,7 @@ impl Storage for Postgres {
         let sql = "select sequence, head from turnstore.events
             where session = 0 and landmark = $1 order by sequence";
         let mut store = StoreState::default();
-        for row in self.database.read(sql, &[&SET_BACK])? {
+        for row in self.database.read(sql, &[&Filing::SetBack.number()])? {
             store.apply(&Fetched(row).event()?);
         }
         Ok(store.set_backs)

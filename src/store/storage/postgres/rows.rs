@@ -13,9 +13,8 @@ use crate::log::frame::{Frame, Payload, Stamp};
 use crate::projection::session::SessionState;
 use crate::projection::{Landmark, VERSION};
 
-/// The landmarks of the store's own events.
-pub(super) const SET_BACK: i16 = 5;
-pub(super) const GAP: i16 = 6;
+/// The most rows in one reply.
+pub(super) const MOST_ROWS: usize = 4096;
 
 /// Rows are sent once they have this many bytes.
 pub(super) const STATEMENT_BYTES: usize = 8 << 20;
@@ -35,13 +34,43 @@ pub(super) fn key(bytes: &[u8]) -> Result<SessionKey> {
     key.ok_or_else(|| Error::damaged("a session's key is unreadable; run `turnstore rebuild`"))
 }
 
-pub(super) fn landmark(kind: Landmark) -> i16 {
-    match kind {
-        Landmark::Compaction => 1,
-        Landmark::Flush => 2,
-        Landmark::Aside => 3,
-        Landmark::Rewind => 4,
-        Landmark::Edit => 5,
+/// What the column `landmark` files an event under: a session's landmark, or an event of the store
+/// itself. The numbers are stored. They are those of one enum, so that no two can be the same.
+#[derive(Clone, Copy)]
+#[repr(i16)]
+pub(super) enum Filing {
+    Compaction = 1,
+    Flush = 2,
+    Aside = 3,
+    Rewind = 4,
+    Edit = 5,
+    Gap = 6,
+    SetBack = 7,
+}
+
+impl Filing {
+    fn of(fact: &Fact) -> Option<Self> {
+        match fact {
+            Fact::Store(StoreFact::ClockSetBack { .. }) => Some(Self::SetBack),
+            Fact::Store(StoreFact::Gap(_)) => Some(Self::Gap),
+            fact => Landmark::of(fact).map(Self::from),
+        }
+    }
+
+    pub(super) fn number(self) -> i16 {
+        self as i16
+    }
+}
+
+impl From<Landmark> for Filing {
+    fn from(kind: Landmark) -> Self {
+        match kind {
+            Landmark::Compaction => Self::Compaction,
+            Landmark::Flush => Self::Flush,
+            Landmark::Aside => Self::Aside,
+            Landmark::Rewind => Self::Rewind,
+            Landmark::Edit => Self::Edit,
+        }
     }
 }
 
@@ -78,11 +107,7 @@ impl Derived {
             session: int(event.common.session.0),
             revision: Some(int(event.common.revision.0)).filter(|it| *it > 0),
             request: event.common.request.map(|it| it.key.to_vec()),
-            landmark: match &event.fact {
-                Fact::Store(StoreFact::ClockSetBack { .. }) => Some(SET_BACK),
-                Fact::Store(StoreFact::Gap(_)) => Some(GAP),
-                fact => Landmark::of(fact).map(landmark),
-            },
+            landmark: Filing::of(&event.fact).map(Filing::number),
             has_snapshot: event.fact.snapshot().is_some(),
             milestone: milestone.map(encode_state).transpose()?,
         })

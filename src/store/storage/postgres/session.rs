@@ -9,7 +9,7 @@ use tokio_postgres::Row;
 
 use super::connection::{column, only};
 use super::database::Database;
-use super::rows::{Fetched, GAP, decode_state, each, int, landmark, number};
+use super::rows::{Fetched, Filing, decode_state, each, int, number};
 use super::scan::SMALL_BODY;
 use crate::error::{Error, Result};
 use crate::event::Event;
@@ -140,7 +140,7 @@ impl<'a> Events<'a> {
     fn must_be_lost(&self, revision: Revision) -> Result<()> {
         let sql = "select exists(select from turnstore.sessions where id = $1) as is_there,
             exists(select from turnstore.events where session = 0 and landmark = $2) as has_gaps";
-        let found = self.database.read(sql, &[&int(self.id.0), &GAP])?;
+        let found = self.database.read(sql, &[&int(self.id.0), &Filing::Gap.number()])?;
         match (only(&found, "is_there")?, only(&found, "has_gaps")?) {
             (false, _) => Err(no_such_session(&self.key)),
             (true, true) => Ok(()),
@@ -208,7 +208,7 @@ impl History for Events<'_> {
         let sql = "select array(select revision from turnstore.events
                 where session = $1 and landmark = $2 order by revision) as revisions
             from turnstore.sessions where id = $1";
-        let found = self.database.read(sql, &[&int(self.id.0), &landmark(kind)])?;
+        let found = self.database.read(sql, &[&int(self.id.0), &Filing::from(kind).number()])?;
         let row = found.first().ok_or_else(|| no_such_session(&self.key))?;
         Ok(each(&column::<Vec<i64>>(row, "revisions")?, |it| Revision(it.unsigned_abs())))
     }

@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::layers::Changes;
-use super::run::{self, Run};
-use super::{Index, keys};
+use super::open_run::OpenRun;
+use super::{Index, keys, run};
 use crate::error::{Error, Result};
 use crate::ids::Sequence;
 use crate::log::disk::DiskFile;
@@ -18,41 +17,6 @@ use crate::log::segment::Header;
 use crate::log::segments::Segments;
 use crate::log::window::{ONE_FRAME, Window};
 use crate::log::{Location, Position};
-
-/// The run of offsets that is being filled.
-#[derive(Default)]
-pub(super) struct OpenRun {
-    of: Option<(Header, u64)>,
-    count: usize,
-    run: Run,
-}
-
-impl OpenRun {
-    /// Events must come in order. A run that is complete goes to `changes`.
-    pub(super) fn push(&mut self, segment: Header, event: Placed, changes: &mut Changes) {
-        let (number, index) = run::place(event.0.0);
-        if self.of != Some((segment, number)) {
-            self.copy_to(changes);
-            *self = Self { of: Some((segment, number)), ..Self::default() };
-        }
-        (self.count..index).for_each(|_| self.run.push(None));
-        self.run.push(Some(event.1));
-        self.count = index + 1;
-    }
-
-    pub(super) fn copy_to(&self, changes: &mut Changes) {
-        let entry =
-            |(segment, number)| (keys::offsets(&segment, number), Some(self.run.steps.clone()));
-        changes.extend(self.of.map(entry));
-    }
-
-    /// The one that ends with `last`, to go on from there.
-    pub(super) fn up_to(found: &Offsets, last: Sequence) -> Self {
-        let (mut run, count) = (Run::default(), run::place(last.0).1 + 1);
-        found.offsets.iter().take(count).for_each(|offset| run.push(*offset));
-        Self { of: Some((found.segment, found.number)), count, run }
-    }
-}
 
 /// One run of offsets, together with the file that they are in.
 pub(crate) struct Offsets {
@@ -71,8 +35,8 @@ impl Index {
     }
 
     fn offsets(&self, segment: Header, number: u64) -> Result<Vec<Option<u64>>> {
-        if self.offsets.of == Some((segment, number)) {
-            return Ok(run::numbers(&self.offsets.run.steps));
+        if let Some(offsets) = self.offsets.offsets_of(segment, number) {
+            return Ok(offsets);
         }
         Ok(run::numbers(&self.get(&keys::offsets(&segment, number))?.unwrap_or_default()))
     }
@@ -126,6 +90,11 @@ impl Offsets {
             Some((offset, _)) => Position { location: at(offset), next: sequence },
             None => Position::first_in(found.segment.first),
         })
+    }
+
+    /// The part of this run that ends with `last`, to go on from there.
+    pub(super) fn up_to(&self, last: Sequence) -> OpenRun {
+        OpenRun::resumed(self.segment, self.number, &self.offsets, run::place(last.0).1 + 1)
     }
 
     pub(crate) fn holds(&self, event: Sequence) -> bool {

@@ -205,7 +205,7 @@ fn a_store_that_a_full_disk_has_stopped_says_so_prunes_and_goes_on_once_there_is
 fn a_commit_that_a_reopening_has_cut_off_is_never_acknowledged() {
     use crate::event::fact::StoreFact;
     use crate::store::storage::commit::Commit;
-    use crate::store::storage::{Outcome, Storage};
+    use crate::store::storage::{Outcome, SessionSource, Storage};
 
     let disk = Simulated::new(0);
     let (store, session) = open(&disk, &disk.options());

@@ -1,0 +1,96 @@
+//! What a step hands back to its driver: the next thing to do, or the report that all is done.
+
+use super::ticket::{Attempt, Ticket};
+use super::{Housekeep, ModelCall, ToolRun};
+use crate::error::{Error, Result};
+use crate::ids::FlushId;
+use crate::policy::compaction::plan::CompactionPlan;
+use crate::projection::events;
+use crate::store::Session;
+use crate::view::entries::Select;
+use crate::view::entry::Entry;
+use crate::view::records::{self, Compaction, Flush, FlushNotes};
+
+/// What is to be done next.
+#[derive(Debug)]
+#[non_exhaustive]
+#[allow(clippy::large_enum_variant, reason = "there is one at a time, and callers match on it")]
+pub enum Step {
+    /// Call your model, and give its reply to [`Housekeep::next`].
+    CallModel(Ticket, ModelCall),
+    /// Run a memory provider's own tool, and give its result to [`Housekeep::next`].
+    RunTool(Ticket, ToolRun),
+    /// Nothing is left to do.
+    Done(Done),
+}
+
+/// What housekeeping did.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Done {
+    /// What to send to the model. It is empty after a reply and before a reset.
+    pub context: Vec<Entry>,
+    /// The flush that ran.
+    pub flushed: Option<Flushed>,
+    /// The compaction that ran.
+    pub compaction: Option<Compaction>,
+    /// Why a compaction that was called for did not run. The turn can go on.
+    pub no_progress: Option<Error>,
+}
+
+/// A flush that the housekeeper ran. It is private: show none of it to the user.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Flushed {
+    /// Its facts, with its outcome.
+    pub flush: Flush,
+    /// What it saved, and why it failed if it did.
+    pub saved: FlushNotes,
+}
+
+/// A step, or the pause in which a driver may choose what writes a plan's summaries.
+#[allow(clippy::large_enum_variant, reason = "there is one at a time")]
+pub(in crate::housekeeping) enum Move {
+    Step(Step),
+    Planned(Planned),
+}
+
+/// A plan that waits for its summaries.
+pub(in crate::housekeeping) struct Planned {
+    pub plan: Box<CompactionPlan>,
+    pub(super) attempt: Attempt,
+}
+
+/// What writes the summaries of a plan.
+pub(in crate::housekeeping) enum Writer {
+    Rule,
+    Model { name: Option<String>, window: Option<u64> },
+    Given { author: String, summaries: Vec<String> },
+}
+
+impl Housekeep {
+    pub(super) fn done(
+        &self,
+        session: &Session,
+        flush: Option<FlushId>,
+        mut done: Done,
+    ) -> Result<Move> {
+        if let Some(flush) = flush {
+            done.flushed = flushed(session, flush)?;
+        }
+        if self.has_context() {
+            done.context =
+                session.context_with(&Select { dialect: self.dialect, ..Select::default() })?;
+        }
+        Ok(Move::Step(Step::Done(done)))
+    }
+}
+
+fn flushed(session: &Session, id: FlushId) -> Result<Option<Flushed>> {
+    session.read(|stored, revision| {
+        let flush = records::flushes(events(stored, id.revision(), revision))?.into_iter().next();
+        flush
+            .map(|flush| Ok(Flushed { flush, saved: records::notes(stored, id, revision)? }))
+            .transpose()
+    })
+}

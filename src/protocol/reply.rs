@@ -1,0 +1,81 @@
+//! What every reply has around its body, and the reply that reports an error.
+
+use serde::Serialize;
+
+use super::writing::{unwritable, write_json};
+use crate::error::{Error, ErrorCode, Result};
+use crate::ids::FlushId;
+use crate::lines;
+use crate::view::Verbatim;
+
+/// The answer to one request.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Reply {
+    /// One JSON object, on one line.
+    pub json: String,
+    /// The code in it, unless it is `ok`.
+    pub error: Option<ErrorCode>,
+    /// The operation that was asked for, if it is a known one.
+    pub op: Option<&'static str>,
+}
+
+impl Reply {
+    /// The reply that reports `error`, for a request that could not be read at all.
+    pub fn refusing(error: &Error) -> Self {
+        Self::failure(None, error)
+    }
+
+    pub(super) fn failure(id: Option<&str>, error: &Error) -> Self {
+        let cause = Cause {
+            code: error.code().as_str(),
+            message: error.to_string(),
+            flush: error.open_flush(),
+            disk_full: error.is_disk_full(),
+        };
+        // Only the id could fail to be written, and it has just been read as JSON.
+        Self {
+            json: envelope(false, id, Failure { error: cause }).unwrap_or_default(),
+            error: Some(error.code()),
+            op: None,
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Envelope<'a, T> {
+    ok: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<Verbatim<'a>>,
+    #[serde(flatten)]
+    body: T,
+}
+
+/// The request was refused, or failed.
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(super) struct Failure {
+    error: Cause,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+struct Cause {
+    /// What went wrong, for programs. Later versions may add codes.
+    code: &'static str,
+    /// The cause and the place, for people.
+    message: String,
+    /// With `flush_open`, the flush that is open.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    flush: Option<FlushId>,
+    /// With `io` or `must_reopen`, true if a full disk or an exhausted quota is the cause.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    disk_full: bool,
+}
+
+pub(super) fn envelope(ok: bool, id: Option<&str>, body: impl Serialize) -> Result<String> {
+    let (id, mut json) = (id.map(lines::without_separators), Vec::with_capacity(128));
+    write_json(&mut json, &Envelope { ok, id: id.as_deref().map(Verbatim), body })
+        .map_err(unwritable)?;
+    String::from_utf8(json).map_err(unwritable)
+}
