@@ -7,8 +7,10 @@ use crate::ids::Revision;
 use crate::message::{Dialect, Role};
 use crate::view::entry::Entry;
 
-/// The messages of a repaired context, after one system message that holds `system_prompt` and
-/// the context's own system messages. Images and thinking are left out.
+/// Converts a context, in any dialect, to the messages of a [`ModelRequest`].
+///
+/// They start with one system message, which holds `system_prompt` and the context's own system
+/// messages, unless all of those are empty. Images and thinking are left out.
 pub fn chat_messages(system_prompt: &str, entries: &[Entry]) -> Vec<ChatMessage> {
     chat_request(system_prompt, entries, Revision(u64::MAX)).messages
 }

@@ -19,7 +19,6 @@ use crate::policy::check::{Check, FlushPlan, Persists};
 use crate::policy::compaction::plan::CompactionPlan;
 use crate::policy::settings::Settings;
 use crate::policy::thresholds::{HostValues, Thresholds};
-use crate::policy::verdict::Verdict;
 use crate::store::{AsyncSession, Session};
 
 /// Dropping it, with the future that runs the flush, leaves nothing open.
@@ -50,27 +49,28 @@ impl Claim {
 type Work = Box<dyn FnOnce(&Housekeep, &Session) -> Result<Move> + Send>;
 
 impl Housekeeper {
-    /// Also returns what was due on entry. The usual case takes one trip to the blocking pool.
-    pub(super) async fn drive(
+    /// Takes every step. `begin` makes the first move, and what else it finds is returned as well.
+    /// The usual case takes one trip to the blocking pool.
+    pub(super) async fn drive<T: Send + 'static>(
         &self,
         session: &AsyncSession,
         check: &Check,
         when: When,
-    ) -> Result<(Verdict, Done)> {
+        begin: fn(&Housekeep, &Session) -> Result<(T, Move)>,
+    ) -> Result<(T, Done)> {
         let session = &AsyncSession(session.0.unguarded());
         let how = Arc::new(self.request(session.0.settings(), check, when));
         let (it, claim) =
             (how.clone(), Claim(Unfinished { session: session.0.clone(), flush: None }));
         let begin = move |session: &Session| {
-            let verdict = session.check(&it.check)?;
-            let next = it.begin(session, Some(&verdict))?;
-            Ok((verdict, claim.of(next)))
+            let (found, next) = begin(&it, session)?;
+            Ok((found, claim.of(next)))
         };
-        let (verdict, (mut next, mut claim)) = session.run(begin).await?;
+        let (found, (mut next, mut claim)) = session.run(begin).await?;
         let mut model = None;
         loop {
             let work: Work = match next {
-                Move::Step(Step::Done(done)) => return Ok((verdict, done)),
+                Move::Step(Step::Done(done)) => return Ok((found, done)),
                 Move::Step(Step::CallModel(ticket, call)) => {
                     let asked = self.ask(session.0.settings(), &call, &mut model);
                     let answer = while_open(session, call.flush.zip(call.deadline), asked).await;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::memory::{FileMemory, MemoryProvider};
 use super::model::{BoxFuture, Model};
 use super::models::Models;
-use super::step::{Done, Flushed, When};
+use super::step::{Done, Flushed, Housekeep, When};
 use super::summarizer::Summarizer;
 use crate::error::{Error, Result};
 use crate::policy::Tool;
@@ -14,16 +14,17 @@ use crate::policy::check::Check;
 use crate::policy::compaction::plan::CompactionPlan;
 use crate::policy::flush::begin::DEFAULT_WORKSPACE;
 use crate::policy::verdict::Verdict;
-use crate::store::AsyncSession;
+use crate::store::{AsyncSession, Session};
 use crate::view::entry::Entry;
 use crate::view::records::Compaction;
 
 type Hook = dyn for<'a> Fn(&'a AsyncSession, &'a CompactionPlan) -> BoxFuture<'a, ()> + Send + Sync;
 
-/// Runs flushes and compactions when they are due. One serves any number of sessions.
+/// Runs flushes and compactions when they are due, on tokio. One housekeeper serves any number of
+/// sessions.
 ///
-/// With no model, notes and summaries are chosen by rule. Dropping any of its futures is safe: an
-/// open flush is interrupted, and a compaction is committed whole or not at all.
+/// With no model, notes and summaries are extracted from the text. Dropping any of its futures is
+/// safe: an open flush is interrupted, and a compaction is committed whole or not at all.
 ///
 /// ```
 /// use turnstore::{AsyncStore, Check, housekeeping::Housekeeper};
@@ -58,19 +59,19 @@ pub(super) struct Prefix {
     pub tools: Vec<Tool>,
 }
 
-/// The context for a model call, and what was done to make it fit.
+/// The context for a model call, and what the [`Housekeeper`] did to make it fit.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Prepared {
-    /// What to send to the model.
+    /// The messages to send to the model.
     pub context: Vec<Entry>,
-    /// What was due on entry.
+    /// What was due before any housekeeping ran.
     pub verdict: Verdict,
-    /// The flush that ran first.
+    /// The flush that ran, or `None` if none did.
     pub flushed: Option<Flushed>,
-    /// The compaction that ran.
+    /// The compaction that ran, or `None` if none did.
     pub compaction: Option<Compaction>,
-    /// Why a compaction that was called for did not run. The turn can go on.
+    /// If a compaction was called for but did not run, the reason. The turn can still go on.
     pub no_progress: Option<Error>,
 }
 
@@ -94,16 +95,17 @@ impl fmt::Debug for Housekeeper {
 }
 
 impl Housekeeper {
-    /// The session's model, which writes notes and summaries. Further calls add its fallbacks, in
-    /// order. None of them is called for a flush when `memoryFlush.model` names another.
+    /// Sets the session's model, which writes notes and summaries. Each further call adds a
+    /// fallback, and they are tried in order. None of them is called for a flush when the setting
+    /// `memoryFlush.model` names another.
     #[must_use]
     pub fn model(mut self, model: Arc<dyn Model>) -> Self {
         self.models.session.push(model);
         self
     }
 
-    /// A model that is called only when the settings or a plan name it. A name that no model has
-    /// is looked up in the settings' providers.
+    /// Adds a model that is called only when the settings or a memory provider's plan name it. If
+    /// they name a model that was not added, it is looked up among the settings' providers.
     #[must_use]
     pub fn named_model(mut self, model: Arc<dyn Model>) -> Self {
         self.models.others.push(model);
@@ -111,27 +113,33 @@ impl Housekeeper {
     }
 
     setters! {
-        /// Takes the place of the built-in memory file.
+        /// Sets the memory provider, which plans each flush and runs its tool calls. The default is
+        /// [`FileMemory`].
         memory: Arc<dyn MemoryProvider>,
-        /// Writes the summaries, in place of the model.
+        /// Sets what writes the summaries, in place of the model.
         summarizer: Arc<dyn Summarizer>,
-        /// The name of the workspace that holds the memory files.
+        /// Sets the name of the workspace that holds the memory files. See
+        /// [`Options::named_workspace`](crate::Options::named_workspace). Without this, the default
+        /// workspace is used.
         workspace: into String,
     }
 
-    /// Flushes with the system prompt and the tools of your own model calls, so that the provider's
-    /// prompt cache holds. If [`Tool::remember`] is not among them, the notes come as the reply's
-    /// text. A call of any of your tools is refused, and never run.
+    /// Runs flushes with the system prompt and the tools of your own model calls, so that the
+    /// provider's prompt cache holds. If [`Tool::remember`] is not among the tools, the model gives
+    /// its notes as the text of its reply. A call of any of your own tools is refused, and never
+    /// run.
     ///
-    /// A flush has no cache to share, and keeps its own prompt and tools, when `memoryFlush.model`
-    /// is set, or when its provider persists through tools that are not among these.
+    /// A flush keeps its own prompt and tools when it has no cache to share: when
+    /// `memoryFlush.model` is set, or when its memory provider saves through tools that are not
+    /// among these.
     #[must_use]
     pub fn share_cache(mut self, system_prompt: impl Into<String>, tools: Vec<Tool>) -> Self {
         self.shared = Some(Prefix { system_prompt: system_prompt.into(), tools }.into());
         self
     }
 
-    /// Runs `hook` before each public compaction's summaries are written, after any flush.
+    /// Sets a hook that is given the plan of each compaction of the context. It runs after any
+    /// flush, and before the summaries are written.
     #[must_use]
     pub fn before_compaction(
         mut self,
@@ -144,11 +152,12 @@ impl Housekeeper {
         self
     }
 
-    /// Call this before every model call, between the rounds of a turn too. It makes the user wait
-    /// only when a compaction is due: then it flushes if the cycle is unmarked, and compacts.
+    /// Returns the context for a model call. Call it before every one, also between the rounds of a
+    /// turn. It makes the user wait only when a compaction is due: then it flushes, unless the
+    /// cycle has had its flush, and compacts.
     ///
-    /// A failed flush is no error. A failed summary is, and so is a context that cannot be made to
-    /// fit ([`ContextOverflow`](crate::ErrorCode::ContextOverflow)).
+    /// A failed flush is not an error. A failed summary is, and so is a context that cannot be made
+    /// to fit ([`ContextOverflow`](crate::ErrorCode::ContextOverflow)).
     pub async fn before_model_call(
         &self,
         session: &AsyncSession,
@@ -157,26 +166,29 @@ impl Housekeeper {
         self.prepare(session, check, When::BeforeCall).await
     }
 
-    /// Call this after a turn's final reply, once the user has it. It runs a flush if one is due,
-    /// and returns as soon as a new user message interrupts that.
+    /// Runs a flush if one is due, and returns it, or `None` if none ran. Call it after a turn's
+    /// final reply, once the user has that. It returns as soon as a new user message interrupts the
+    /// flush.
     pub async fn after_reply(
         &self,
         session: &AsyncSession,
         check: &Check,
     ) -> Result<Option<Flushed>> {
-        Ok(self.drive(session, check, When::AfterReply).await?.1.flushed)
+        self.flush(session, check, When::AfterReply).await
     }
 
-    /// Runs this cycle's flush now unless it has had one, as ahead of a reset.
+    /// Runs this cycle's flush whether or not it is due, as you would before a reset. Returns
+    /// `None` if none ran, such as when the cycle has already had its flush.
     pub async fn flush_now(
         &self,
         session: &AsyncSession,
         check: &Check,
     ) -> Result<Option<Flushed>> {
-        Ok(self.drive(session, check, When::BeforeReset).await?.1.flushed)
+        self.flush(session, check, When::BeforeReset).await
     }
 
-    /// Flushes unless the cycle has had its flush, and compacts, whether or not either is due.
+    /// Flushes, unless the cycle has had its flush, and then compacts, whether or not either is
+    /// due. Call it when the user asks for a compaction.
     pub async fn compact_now(&self, session: &AsyncSession, check: &Check) -> Result<Prepared> {
         self.prepare(session, check, When::Manual).await
     }
@@ -192,9 +204,23 @@ impl Housekeeper {
         self.prepare(session, check, When::Overflow).await
     }
 
+    async fn flush(
+        &self,
+        session: &AsyncSession,
+        check: &Check,
+        when: When,
+    ) -> Result<Option<Flushed>> {
+        let begin = |how: &Housekeep, session: &Session| Ok(((), how.begin(session, None)?));
+        Ok(self.drive(session, check, when, begin).await?.1.flushed)
+    }
+
     async fn prepare(&self, session: &AsyncSession, check: &Check, when: When) -> Result<Prepared> {
+        let begin = |how: &Housekeep, session: &Session| {
+            let verdict = session.check(&how.check)?;
+            how.begin(session, Some(&verdict)).map(|next| (verdict, next))
+        };
         let (verdict, Done { context, flushed, compaction, no_progress }) =
-            self.drive(session, check, when).await?;
+            self.drive(session, check, when, begin).await?;
         Ok(Prepared { context, verdict, flushed, compaction, no_progress })
     }
 }

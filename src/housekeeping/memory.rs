@@ -10,16 +10,18 @@ use crate::policy::prompts::REMEMBER;
 use crate::policy::thresholds::HostValues;
 use crate::store::AsyncSession;
 
-/// Plans a flush, and carries out the tool calls of its model.
-/// `examples/tool_memory.rs` has one that needs no workspace.
+/// Decides where a flush keeps its notes. It plans the flush, and runs the tool calls that the
+/// model makes in it. Implement it to keep notes somewhere other than the memory files, as
+/// `examples/tool_memory.rs` does.
 pub trait MemoryProvider: Send + Sync {
-    /// Its prompts, its tools and its way of persisting. With `None` there is no flush.
-    /// It is not asked when flushes are disabled.
+    /// Returns the flush's prompts, its tools and its way of saving notes, or `None` for no flush.
+    /// `host` has the values that apply where the plan sets none. It is not called when flushes are
+    /// disabled.
     fn plan(&self, host: &HostValues) -> Option<FlushPlan>;
 
-    /// Runs one call, and returns what the model is told. A
-    /// [`BadRequest`](crate::ErrorCode::BadRequest) is shown to the model, which may try again;
-    /// any other error fails the flush.
+    /// Runs one of the model's tool calls, and returns the text of the result. A
+    /// [`BadRequest`](crate::ErrorCode::BadRequest) is shown to the model, which may try again. Any
+    /// other error fails the flush.
     fn call<'a>(
         &'a self,
         call: &'a ToolCall,
@@ -27,20 +29,22 @@ pub trait MemoryProvider: Send + Sync {
     ) -> BoxFuture<'a, Result<String>>;
 }
 
-/// Where a tool call was made.
+/// Tells a [`MemoryProvider`] where a tool call was made.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ToolContext {
-    /// The session.
+    /// The session that is being flushed.
     pub session: AsyncSession,
-    /// The flush.
+    /// The open flush in which the call was made.
     pub flush: FlushId,
-    /// Differs for each call of the flush, which a model's own ids may not.
+    /// A key that differs for each tool call of the flush, to use as an idempotency key. A model's
+    /// own call ids can repeat.
     pub key: String,
 }
 
-/// The built-in provider. It appends to `memory/YYYY-MM-DD.md`, or to `MEMORY.md`, in the workspace
-/// or in its folder for the session's owner.
+/// The built-in memory provider. It appends each note to `memory/YYYY-MM-DD.md`, or to `MEMORY.md`
+/// if the settings ask for a single file. Those are in the workspace or, if the session has an
+/// owner, in that owner's folder within it.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct FileMemory;
 

@@ -1,7 +1,13 @@
 //! Running flushes and compactions for a runtime.
 //!
-//! [`Housekeep`] holds the rules as a step function, and runs on plain threads. The [`Housekeeper`]
-//! drives it on tokio, with the models, summarisers and memory providers of this module.
+//! A flush is a hidden turn in which the model saves notes. A compaction then shortens the context,
+//! with trims and summaries. This module runs both when they are due, and in that order.
+//!
+//! - On tokio, use a [`Housekeeper`]. It calls a [`Model`] for you, and can be given a
+//!   [`Summarizer`] and a [`MemoryProvider`] of your own.
+//! - On plain threads, or to make each model call yourself, use [`Housekeep`].
+//!
+//! Both follow the same rules, and both also work with no model at all.
 
 mod chat;
 mod driver;

@@ -44,7 +44,7 @@ struct Asked {
 
 pub(super) enum Reduced {
     Ask(Question),
-    /// `None` if there is no text, or the model declined: then it is chosen by rule.
+    /// `None` if there is no text, or the model declined: then the summary is extracted.
     Summary(Option<String>),
 }
 

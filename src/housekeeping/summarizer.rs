@@ -12,17 +12,20 @@ use crate::policy::compaction::commit::EXTRACTIVE;
 use crate::policy::compaction::segment::Segment;
 use crate::store::unblocked;
 
-/// Writes the summary of one segment.
+/// Writes the summaries of a compaction, one for each segment of its plan. Give one to
+/// [`Housekeeper::summarizer`](super::Housekeeper::summarizer).
 pub trait Summarizer: Send + Sync {
-    /// The name recorded with its summaries.
+    /// Returns the name that is recorded as the author of its summaries.
     fn name(&self) -> &str;
 
-    /// A summary of at most [`Segment::target_tokens`]. After an error nothing is committed.
-    /// What it cost can be told to [`Segment::add_usage`].
+    /// Returns a summary of the segment, in at most [`Segment::target_tokens`] tokens. After an
+    /// error, nothing of the compaction is committed. To record what the summary cost, call
+    /// [`Segment::add_usage`].
     fn summarize<'a>(&'a self, segment: &'a Segment) -> BoxFuture<'a, Result<String>>;
 }
 
-/// Chooses requests, decisions, errors and outcomes from the text, by rule. It needs no model.
+/// A [`Summarizer`] that extracts requests, decisions, errors and outcomes from the text, without a
+/// model.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ExtractiveSummarizer;
 
@@ -37,7 +40,8 @@ impl Summarizer for ExtractiveSummarizer {
     }
 }
 
-/// Asks a model. Text that does not fit its window is summarised in pieces, and those again.
+/// A [`Summarizer`] that asks a model. Text that does not fit the model's window is summarised in
+/// pieces, and those summaries are summarised again if they are too long together.
 #[derive(Clone)]
 pub struct ModelSummarizer {
     model: Arc<dyn Model>,
@@ -54,7 +58,8 @@ impl std::fmt::Debug for ModelSummarizer {
 }
 
 impl ModelSummarizer {
-    /// `window` is used if the model does not know its own.
+    /// Makes a summariser that calls `model`. `window` is its context window in tokens, and is used
+    /// only if [`Model::window`] returns `None`.
     pub fn new(model: Arc<dyn Model>, window: u64) -> Self {
         Self { window: model.window().unwrap_or(window), model }
     }

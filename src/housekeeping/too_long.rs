@@ -54,7 +54,8 @@ const REPLY_SIZES: &[(&str, &str)] =
     &[("", " in the completion"), ("", " in the output"), ("+ ", " >")];
 const WINDOWS: &[(&str, &str)] = &[("context length is ", " tokens"), ("> ", "")];
 
-/// A provider has refused a request because its context was too long.
+/// A provider's refusal of a request because its context was too long. Use [`TooLong::read`] to
+/// tell this from other errors, since a compaction can cure it.
 ///
 /// ```
 /// use turnstore::housekeeping::TooLong;
@@ -66,12 +67,14 @@ const WINDOWS: &[(&str, &str)] = &[("context length is ", " tokens"), ("> ", "")
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct TooLong {
-    /// The tokens that the provider counted, for [`Check::refused_tokens`](crate::Check::refused_tokens).
+    /// The tokens that the provider counted in the request, or `None` if its error does not say.
+    /// Pass them to [`Check::refused_tokens`](crate::Check::refused_tokens).
     pub tokens: Option<u64>,
 }
 
 impl TooLong {
-    /// Reads the text of a provider's error. `None` if it is about anything else.
+    /// Recognises such a refusal in the text of a provider's error. Returns `None` if the error is
+    /// about anything else.
     pub fn read(error: &str) -> Option<Self> {
         let error = error.to_ascii_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| error.contains(phrase));

@@ -51,7 +51,7 @@ pub(crate) struct Stamp {
 }
 
 impl Stamp {
-    /// For a frame that is a commit by itself, and follows frames that are all durable.
+    /// The stamp of a frame that is a commit by itself, and follows frames that are all durable.
     pub(crate) fn alone(sequence: Sequence) -> Self {
         let synced = Sequence(sequence.0.saturating_sub(1));
         Self { sequence, synced, starts_commit: true, ends_commit: true }
@@ -208,7 +208,7 @@ impl Frame {
         Ok(Self::parse(&prefix, rest, location))
     }
 
-    /// That of the event `expected`, from what [`Payload::head`] gave. It is in no segment.
+    /// The frame of the event `expected`, from what [`Payload::head`] gave. It is in no segment.
     #[cfg(feature = "postgres")]
     pub(crate) fn of_head(head: &[u8], expected: Sequence) -> Result<Self, Fault> {
         let (prefix, nowhere) = (Prefix::of(head)?, Location { segment: expected, offset: 0 });

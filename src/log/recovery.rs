@@ -42,7 +42,7 @@ enum Stop {
 /// Which later frames show that a faulty one had reached the disk.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Reach {
-    /// Those that vouch for it. This is how a writer decides.
+    /// The frames that vouch for it. This is how a writer decides.
     Acknowledged,
     /// Also any that starts a later commit, so that salvage keeps all that can be read.
     Readable,

@@ -33,8 +33,8 @@ pub(crate) struct Header {
 }
 
 impl Header {
-    /// That of a new segment. It has the oldest format that can hold it, so that older versions
-    /// go on reading it.
+    /// The header of a new segment. It has the oldest format that can hold it, so that older
+    /// versions go on reading it.
     pub(crate) fn new(store: StoreId, first: Sequence) -> Self {
         Self { format: 1, store, first, generation: 0 }
     }

@@ -101,7 +101,7 @@ impl Segments {
     }
 
     /// Where the segment that holds `sequence` starts.
-    pub(crate) fn start_before(&self, sequence: Sequence) -> Position {
+    pub(super) fn start_before(&self, sequence: Sequence) -> Position {
         Position::first_in(self.holding(sequence))
     }
 
@@ -110,7 +110,7 @@ impl Segments {
         known.map_or_else(|| Ok(self.file(segment)?.0), Ok)
     }
 
-    /// Those of `segment` and of all after it.
+    /// The headers of `segment` and of all segments after it.
     pub(crate) fn headers_from(&self, segment: Sequence) -> Result<Vec<Header>> {
         self.all().into_iter().filter(|it| *it >= segment).map(|it| self.header(it)).collect()
     }

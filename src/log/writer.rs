@@ -68,7 +68,7 @@ struct State {
     is_sparing: bool,
     sleepers: Vec<Sleeper>,
     failure: Option<Error>,
-    /// It was met in the background, and no caller has had it yet.
+    /// The failure happened in the background, and no caller has been told of it yet.
     is_unheard: bool,
 }
 

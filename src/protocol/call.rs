@@ -9,14 +9,14 @@ use super::writing::{Broken, Messages};
 use crate::error::{Error, ErrorCode, Result};
 use crate::store::{Reader, Store};
 
-/// What the sender of a request may do.
+/// Which requests the sender is allowed to make.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Access {
-    /// All that a runtime needs. It cannot erase or prune, and of past flushes it reads only the
-    /// notes, through `recall` and `memory`.
+    /// All that an agent runtime needs. It cannot erase, prune or read private events. Of a flush
+    /// that has ended it can read only the notes, through `recall` and `memory`.
     Runtime,
-    /// Everything.
+    /// Every request, as for an administrator.
     Full,
 }
 
@@ -28,7 +28,7 @@ pub(super) struct Call<'a> {
     pub access: Access,
     pub id: Option<&'a str>,
     pub broken: Broken,
-    /// For the list with which the reply ends.
+    /// The messages that are yet to be written into the list with which the reply ends.
     pub messages: Cell<Option<Messages>>,
     pub op: Cell<Option<&'static str>>,
 }

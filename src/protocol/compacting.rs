@@ -17,33 +17,40 @@ use crate::store::command::compacting::{Returned, Ticket};
 use crate::view::records::Compaction;
 
 fields! {
+    /// Why a compaction is asked for.
     #[derive(Clone, Copy, Serialize)]
     struct Urgency {
-        /// Only if it is due, and frees a tenth of the projected tokens or ends an overflow.
+        /// Compact only if that is due, and frees a tenth of the projected tokens or ends an
+        /// overflow. The default is false, which compacts whether or not it is due.
         automatic: Option<bool>,
-        /// The provider refused the context as too long: free enough to go on.
+        /// Set this if the provider has refused the context as too long. The compaction then frees
+        /// enough to go on, whatever turnstore's own count says.
         #[serde(skip_serializing_if = "Option::is_none")]
         overflow: Option<bool>,
-        /// With `overflow`, the tokens that the provider counted in that request.
+        /// With `overflow`, the number of tokens that the provider counted in the request that it
+        /// refused.
         #[serde(skip_serializing_if = "Option::is_none")]
         tokens: Option<u64>,
     }
 
+    /// The summaries of a compaction, if the caller has written them.
     struct Summaries {
-        /// What `plan_compaction` returned; or with `window`, the memory provider's plan.
+        /// The `plan` that `plan_compaction` returned. Or, in a request with `window`, your memory
+        /// provider's plan for a flush.
         plan: Option<EitherPlan>,
-        /// With that plan, one summary for each of its segments.
+        /// With a `plan` from `plan_compaction`, one summary for each of its segments, in order.
         summaries: Option<Vec<Text>>,
-        /// The name of what wrote them, for the record.
+        /// The name that is recorded as the author of `summaries`. The default is `runtime`.
         summarised_by: Option<String>,
-        /// Your own summary of all before `keep_from`.
+        /// In place of a plan, your own summary of everything before `keep_from`.
         summary: Option<Text>,
-        /// With `summary`, the revision from which messages are kept.
+        /// With `summary`, the revision of the first message that stays in the context.
         keep_from: Option<Revision>,
-        /// The provider's usage object for the summaries, or a list with one for each call.
+        /// The provider's usage object for writing the summaries, or a list with one for each model
+        /// call.
         #[cfg_attr(feature = "schema", schemars(with = "Option<serde_json::Value>"))]
         usage: Option<Box<RawValue>>,
-        /// The model that this usage is totalled under. The default is `summarised_by`.
+        /// The name of the model that `usage` is totalled under. The default is `summarised_by`.
         model: Option<String>,
     }
 }
@@ -60,23 +67,29 @@ pub(super) enum EitherPlan {
 }
 
 replies! {
+    /// A compaction that waits for its summaries.
     struct Planned {
-        /// Send this back unchanged with the summaries.
+        /// An opaque text that names the plan. Send it back unchanged to `compact`, with the
+        /// summaries.
         plan: String,
-        /// What is to be summarised, oldest first. Empty when trimming is enough.
+        /// The parts of the context that each need a summary, oldest first. It is empty when
+        /// trimming is enough.
         segments: Vec<PlannedSegment>,
-        /// The tokens now, as a check counts them.
+        /// The tokens in the context now, as `check` counts them.
         tokens_before: u64,
-        /// The estimate afterwards, if each summary takes its whole target.
+        /// An estimate of the tokens after the compaction, if each summary is as long as its
+        /// target.
         tokens_after: u64,
-        /// Whether the protections of the newest rounds or results give way.
+        /// Whether the plan has to shorten the newest rounds or tool results, which are normally
+        /// protected.
         last_resort: bool,
     }
 
+    /// A part of the context that one summary will replace.
     struct PlannedSegment {
-        /// What to summarise.
+        /// The text to summarise.
         text: String,
-        /// The instructions for your model.
+        /// The instructions to give your model with the text.
         prompt: String,
         /// The most tokens that the summary should have.
         target_tokens: u64,

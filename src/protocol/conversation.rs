@@ -12,69 +12,80 @@ use crate::silence::{Expects, StreamFilter};
 use crate::view::event::verbatim;
 
 fields! {
+    /// The messages of an append, and what is known of them.
     struct Messages<'a> {
-        /// Stored byte for byte, and committed together.
+        /// The messages to append. They are stored byte for byte, and committed together.
         #[serde(borrow)]
         #[cfg_attr(feature = "schema", schemars(with = "Vec<serde_json::Map<String, serde_json::Value>>"))]
         messages: Vec<&'a RawValue>,
-        /// Append them privately, to this open flush.
+        /// The id of an open flush, to append the messages privately to that flush.
         flush: Option<FlushId>,
-        /// What the turn that they start expects of its final reply.
+        /// What the turn that these messages start expects of its final reply.
         expects: Option<Expects>,
-        /// The user sees nothing of the turn but a visible final reply.
+        /// Whether these messages start a background turn, of which the user sees nothing but a
+        /// visible final reply. The default is false.
         background: Option<bool>,
-        /// The shape of the messages. The default is `pi`.
+        /// The dialect that the messages are in. The default is `pi`.
         dialect: Option<Dialect>,
         /// The provider's usage object for the last assistant message, in any provider's spelling.
         #[cfg_attr(feature = "schema", schemars(with = "Option<serde_json::Map<String, serde_json::Value>>"))]
         usage: Option<&'a RawValue>,
-        /// The model that the usage is totalled under, in place of any that the message names.
+        /// The name of the model that the usage is totalled under, in place of any that the message
+        /// names.
         model: Option<String>,
         /// Your own token count for each message, in place of the estimate.
         tokens: Option<Vec<u64>>,
     }
 
+    /// A piece of a streamed reply, from which `NO_REPLY` is to be kept out.
     struct Chunk<'a> {
-        /// The next piece of the reply's text.
+        /// The next piece of the text that the model is streaming.
         #[serde(borrow)]
         #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
         chunk: Option<&'a RawValue>,
-        /// What the last reply gave as `held`.
+        /// The `held` from the reply to the previous piece. Leave it out for the first.
         held: Option<String>,
-        /// This is the last piece.
+        /// Whether this is the last piece, so that nothing more is held back. The default is false.
         r#final: Option<bool>,
     }
 
+    /// What a reset keeps.
     struct Tail {
-        /// Keep the messages from this revision on.
+        /// Keep the messages from this revision on. Without it, the transcript and the context
+        /// start empty.
         keep_from: Option<Revision>,
     }
 
+    /// Where a rewind goes.
     struct Destination {
-        /// The revision to go back to.
+        /// The revision to take the conversation back to.
         to: Revision,
     }
 }
 
 replies! {
+    /// What the stream filter lets through.
     struct Filtered {
-        /// The text that may be shown now.
+        /// The text that may be shown to the user now.
         release: String,
-        /// Send this back with the next chunk. It is opaque, and never to be shown.
+        /// The filter's state, to send back with the next piece. It is opaque, and must never be
+        /// shown.
         held: String,
-        /// Whether typing activity may be shown.
+        /// Whether a typing indicator may be shown to the user.
         typing: bool,
     }
 
+    /// The reply to a reset or a rewind.
     struct Written {
-        /// That of the event which was appended.
+        /// The revision of the event that records this change.
         revision: Revision,
     }
 
+    /// The reply to a pop.
     struct Withdrawn {
-        /// That of the session afterwards.
+        /// The session's revision after the pop.
         revision: Revision,
-        /// The message that was withdrawn.
+        /// The message that was withdrawn, or null if the transcript was empty.
         #[serde(serialize_with = "verbatim")]
         #[cfg_attr(feature = "schema", schemars(with = "Option<serde_json::Value>"))]
         message: Option<String>,

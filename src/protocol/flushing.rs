@@ -12,43 +12,52 @@ use crate::policy::flush::begin::{Begin, Begun};
 use crate::policy::verdict::Verdict;
 
 fields! {
+    /// How a flush is begun.
     struct Beginning {
-        /// When in the turn the flush runs.
+        /// The point in the turn at which the flush runs.
         phase: FlushPhase,
-        /// Begin below the thresholds too. It is still once in a cycle.
+        /// Begin the flush even if the context is below its thresholds. A cycle still has only one
+        /// flush. The default is false.
         force: Option<bool>,
-        /// The name of the workspace that holds the memory file.
+        /// The name of the workspace that holds the memory file. Without it, the default workspace
+        /// is used.
         workspace: Option<String>,
-        /// The time after which the flush counts as failed.
+        /// The number of seconds after which the flush counts as failed. The default comes from the
+        /// settings.
         timeout_seconds: Option<f64>,
-        /// You will call the model with the conversation's own system prompt and tools, so that the
-        /// prompt cache holds. All of the flush's instructions are then in `prompt`.
+        /// Set this if you will call the model with the conversation's own system prompt and tools,
+        /// so that the provider's prompt cache holds. All of the flush's instructions are then in
+        /// the reply's `prompt`.
         share_cache: Option<bool>,
-        /// The names of the tools that the model will have. If `remember` is not among them, its
-        /// notes come as the text of its reply.
+        /// The names of the tools that the model will have. If `remember` is not among them, it
+        /// gives its notes as the text of its reply. By default it has the flush's own tools, or
+        /// with `share_cache` none of those.
         tools: Option<Vec<String>>,
     }
 
+    /// A note that a flush saves.
     struct Note {
-        /// The open flush.
+        /// The id of the open flush that saves the note.
         flush: FlushId,
-        /// The note.
+        /// The text of the note.
         text: Text,
     }
 
+    /// How a flush is ended.
     struct Ending {
-        /// The open flush.
+        /// The id of the open flush to end.
         flush: FlushId,
-        /// How it ended.
+        /// How the flush ended.
         outcome: FlushOutcome,
-        /// What went wrong. It is kept privately.
+        /// What went wrong, if anything did. It is stored privately with the flush.
         error: Option<Text>,
     }
 }
 
 replies! {
+    /// Where a note was saved.
     struct Remembered {
-        /// The memory file, within the workspace.
+        /// The path of the memory file, within the workspace.
         path: String,
     }
 }

@@ -27,20 +27,20 @@ impl<'de> Deserialize<'de> for Text {
     }
 }
 
-/// A point in a session's past: a revision, or an RFC 3339 time.
+/// A point in a session's past, given as a revision or as an RFC 3339 time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(untagged, expecting = "it must be a revision, or a time such as \"2026-04-11T19:53:00Z\"")]
 #[non_exhaustive]
 pub enum At {
-    /// Just after this event.
+    /// Just after the event with this revision.
     Revision(Revision),
-    /// Just after the last event that had happened by then.
+    /// Just after the last event that had happened by this time.
     Time(#[cfg_attr(feature = "schema", schemars(with = "String"))] DateTime<Utc>),
 }
 
 impl At {
-    /// The session as it was at this point.
+    /// Returns a handle that reads `session` as it was at this point.
     pub fn view(self, session: &SessionView) -> Result<SessionView> {
         Ok(session.at(self.revision(session)?))
     }
@@ -73,19 +73,21 @@ impl FromStr for At {
 fields! {
     /// The session that a request reads.
     struct Reading {
-        /// The session's key.
+        /// The key of the session to read.
         session: String,
-        /// Read it as it was at this revision or time.
+        /// Read the session as it was at this revision or time. The default is the present.
         at: Option<At>,
     }
 
     /// The session that a request writes to.
     struct Writing {
-        /// The session's key.
+        /// The key of the session.
         session: String,
         /// Fail with `revision_conflict` if the conversation has changed since this revision.
+        /// Revision 0 expects a session that has no conversation yet.
         expected_revision: Option<Revision>,
-        /// An idempotency key: the same request again writes nothing, and gets the first reply.
+        /// An idempotency key, which makes the request safe to retry. The same request with the
+        /// same key writes nothing, and gets the first reply.
         key: Option<String>,
     }
 
@@ -94,24 +96,28 @@ fields! {
     struct Circumstances {
         /// The model's context window, in tokens.
         window: Option<u64>,
-        /// The tokens at which the provider compacts by itself.
+        /// If the provider compacts by itself, the number of tokens at which it does. turnstore's
+        /// compaction then never starts earlier.
         server_threshold: Option<u64>,
-        /// What runs the model.
+        /// What calls the model: the runtime itself (`embedded`, the default) or another program
+        /// (`cli`). With `cli` there is no flush.
         backend: Option<Backend>,
-        /// The turn is a heartbeat.
+        /// Whether the turn is a heartbeat, which puts housekeeping off. The default is false.
         heartbeat: Option<bool>,
-        /// What the agent may do in its workspace.
+        /// What the agent may do in its workspace. The default is `rw`.
         workspace_access: Option<WorkspaceAccess>,
-        /// Your own count of the tokens in your system prompt and tools.
+        /// Your own count of the tokens in your system prompt and tools. Without it, that is worked
+        /// out from the provider's usage reports.
         #[serde(skip_serializing_if = "Option::is_none")]
         overhead: Option<u64>,
-        /// An open flush whose private view is meant, in place of the context.
+        /// The id of an open flush, to work on that flush's private view in place of the context.
         flush: Option<FlushId>,
     }
 
     /// The memory provider's part in a check.
     struct Provider {
-        /// Its plan. The default is the built-in memory file.
+        /// Your memory provider's plan for a flush. Without it, notes go to the built-in memory
+        /// file.
         plan: Option<FlushPlan>,
     }
 }

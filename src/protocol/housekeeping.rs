@@ -20,59 +20,73 @@ use crate::view::Verbatim;
 use crate::view::records::{Compaction, Flush};
 
 fields! {
+    /// The session to keep house in, and why.
     struct Occasion {
-        /// The session's key.
+        /// The key of the session.
         session: String,
-        /// An idempotency key for the first request. Those with a ticket can always be repeated.
+        /// An idempotency key for the first request of an occasion. A request with a `ticket` can
+        /// always be repeated, and needs none.
         key: Option<String>,
-        /// The occasion.
+        /// The occasion on which you ask, which decides what is done.
         when: When,
-        /// With `overflow`, the tokens that the provider counted in the request that it refused.
+        /// With the occasion `overflow`, the number of tokens that the provider counted in the
+        /// request that it refused.
         tokens: Option<u64>,
         /// Convert all messages in the reply to this dialect.
         r#as: Option<Dialect>,
-        /// Whether `done` has the context. The default is true.
+        /// Whether the step `done` includes the context, as `messages`. The default is true.
         context: Option<bool>,
     }
 
+    /// What the caller has for writing notes and summaries.
     struct Means {
-        /// You have no model: choose notes and summaries by rule.
+        /// Set this if you have no model. Notes and summaries are then extracted from the text.
         by_rule: Option<bool>,
-        /// The name of your model, for the record.
+        /// The name of your model, which is recorded with its notes, summaries and usage.
         model: Option<String>,
-        /// Its dialect, if that is not the conversation's.
+        /// The dialect of the model that writes notes and summaries, if it differs from the
+        /// conversation's.
         model_dialect: Option<Dialect>,
-        /// The window of the model that runs flushes, if it is not `window`.
+        /// The window of the model that runs flushes, in tokens, if it differs from `window`.
         flush_window: Option<u64>,
-        /// The window of the model that writes summaries, if it is not `window`.
+        /// The window of the model that writes summaries, in tokens, if it differs from `window`.
         summary_window: Option<u64>,
-        /// The name of the workspace that holds the memory file.
+        /// The name of the workspace that holds the memory file. Without it, the default workspace
+        /// is used.
         workspace: Option<String>,
-        /// You can call the model with the conversation's own system prompt and tools.
+        /// Set this if you can run a flush with the conversation's own system prompt and tools, so
+        /// that the provider's prompt cache holds.
         share_cache: Option<bool>,
-        /// The names of the tools that the model will have in a flush.
+        /// The names of the tools that the model will have in a flush. If `remember` is not among
+        /// them, it gives its notes as the text of its reply.
         tools: Option<Vec<String>>,
     }
 
+    /// The answer to the last step.
     struct Sequel<'a> {
-        /// That of the step which this request answers.
+        /// The `ticket` of the step that this request answers. Send exactly one of `answer`,
+        /// `failed` and `cancel` with it. Leave it out of the first request.
         ticket: Option<String>,
-        /// The model's messages, one message, the provider's whole response, or only the reply's
-        /// text. After `run_tool`, the text of the result.
+        /// After `call_model`, the model's reply: the provider's whole response, a list of
+        /// messages, one message, or only the text. After `run_tool`, the text of the tool's
+        /// result.
         #[serde(borrow)]
         #[cfg_attr(feature = "schema", schemars(with = "Option<Value>"))]
         answer: Option<&'a RawValue>,
-        /// The provider's usage object, if the answer does not hold it.
+        /// The provider's usage object, if `answer` does not hold it.
         #[cfg_attr(feature = "schema", schemars(with = "Option<serde_json::Map<String, Value>>"))]
         usage: Option<&'a RawValue>,
-        /// The reply ran into its limit on tokens, which the answer does not show.
+        /// Set this if the reply ran into its limit on tokens, and `answer` does not show that.
+        /// Such a reply counts as a failure.
         cut_off: Option<bool>,
-        /// In place of an answer, why the call failed.
+        /// In place of `answer`, the text of the error with which the call failed.
         failed: Option<Text>,
-        /// In place of an answer: give up, and interrupt an open flush.
+        /// In place of `answer`, set this to give up. An open flush is interrupted, and nothing of
+        /// a compaction is committed.
         cancel: Option<bool>,
     }
 
+    /// An error that may be a refusal for length.
     struct ProviderError {
         /// The text of the error with which a provider refused a model call.
         error: Text,
@@ -90,69 +104,79 @@ enum StepName {
 }
 
 replies! {
+    /// What the caller is to do next, and all that it needs for that.
     #[derive(Default)]
     struct NextStep {
-        /// What to do next.
+        /// What to do next: call your model, run a tool of your memory provider, or nothing more.
         step: StepName,
-        /// Send this back with the answer. It is opaque, and never to be shown.
+        /// An opaque text to send back with your answer, unless the step is `done`. It may hold
+        /// parts of summaries, so keep it from users and logs.
         #[serde(skip_serializing_if = "Option::is_none", default)]
         ticket: Option<String>,
-        /// With `call_model`: `flush` or `summary`.
+        /// With `call_model`, what the call is for: `flush` or `summary`.
         #[serde(skip_serializing_if = "Option::is_none", default)]
         purpose: Option<Purpose>,
-        /// With `call_model`, the definitions of the tools to offer.
+        /// With `call_model`, the definitions of the tools to offer the model. Do not run its calls
+        /// of them: send its reply back as it is.
         #[serde(skip_serializing_if = "Option::is_none", default)]
         tools: Option<Vec<Value>>,
-        /// The most tokens that the model's reply may have.
+        /// With `call_model`, the most tokens that the model's reply may have, if there is a limit.
         #[serde(skip_serializing_if = "Option::is_none", default)]
         max_tokens: Option<u64>,
-        /// The model that the settings name. A flush must call no other.
+        /// With `call_model`, the model that the settings name, if they name one. A flush must call
+        /// no other, but for a summary you may use your own.
         #[serde(skip_serializing_if = "Option::is_none", default)]
         model: Option<String>,
-        /// Call with the conversation's own system prompt, and its tools in place of `tools`.
+        /// If this is true, send the conversation's own system prompt, and its own tools in place
+        /// of `tools`.
         #[serde(skip_serializing_if = "std::ops::Not::not", default)]
         share_cache: bool,
-        /// The flush that the step is part of.
+        /// The id of the flush that the step is part of, if it is part of one.
         #[serde(skip_serializing_if = "Option::is_none", default)]
         flush: Option<FlushId>,
-        /// The time after which that flush has failed.
+        /// The time after which that flush counts as failed, in RFC 3339 form.
         #[serde(skip_serializing_if = "Option::is_none", default)]
         #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
         deadline: Option<DateTime<Utc>>,
-        /// With `run_tool`, the model's call.
+        /// With `run_tool`, the tool call to run.
         #[serde(skip_serializing_if = "Option::is_none", default)]
         call: Option<CalledTool>,
-        /// With `run_tool`, a key that differs for each call of the flush.
+        /// With `run_tool`, a key that differs for each tool call of the flush, to use as an
+        /// idempotency key.
         #[serde(skip_serializing_if = "Option::is_none", default)]
         key: Option<String>,
-        /// With `done`, the flush that ran.
+        /// With `done`, the record of the flush, if one ran.
         #[serde(skip_serializing_if = "Option::is_none", default)]
         flushed: Option<Flush>,
-        /// With `done`, the compaction that ran.
+        /// With `done`, the record of the compaction, if one ran.
         #[serde(skip_serializing_if = "Option::is_none", default)]
         compaction: Option<Compaction>,
-        /// With `done`, why a compaction that was called for did not run.
+        /// With `done`, the reason why a compaction that was called for did not run. The turn can
+        /// still go on.
         #[serde(skip_serializing_if = "Option::is_none", default)]
         no_progress: Option<String>,
-        /// With `call_model`, all that the call needs. With `done`, the context to send.
+        /// The messages to send to the model. With `call_model` they include its instructions. With
+        /// `done` they are the context, which is left out for `after_reply` and `before_reset`.
         #[serde(skip_serializing_if = "Option::is_none", serialize_with = "each_verbatim", default)]
         #[cfg_attr(feature = "schema", schemars(with = "Option<Vec<Value>>"))]
         messages: Option<Vec<String>>,
     }
 
+    /// A model's call of one of your memory provider's tools.
     struct CalledTool {
-        /// The model's id for the call.
+        /// The id that the model gave the call.
         id: String,
-        /// The tool.
+        /// The name of the tool.
         name: String,
-        /// The arguments, as JSON text.
+        /// The call's arguments, as JSON text.
         arguments: String,
     }
 
+    /// What a provider's error says of the context's length.
     struct ErrorRead {
         /// Whether the provider refused the context as too long.
         too_long: bool,
-        /// The tokens that it counted, if the error says.
+        /// The number of tokens that the provider counted, or null if the error does not say.
         tokens: Option<u64>,
     }
 }

@@ -1,6 +1,8 @@
-//! The JSON requests and replies, shared by `exec`, HTTP and Python. `docs/requests.md` lists them.
+//! The JSON requests and replies, which `turnstore exec`, the HTTP server and the Python and Node
+//! packages all use. `docs/requests.md` lists them.
 //!
-//! This module only translates. Every rule lives in the layers below.
+//! Use [`respond`] to offer the same requests over a transport of your own. This module only
+//! translates between JSON and calls of a [`Store`], so both have the same rules.
 //!
 //! ```
 //! use turnstore::protocol::{Access, respond};
@@ -43,14 +45,15 @@ pub use self::writing::write_json;
 use crate::lines::{self, Lines};
 use crate::store::{Reader, Store};
 
-/// Answers one request. What a reply says of a write is durable by then.
+/// Carries out one JSON request, and returns its reply. A failure is reported in the reply. Any
+/// write is as durable as the store promises by the time that this returns.
 pub fn respond(store: &Store, request: &[u8], access: Access) -> Reply {
     answer(store.reader(), Some(store), request, access)
 }
 
-/// Answers one request that only reads, beside a writer that may be in another process. The reply
-/// takes in all that has been committed so far. Any other request is
-/// [`Forbidden`](crate::ErrorCode::Forbidden).
+/// Like [`respond`], for a store that is open only for reading, and whose writer may be in another
+/// process. The reader first catches up with all that has been committed. A request that writes is
+/// refused as [`Forbidden`](crate::ErrorCode::Forbidden).
 pub fn respond_read_only(reader: &Reader, request: &[u8], access: Access) -> Reply {
     answer(reader.clone(), None, request, access)
 }
@@ -69,8 +72,9 @@ fn answer(reader: Reader, store: Option<&Store>, request: &[u8], access: Access)
     }
 }
 
-/// Answers each line of `requests` with one line, flushed at once, until the input ends.
-/// Blank lines are passed over, and a bad line gets an error reply.
+/// Reads one request from each line of `requests`, with [`Access::Full`], until the input ends.
+/// Each reply is written as one line, and flushed at once. Blank lines are skipped, and a bad line
+/// gets an error reply.
 pub fn respond_to_lines(
     store: &Store,
     requests: impl BufRead,
@@ -79,8 +83,8 @@ pub fn respond_to_lines(
     relay_lines(requests, replies, |request| Ok(respond(store, request, Access::Full).json))
 }
 
-/// The same, with each reply from `answer`, which may ask a server. Its first error ends the work.
-/// It is for the command, and no part of the API.
+/// Like [`respond_to_lines`], with each reply from `answer`, which may ask a server. Its first
+/// error ends the work. It is for the command, and no part of the API.
 #[doc(hidden)]
 pub fn relay_lines(
     requests: impl BufRead,

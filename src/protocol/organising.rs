@@ -14,67 +14,76 @@ use crate::view::row::Row;
 use crate::view::usage::UsageTotal;
 
 fields! {
+    /// What to change in a session's description. Whatever is left out stays as it is.
     struct Description {
-        /// Its title. An empty one takes the title away.
+        /// The session's new title. An empty one removes the title.
         title: Option<Text>,
-        /// The user or tenant that it belongs to.
+        /// The user or tenant that the session belongs to.
         owner: Option<String>,
-        /// Its labels, in place of all that it had.
+        /// The session's labels, as names and values. They replace all that it had.
         labels: Option<BTreeMap<String, String>>,
-        /// The key of the session of which it is a sub-agent.
+        /// The key of the session of which this one is a sub-agent. That session must exist.
         parent: Option<String>,
     }
 
+    /// Which sessions to list.
     struct Filter {
-        /// Only this owner's sessions.
+        /// List only the sessions of this owner.
         owner: Option<String>,
-        /// Only those that have all of these labels, with these values.
+        /// List only the sessions that have all of these labels, with these values.
         labels: Option<BTreeMap<String, String>>,
-        /// Only the sub-agents of the session with this key.
+        /// List only the sub-agents of the session with this key.
         parent: Option<String>,
-        /// Only those whose keys start with this.
+        /// List only the sessions whose keys start with this text.
         prefix: Option<String>,
-        /// Their order. The default is `key`.
+        /// The order in which to list them. The default is `key`.
         order: Option<Order>,
-        /// The most to return.
+        /// The most sessions to return. Without it, all are returned.
         limit: Option<usize>,
-        /// The `next` of the page before.
+        /// To get the next page, the `next` from the reply with the previous one.
         after: Option<String>,
     }
 
+    /// The fork to create.
     struct Fork {
         /// The key of the new session.
         to: String,
-        /// The revision or time from which it starts. The default is the present.
+        /// The revision or time in the source session from which the fork starts. The default is
+        /// the present.
         at: Option<At>,
     }
 
+    /// Whose usage to total.
     struct Spender {
-        /// The key of the session to total.
+        /// The key of the session whose usage to total. Give either this or `owner`.
         session: Option<String>,
-        /// With `session`, total it as it was at this revision or time.
+        /// With `session`, total its usage up to this revision or time. The default is the present.
         at: Option<At>,
-        /// In place of `session`, the owner whose sessions to total.
+        /// In place of `session`, the owner whose sessions to total together.
         owner: Option<String>,
     }
 }
 
 replies! {
+    /// One page of sessions.
     struct Sessions {
-        /// In the order that was asked for.
+        /// The row of each session, in the order that was asked for.
         sessions: Vec<Row>,
-        /// With `limit`, what to send as `after` for the next page. It is null on the last.
+        /// If the request had a `limit`, what to send as `after` for the next page. It is null on
+        /// the last page.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         next: Option<Option<String>>,
     }
 
+    /// The branches of a session.
     struct Branches {
-        /// What rewinds have left behind, oldest first.
+        /// The versions of the conversation that rewinds have left behind, oldest first.
         branches: Vec<Branch>,
     }
 
+    /// The usage of a session or an owner.
     struct Totals {
-        /// One for each purpose and model.
+        /// The tokens that were used, with one total for each purpose and model.
         totals: Vec<UsageTotal>,
     }
 }

@@ -20,44 +20,56 @@ use crate::view::records::{Compaction, Flush, FlushNotes};
 use crate::view::row::Row;
 
 fields! {
+    /// Which part of a transcript or a context to read.
     struct Page {
-        /// Only the newest entries, this many. A page of a context has more if it would otherwise
-        /// start inside a round of tool calls, or among entries that share a revision.
+        /// Return only this many of the newest entries. A page of a context has more if it would
+        /// otherwise start inside a round of tool calls, or among entries that share a revision.
         limit: Option<usize>,
-        /// Only the entries before the one with this revision.
+        /// Return only the entries before the one with this revision. To page back, send the
+        /// revision of the previous page's first entry.
         before: Option<Revision>,
     }
 
+    /// Whether a transcript shows its silent messages.
     struct Silence {
-        /// Also the silent messages, with no text.
+        /// Include the silent messages, with no text. The default is false.
         silent: Option<bool>,
     }
 
+    /// Which context to read, and in what form.
     struct Scope {
-        /// Skip the repair that makes it fit to send.
+        /// Return the messages without the repair that makes a provider accept them. The default is
+        /// false.
         raw: Option<bool>,
-        /// This flush's private view, in place of the context.
+        /// The id of a flush, to read that flush's private view in place of the context.
         flush: Option<FlushId>,
-        /// Every message in this dialect. Those that are in it already stay as they are.
+        /// Convert every message to this dialect. Messages that are already in it stay as they are.
         r#as: Option<Dialect>,
     }
 
+    /// Whether a reply has entries, or only their messages.
     struct Brevity {
-        /// Reply with `messages`, the providers' JSON alone, in place of `entries`.
+        /// Reply with `messages`, which has only each message's own JSON, in place of `entries`.
+        /// The default is false.
         messages_only: Option<bool>,
     }
 
+    /// The flush whose notes to read.
     struct OfFlush {
-        /// The flush.
+        /// The id of the flush whose notes to read.
         flush: FlushId,
     }
 
+    /// Which events to read.
     struct Stretch {
-        /// Only this session's events.
+        /// Return only the events of the session with this key. Without it, those of the whole
+        /// store are returned.
         session: Option<String>,
-        /// Also the events of flushes.
+        /// Include the private events, which are those of flushes. This needs the administrator's
+        /// access. The default is false.
         private: Option<bool>,
-        /// The first revision of the session, or else the first sequence number of the store.
+        /// Where to start: with `session` a revision, and otherwise a sequence number. The default
+        /// is 1.
         from: Option<u64>,
         /// The most events to return. A reply also ends once it holds 64 MiB of content.
         limit: Option<usize>,
@@ -65,37 +77,42 @@ fields! {
 }
 
 replies! {
+    /// A reply that is one session's row.
     struct OneRow {
-        /// The session's row.
+        /// The session's row: its revision, its counts of messages and tokens, its title and so on.
         row: Row,
     }
 
+    /// A transcript or a context.
     struct Entries {
-        /// Oldest first. It is there unless `messages_only` was asked for.
+        /// The entries, oldest first. They are left out if the request had `messages_only`.
         #[serde(skip_serializing_if = "Option::is_none", default)]
         #[cfg_attr(feature = "schema", schemars(with = "Vec<crate::view::entry::EntryJson<'static>>"))]
         entries: Option<Stream<Entry>>,
-        /// With `messages_only`, the `message` of each entry.
+        /// With `messages_only`, the `message` of each entry, oldest first.
         #[serde(skip_serializing_if = "Option::is_none", default)]
         #[cfg_attr(feature = "schema", schemars(with = "Vec<serde_json::Value>"))]
         messages: Option<[(); 0]>,
     }
 
+    /// The flushes of a session.
     struct Flushes {
-        /// Oldest first.
+        /// The record of each of the session's flushes, oldest first.
         flushes: Vec<Flush>,
     }
 
+    /// The compactions of a session.
     struct Compactions {
-        /// Oldest first.
+        /// The record of each compaction of the session's context, oldest first.
         compactions: Vec<Compaction>,
     }
 
+    /// One page of events.
     struct EventPage {
-        /// In the order of the log.
+        /// The events, in the order of the log.
         #[cfg_attr(feature = "schema", schemars(with = "Vec<EventRecord>"))]
         events: Stream<EventRecord>,
-        /// The `from` with which to go on, if there are more.
+        /// What to send as `from` for the next page, or null if there are no more events yet.
         #[serde(serialize_with = "found_meanwhile")]
         #[cfg_attr(feature = "schema", schemars(with = "Option<u64>"))]
         next: Rc<Cell<Option<u64>>>,

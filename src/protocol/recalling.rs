@@ -17,72 +17,83 @@ use crate::recall::tool::RecallLimits;
 use crate::store::SessionView;
 
 fields! {
+    /// The session that asks.
     struct Asker {
-        /// The session's key.
+        /// The key of the session.
         session: String,
     }
 
+    /// What a recall looks for.
     struct Question {
-        /// Any text. The passages that match it best are returned.
+        /// The text to search for. The passages that match it best are returned, best first.
+        /// Without it, the original messages from `from` to `to` are returned.
         query: Option<Text>,
-        /// The first revision to return, or with `query` to search.
+        /// The first revision to return or, with `query`, to search.
         from: Option<Revision>,
-        /// The last one. The default is `from`, or with `query` the newest.
+        /// The last revision to return or to search. The default is `from` or, with `query`, the
+        /// newest.
         to: Option<Revision>,
-        /// The most hits. A query has 10 by default.
+        /// The most hits to return. With `query`, the default is 10.
         limit: Option<usize>,
-        /// Leave out this many of a query's best hits.
+        /// With `query`, leave out this many of the best hits, to get the next ones.
         skip: Option<usize>,
-        /// Start this many characters into the text at `from`.
+        /// Without `query`, start this many characters into the text at `from`.
         offset: Option<usize>,
     }
 
+    /// How far a recall may reach.
     struct Bounds {
-        /// The most tokens in the reply. The default is 4,000.
+        /// The most tokens that the reply may hold. The default is 4,000.
         max_tokens: Option<u64>,
-        /// Where to look. A query looks in both by default.
+        /// Where to look: in `messages`, in `notes`, or in both. A query looks in both by default.
         sources: Option<Vec<RecallSource>>,
         /// Which sessions a query searches. The default is `session` for `recall`, and `owner` for
         /// `answer_recall`.
         scope: Option<RecallScope>,
     }
 
+    /// A model's call of the `recall` tool.
     struct Asked<'a> {
-        /// One call of the tool, as the provider sent it: a `tool_use` or `toolCall` block, an item
-        /// of `tool_calls`, or a `function_call` item.
+        /// The model's call of the `recall` tool, as the provider sent it: a `tool_use` or
+        /// `toolCall` block, an item of `tool_calls`, or a `function_call` item.
         #[serde(borrow)]
         #[cfg_attr(feature = "schema", schemars(with = "Value"))]
         call: &'a RawValue,
     }
 
+    /// The tool whose definition is wanted.
     struct WhichTool {
-        /// `recall` or `remember`.
+        /// The name of the tool: `recall` or `remember`.
         name: String,
-        /// The provider that is to take its definition.
+        /// The dialect in which to write the tool's definition. The default is `pi`.
         dialect: Option<Dialect>,
     }
 
+    /// How long the text of the notes may be.
     struct Budget {
-        /// The most tokens in the text.
+        /// The most tokens that the text of the notes may have.
         max_tokens: u64,
     }
 }
 
 replies! {
+    /// The result of a model's call of the `recall` tool.
     struct Answer {
-        /// The result, in the dialect of the call, ready to append.
+        /// The tool's result as a message in the dialect of the call, ready to append.
         message: Value,
-        /// Its text.
+        /// The text of the tool's result.
         text: String,
     }
 
+    /// The definition of a tool.
     struct Definition {
-        /// For a request's list of tools.
+        /// The tool's definition, for the list of tools in a request to the provider.
         tool: Value,
     }
 
+    /// The notes for a system prompt.
     struct Memory {
-        /// The notes for a system prompt. It is empty if there are none.
+        /// The newest notes, as text for a system prompt. It is empty if there are none.
         text: String,
     }
 }

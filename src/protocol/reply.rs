@@ -8,20 +8,21 @@ use crate::ids::FlushId;
 use crate::lines;
 use crate::view::Verbatim;
 
-/// The answer to one request.
+/// The reply to one JSON request, whether that succeeded or failed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Reply {
-    /// One JSON object, on one line.
+    /// The reply to send: one JSON object on one line, with no line ending.
     pub json: String,
-    /// The code in it, unless it is `ok`.
+    /// The code of the error that the reply reports, or `None` if the request succeeded.
     pub error: Option<ErrorCode>,
-    /// The operation that was asked for, if it is a known one.
+    /// The name of the operation that was asked for, such as `append`. It is `None` if the request
+    /// was refused before a known operation had been read from it.
     pub op: Option<&'static str>,
 }
 
 impl Reply {
-    /// The reply that reports `error`, for a request that could not be read at all.
+    /// Makes the reply that reports `error`, for a request that could not be read at all.
     pub fn refusing(error: &Error) -> Self {
         Self::failure(None, error)
     }
@@ -51,24 +52,27 @@ struct Envelope<'a, T> {
     body: T,
 }
 
-/// The request was refused, or failed.
+/// The reply to a request that was refused, or that failed.
 #[derive(Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub(super) struct Failure {
+    /// Why the request was refused, or failed.
     error: Cause,
 }
 
+/// An error, as a reply reports it.
 #[derive(Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 struct Cause {
-    /// What went wrong, for programs. Later versions may add codes.
+    /// The kind of error, for programs to act on, such as `bad_request`. Later versions may add
+    /// codes.
     code: &'static str,
-    /// The cause and the place, for people.
+    /// What went wrong and where, in words for people.
     message: String,
-    /// With `flush_open`, the flush that is open.
+    /// With the code `flush_open`, the id of the flush that is open.
     #[serde(skip_serializing_if = "Option::is_none")]
     flush: Option<FlushId>,
-    /// With `io` or `must_reopen`, true if a full disk or an exhausted quota is the cause.
+    /// With the code `io` or `must_reopen`, true if the cause is a full disk or an exhausted quota.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     disk_full: bool,
 }

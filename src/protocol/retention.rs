@@ -12,45 +12,54 @@ use crate::ids::{Revision, SessionKey};
 use crate::store::{Erase, Erased, Prune, Pruned};
 
 fields! {
+    /// What to erase.
     struct Erasure {
-        /// The session's key. Without one, `text` is erased from every session.
+        /// The key of the session to erase from. Without it, `text` is erased from every session.
         session: Option<String>,
-        /// The events whose content is to go.
+        /// The revisions of the events whose content is to be erased. Give either these or `text`.
         revisions: Option<Vec<Revision>>,
-        /// With `revisions`, also their verbatim copies.
+        /// With `revisions`, also erase the verbatim copies of those events, such as summaries and
+        /// notes that quote them. The default is false.
         copies: Option<bool>,
-        /// In place of `revisions`, all that holds this text.
+        /// In place of `revisions`, erase every event that holds this text.
         text: Option<Text>,
-        /// Why. It is kept in the log, and only a dry run needs none.
+        /// The reason for the erasure, which is kept in the log. It is required, except in a dry
+        /// run.
         reason: Option<Text>,
-        /// Only say what would go.
+        /// Report what would be erased, and change nothing. The default is false.
         dry_run: Option<bool>,
-        /// Fail with `revision_conflict` if the conversation has changed since this revision.
+        /// With `session`, fail with `revision_conflict` if the conversation has changed since this
+        /// revision.
         expected_revision: Option<Revision>,
-        /// An idempotency key: in one session, the same request again writes nothing, and gets the first reply.
+        /// With `session`, an idempotency key. The same request with the same key writes nothing,
+        /// and gets the first reply.
         key: Option<String>,
     }
 
+    /// Which sessions to prune.
     struct Choice {
-        /// The keys of the sessions to remove.
+        /// The keys of the sessions to remove, which must all exist.
         #[serde(alias = "keys")]
         sessions: Option<Vec<String>>,
-        /// The key of one session to remove.
+        /// The key of one session to remove, in addition to any in `sessions`.
         session: Option<String>,
-        /// Only this owner's sessions.
+        /// Remove only the sessions of this owner.
         owner: Option<String>,
-        /// Only sessions whose conversation last changed longer ago than this, as did their forks'.
+        /// Remove only the sessions whose conversation has not changed for this long. A session is
+        /// kept if one of its forks has changed more recently.
         older_than: Option<Age>,
-        /// Only say which sessions would go.
+        /// Report which sessions would be removed, and change nothing. The default is false.
         dry_run: Option<bool>,
-        /// Fail with `revision_conflict` if a chosen conversation has changed since this revision.
+        /// Fail with `revision_conflict` if the conversation of a chosen session has changed since
+        /// this revision.
         expected_revision: Option<Revision>,
-        /// An idempotency key: the same request again removes nothing, and gets the first reply.
+        /// An idempotency key. The same request with the same key removes nothing more, and gets
+        /// the first reply.
         key: Option<String>,
     }
 }
 
-/// Seconds, or text such as `"90d"`.
+/// A length of time: a number of seconds, or text such as `"90d"`.
 #[derive(Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(untagged, expecting = "it must be a number of seconds, or an age such as \"90d\"")]
@@ -60,6 +69,7 @@ pub(super) enum Age {
 }
 
 replies! {
+    /// The reply to a prune.
     struct PrunedSessions {
         /// The sessions that were removed, or with `dry_run` would be.
         pruned: Vec<Pruned>,

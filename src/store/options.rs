@@ -15,19 +15,20 @@ use crate::policy::counter::Counter;
 use crate::policy::flush::begin::DEFAULT_WORKSPACE;
 use crate::policy::settings::Settings;
 
-/// What it means that a write has returned.
+/// How safe a write is by the time that it returns.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Durability {
-    /// It is on the disk, and survives a power loss.
+    /// The write is on the disk, and survives a power loss. This is the default.
     #[default]
     Synced,
-    /// The operating system has it. It survives the process, but a power loss can take the commits
-    /// since the last [`Store::sync`](crate::Store::sync).
+    /// The write has been handed to the operating system. It survives a crash of the process, but a
+    /// power loss can take the commits since the last [`Store::sync`](crate::Store::sync).
     Unsynced,
 }
 
-/// How a [`Store`](crate::Store) or a [`Reader`](crate::Reader) is opened.
+/// The options with which a [`Store`](crate::Store) or a [`Reader`](crate::Reader) is opened. Start
+/// from [`Options::default`], and set those that you need.
 #[derive(Clone)]
 pub struct Options {
     pub(crate) settings: Settings,
@@ -41,7 +42,8 @@ pub struct Options {
     pub(crate) tuning: Tuning,
 }
 
-/// What only tests change, to reach in a few events what a real store reaches in thousands.
+/// The options that only tests change, to reach in a few events what a real store reaches in
+/// thousands.
 #[derive(Clone)]
 pub(crate) struct Tuning {
     /// Holds the log in place of `log/`.
@@ -81,42 +83,48 @@ impl Default for Options {
 
 impl Options {
     setters! {
-        /// When flushes and compactions are due, and how they are made.
+        /// The settings that say when flushes and compactions are due, and how they are made.
         settings: Settings,
-        /// Whether each write is synced before it returns. It is by default, and always in PostgreSQL.
+        /// Whether each write is synced to the disk before it returns. The default is
+        /// [`Durability::Synced`]. A store in PostgreSQL always syncs.
         durability: Durability,
-        /// Whether a writer creates the store if there is none. It does by default.
+        /// Whether opening for writing creates the store if there is none. The default is true. A
+        /// [`Reader`](crate::Reader) never creates one.
         create: bool,
-        /// The most memory for the messages of sessions that were read lately, which are then read
-        /// again without the log. The default is 32 MiB, and 0 turns the cache off.
+        /// The size of the cache, in bytes. It holds recently read messages, so that reading them
+        /// again does not need the log. The default is 32 MiB, and 0 turns the cache off.
         cache_bytes: usize,
-        /// The most memory for recall's indexes. What does not fit is indexed again for each query.
-        /// The default is 64 MiB.
+        /// The most memory for recall's indexes, in bytes. Whatever does not fit is indexed again
+        /// for each query. The default is 64 MiB.
         recall_bytes: usize,
     }
 
-    /// The folder for memory files, in place of `workspace/` inside the store. A store in PostgreSQL
-    /// writes memory files only if it is given a folder for them.
+    /// Sets the default workspace: the folder in which flushes write their memory files. Without
+    /// this, it is `workspace/` inside the store's folder. A store in PostgreSQL writes memory
+    /// files only if it is given a folder for them.
     #[must_use]
     pub fn workspace(self, folder: impl Into<PathBuf>) -> Self {
         self.named_workspace(DEFAULT_WORKSPACE, folder)
     }
 
-    /// A further folder for memory files, which a flush chooses by name.
+    /// Adds another folder for memory files. A flush chooses it by giving `name` to
+    /// [`Begin::workspace`](crate::Begin::workspace).
     #[must_use]
     pub fn named_workspace(mut self, name: impl Into<String>, folder: impl Into<PathBuf>) -> Self {
         self.workspaces.insert(name.into(), folder.into());
         self
     }
 
-    /// Counts the tokens of a text, in place of the built-in estimate. Counts already in the log stay.
+    /// Counts the tokens of a text with `count`, in place of the built-in estimate. Counts that are
+    /// already in the log do not change.
     #[must_use]
     pub fn token_counter(self, count: impl Fn(&str) -> u64 + Send + Sync + 'static) -> Self {
         self.try_token_counter(move |text| Ok(count(text)))
     }
 
-    /// The same with a counter that can fail. The request then fails as
-    /// [`BadSettings`](crate::ErrorCode::BadSettings) with the counter's words, and writes nothing.
+    /// Like [`Options::token_counter`], for a counter that can fail. If it does, the request fails
+    /// with [`BadSettings`](crate::ErrorCode::BadSettings) and the counter's message, and writes
+    /// nothing.
     #[must_use]
     pub fn try_token_counter(
         mut self,
@@ -126,7 +134,7 @@ impl Options {
         self
     }
 
-    /// Tells the time, in place of the system's clock or the database's.
+    /// Takes the time from `now`, in place of the system's clock or the database's.
     #[must_use]
     pub fn clock(mut self, now: impl Fn() -> DateTime<Utc> + Send + Sync + 'static) -> Self {
         self.clock = Some(Arc::new(now));
@@ -137,8 +145,8 @@ impl Options {
         self.own_time_ms().unwrap_or_else(|| Utc::now().timestamp_millis())
     }
 
-    /// `None` unless the caller has given a clock.
-    pub(crate) fn own_time_ms(&self) -> Option<i64> {
+    /// The time by the caller's own clock, or `None` if the caller has given none.
+    pub(super) fn own_time_ms(&self) -> Option<i64> {
         self.clock.as_ref().map(|now| now().timestamp_millis())
     }
 
@@ -151,8 +159,8 @@ impl Options {
         self.tuning.disk.clone().unwrap_or_else(|| Arc::new(Folder(folder.join("log"))))
     }
 
-    /// Its index.
-    pub(crate) fn index_disk(&self, folder: &Path) -> Arc<dyn Disk> {
+    /// The index of the store in `folder`.
+    pub(super) fn index_disk(&self, folder: &Path) -> Arc<dyn Disk> {
         self.tuning.index_disk.clone().unwrap_or_else(|| Arc::new(Folder(folder.join("index"))))
     }
 }
@@ -172,13 +180,14 @@ impl fmt::Debug for Options {
 }
 
 impl Settings {
-    /// Reads a JSON5 file, such as `~/.openclaw/openclaw.json`.
+    /// Reads the settings from a JSON5 file, such as `~/.openclaw/openclaw.json`.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         Self::load_all([path])
     }
 
-    /// Reads several files, and lays each over those before it. Objects are merged key by key, and
-    /// any other value takes the place of the earlier one. With no file, it gives the defaults.
+    /// Reads the settings from several JSON5 files, of which the later ones override the earlier.
+    /// Objects are merged key by key, and any other value replaces the earlier one. With no file,
+    /// it returns the defaults.
     ///
     /// OpenClaw refuses keys that it does not know, so turnstore's own can go in a second file.
     pub fn load_all(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self> {

@@ -5,8 +5,8 @@ use crate::error::{Error, ErrorCode, Result};
 use crate::policy::settings::Settings;
 
 impl OpenAiModel {
-    /// The model `provider/model`, with the URL, key, headers and window that `models.providers`
-    /// gives it.
+    /// Makes a client for the model `name`, which has the form `provider/model`. It takes the URL,
+    /// the key, the headers and the window from `models.providers` in the settings.
     pub fn from_settings(name: &str, settings: &Settings) -> Result<Self> {
         let endpoint = settings.providers.endpoint(name)?;
         let model = Self::new(name, &endpoint.base_url).map_err(|it| endpoint.blame_url(it))?;

@@ -58,11 +58,12 @@ pub struct OpenAiModel {
 }
 
 impl OpenAiModel {
-    /// A client for `name`, which is `provider/model`. The server is asked for all that follows the
-    /// first slash, at `base_url` with `/chat/completions` added to its path.
+    /// Makes a client for the model `name`, which has the form `provider/model`. The part after the
+    /// first slash is the model id that is sent. Requests go to `base_url`, with
+    /// `/chat/completions` added to its path.
     ///
-    /// The proxy variables of the environment apply, unless the URL is of this machine.
-    /// A malformed name or URL is an [`ErrorCode::BadSettings`].
+    /// The environment's proxy variables apply, unless the URL is on this machine. A malformed name
+    /// or URL is an [`ErrorCode::BadSettings`].
     pub fn new(name: &str, base_url: &str) -> Result<Self> {
         let bad = |cause| Error::new(ErrorCode::BadSettings, format!("model {name:?}: {cause}"));
         let (_, id) = name
@@ -92,20 +93,21 @@ impl OpenAiModel {
         self
     }
 
-    /// States the model's context window, in tokens.
+    /// Sets the model's context window, in tokens. Without this, the session's window is assumed.
     #[must_use]
     pub fn with_window(self, tokens: u64) -> Self {
         Self { window: Some(tokens), ..self }
     }
 
-    /// States that the model cannot call tools.
+    /// Says that the model cannot call tools. A flush then takes the text of its reply as the note.
     #[must_use]
     pub fn without_tools(self) -> Self {
         Self { calls_tools: false, ..self }
     }
 
-    /// Limits each attempt, up to the last byte of its reply. The default is 5 minutes. An attempt
-    /// that runs out of time is not retried, since the server may still be working on it.
+    /// Sets the time limit for each attempt, up to the last byte of its reply. The default is 5
+    /// minutes. An attempt that runs out of time is not retried, since the server may still be
+    /// working on it.
     #[must_use]
     pub fn with_timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }

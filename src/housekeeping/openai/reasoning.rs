@@ -23,20 +23,20 @@ const FIELDS: [&str; 8] = [
 /// The fields of a block that a stream sends a piece at a time.
 const BLOCK_TEXTS: [&str; 3] = ["text", "summary", "thinking"];
 
-/// Those of a message or a call.
+/// The fields of reasoning that a message or a call has.
 pub(super) fn fields(part: &Value) -> impl Iterator<Item = (&'static str, &Value)> {
     let is_set =
         |value: &Value| !value.is_null() && value.as_array().is_none_or(|it| !it.is_empty());
     FIELDS.into_iter().map(|name| (name, &part[name])).filter(move |(_, value)| is_set(value))
 }
 
-/// Those that `text` has as whole words.
+/// The fields of reasoning whose names `text` has as whole words.
 pub(super) fn named_in(text: &str) -> impl Iterator<Item = &'static str> {
     let words = text.split(|it: char| !it.is_ascii_alphanumeric() && it != '_');
     FIELDS.into_iter().filter(move |name| words.clone().any(|word| word == *name))
 }
 
-/// Adds those of `part`, which may be one piece of a streamed message or call.
+/// Adds the reasoning of `part`, which may be one piece of a streamed message or call.
 pub(super) fn gather(kept: &mut Fields, part: &Value, is_delta: bool) {
     for (name, value) in fields(part) {
         let so_far = kept.entry(name).or_insert(Value::Null);

@@ -105,7 +105,7 @@ impl Draft {
         if let Some(choice) = completion.choices.into_iter().flatten().next() {
             let is_delta = choice.delta.is_some();
             if let Some(part) = choice.delta.or(choice.message) {
-                // Read apart, so that an odd field of reasoning cannot cost the reply.
+                // Parsed again without types, so that an odd field of reasoning cannot cost the reply.
                 let all: Value = serde_json::from_str(json).unwrap_or_default();
                 let as_sent = &all["choices"][0][if is_delta { "delta" } else { "message" }];
                 self.add_part(part, as_sent, is_delta);

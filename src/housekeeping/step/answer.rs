@@ -4,7 +4,9 @@ use crate::error::{Error, ErrorCode, Result};
 use crate::housekeeping::model::ModelReply;
 use crate::message::{self, Dialect, Parsed, Response, Role, Spent, build};
 
-/// What came of a model call or a tool call.
+/// The outcome of the model call or tool call that a [`Step`](super::Step) asked for. Give it to
+/// [`Housekeep::next`](super::Housekeep::next), or return it from the closure of
+/// [`Housekeep::run`](super::Housekeep::run).
 #[derive(Debug)]
 pub struct Answer {
     body: Body,
@@ -28,26 +30,29 @@ impl From<ModelReply> for Answer {
 }
 
 impl Answer {
-    /// The JSON of the model's message, of a list of its messages, or of the provider's whole
-    /// response, in the dialect of the call.
+    /// Answers with JSON in the dialect of the call: the model's message, a list of its messages,
+    /// or the provider's whole response.
     pub fn json(json: impl Into<String>) -> Self {
         Self::of(Body::Json(json.into()))
     }
 
-    /// A reply that is only text, or a tool's result.
+    /// Answers with plain text: a reply that calls no tool, or a tool's result.
     pub fn text(text: impl Into<String>) -> Self {
         Self::of(Body::Text(text.into()))
     }
 
-    /// The call failed. That fails a flush, after which housekeeping goes on; or the compaction.
+    /// Reports that the call failed, with the text of its error. If that is a refusal for length,
+    /// the call is tried again with less in it. Otherwise a flush is recorded as failed and
+    /// housekeeping goes on, while a failed summary fails the compaction.
     pub fn failed(cause: impl std::fmt::Display) -> Self {
         Self::error(model_failed(cause.to_string()))
     }
 
     setters! {
-        /// The JSON of the provider's usage object, if the answer does not hold it.
+        /// Adds the JSON of the provider's usage object, for an answer that does not hold it.
         usage: into String,
-        /// The reply ran into its limit on tokens, which the answer does not show.
+        /// Says that the reply ran into its limit on tokens, for an answer that does not show it.
+        /// Such a reply counts as a failure.
         cut_off: bool,
     }
 

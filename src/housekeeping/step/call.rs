@@ -10,25 +10,29 @@ use crate::policy::Tool;
 use crate::projection::usage::Purpose;
 use crate::view::entry::Entry;
 
-/// One call of a model, for a flush or a summary. Show none of it to the user.
+/// A model call that housekeeping needs you to make, for a flush or a summary. Show none of it to
+/// the user.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ModelCall {
-    /// [`Purpose::Flush`] or [`Purpose::Summary`].
+    /// What the call is for: [`Purpose::Flush`] or [`Purpose::Summary`].
     pub purpose: Purpose,
-    /// That of its messages, and of the answer.
+    /// The dialect of [`ModelCall::messages`], in which the answer must be too.
     pub dialect: Dialect,
-    /// The tools to offer. Run none of the model's calls: they are answered for you.
+    /// The tools to offer the model. Do not run its calls of them: give its reply back as it is.
     pub tools: Vec<Tool>,
-    /// The most tokens that the reply may have.
+    /// The most tokens that the reply may have, or `None` for no limit.
     pub max_tokens: Option<u64>,
-    /// The model that the settings name. A flush must call no other.
+    /// The model that the settings name for this call, or `None` if you may choose. A flush must
+    /// call no other, but for a summary you may use your own.
     pub model: Option<String>,
-    /// The flush that it is for.
+    /// The flush that the call is part of, or `None` for a summary.
     pub flush: Option<FlushId>,
-    /// The time after which that flush has failed, whatever the answer.
+    /// The time after which that flush counts as failed, whatever the answer. It is `None` for a
+    /// summary.
     pub deadline: Option<DateTime<Utc>>,
-    /// Call with the conversation's own system prompt, and its tools in place of these.
+    /// If this is true, send the conversation's own system prompt, and its own tools in place of
+    /// `tools`, so that the provider's prompt cache holds.
     pub share_cache: bool,
     pub(super) system: String,
     pub(super) input: Input,
@@ -41,7 +45,7 @@ pub(super) enum Input {
 }
 
 impl ModelCall {
-    /// The JSON of each message to send. The instructions are among them.
+    /// Returns the JSON of each message to send. The instructions for the model are among them.
     pub fn messages(&self) -> Vec<String> {
         let system = (!self.system.is_empty()).then(|| build::system(self.dialect, &self.system));
         let input = match &self.input {
@@ -51,7 +55,7 @@ impl ModelCall {
         system.into_iter().chain(input).collect()
     }
 
-    /// The same call for a [`Model`](crate::housekeeping::Model).
+    /// Returns this call as a request for a [`Model`](crate::housekeeping::Model).
     pub fn request(&self) -> ModelRequest {
         self.request_with(&self.system, &self.tools, true)
     }
@@ -86,16 +90,17 @@ impl ModelCall {
     }
 }
 
-/// One call of a memory provider's own tool.
+/// A call of one of your memory provider's own tools, which housekeeping needs you to run.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ToolRun {
-    /// The model's call.
+    /// The tool call, as the model made it.
     pub call: ToolCall,
-    /// The flush that it is part of.
+    /// The flush that the call is part of.
     pub flush: FlushId,
-    /// Differs for each call of the flush, which a model's own ids may not.
+    /// A key that differs for each tool call of the flush, to use as an idempotency key. A model's
+    /// own call ids can repeat.
     pub key: String,
-    /// The time after which the flush has failed, whatever the answer.
+    /// The time after which the flush counts as failed, whatever the answer.
     pub deadline: DateTime<Utc>,
 }

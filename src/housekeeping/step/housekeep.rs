@@ -11,7 +11,8 @@ use crate::policy::verdict::Verdict;
 use crate::store::Session;
 
 impl Housekeep {
-    /// With your model, in the session's dialect and the default workspace.
+    /// Sets up housekeeping for the occasion `when`. By default it asks you for model calls in the
+    /// session's own dialect, and saves notes in the default workspace.
     pub fn new(when: When, check: Check) -> Self {
         Self {
             when,
@@ -35,27 +36,34 @@ impl Housekeep {
     setters! {
         /// Converts the context, and the messages for your model, to this dialect.
         dialect: Dialect,
-        /// The dialect of the model that writes notes and summaries, if it is another.
+        /// Sets the dialect of the model that writes notes and summaries, if it differs from the
+        /// context's.
         model_dialect: Dialect,
-        /// Chooses notes and summaries by rule, and asks for no model call.
+        /// If this is true, notes and summaries are extracted from the text, and no model call is
+        /// asked for. The default is false.
         by_rule: bool,
-        /// The name of your model, for the record.
+        /// Sets the name of your model, which is recorded with its notes, summaries and usage.
         model: into String,
-        /// The window of the model that runs flushes, if it is not the check's.
+        /// Sets the window of the model that runs flushes, in tokens, if it differs from the
+        /// check's.
         flush_window: u64,
-        /// The window of the model that writes summaries, if it is not the check's.
+        /// Sets the window of the model that writes summaries, in tokens, if it differs from the
+        /// check's.
         summary_window: u64,
-        /// The name of the workspace that holds the memory files.
+        /// Sets the name of the workspace that holds the memory files.
         workspace: into String,
-        /// As [`Begin::share_cache`](crate::Begin::share_cache), where the flush has a cache to
-        /// share. [`ModelCall::share_cache`] says whether it has.
+        /// Says that you can run a flush with the conversation's own system prompt and tools, so
+        /// that the provider's prompt cache holds. The default is false. Not every flush can share
+        /// the cache, and [`ModelCall::share_cache`] says when to do so.
         share_cache: bool,
-        /// As [`Begin::tools`](crate::Begin::tools).
+        /// Sets the names of the tools that the model will have in a flush. See
+        /// [`Begin::tools`](crate::Begin::tools).
         tools: Vec<String>,
     }
 
-    /// Takes every step on this thread, and calls `model` where one is needed. Give that call a
-    /// time limit, such as [`ModelCall::deadline`]. If it panics, an open flush is interrupted.
+    /// Takes every step on this thread, and calls `model` for each model call that is needed. Give
+    /// that call a time limit, such as [`ModelCall::deadline`]. If `model` panics, an open flush is
+    /// interrupted.
     ///
     /// It cannot run a memory provider's own tools. For those, take the steps yourself.
     pub fn run(
@@ -87,20 +95,22 @@ impl Housekeep {
         }
     }
 
-    /// Returns the first step. Usually nothing is due, and that is [`Step::Done`].
+    /// Begins the housekeeping, and returns its first step. Usually nothing is due, and that step
+    /// is [`Step::Done`].
     pub fn start(&self, session: &Session) -> Result<Step> {
         self.without_pause(session, self.begin(session, None)?)
     }
 
-    /// Takes the answer to a step, and returns the next one.
+    /// Takes a step's ticket and the answer to that step, and returns the next step.
     ///
-    /// A failed flush is no error. A failed summary is, and so is a context that cannot be made to
-    /// fit ([`ContextOverflow`](crate::ErrorCode::ContextOverflow)).
+    /// A failed flush is not an error. A failed summary is, and so is a context that cannot be made
+    /// to fit ([`ContextOverflow`](crate::ErrorCode::ContextOverflow)).
     pub fn next(&self, session: &Session, ticket: Ticket, answer: Answer) -> Result<Step> {
         self.without_pause(session, self.resume(session, ticket, answer)?)
     }
 
-    /// Gives up. An open flush is interrupted, and nothing of a compaction is committed.
+    /// Gives up, in place of answering a step. An open flush is interrupted, and nothing of a
+    /// compaction is committed.
     pub fn cancel(&self, session: &Session, ticket: Ticket) -> Result<()> {
         self.must_have_issued(session, &ticket)?;
         ticket.flush().map_or(Ok(()), |flush| interrupt(session, flush))

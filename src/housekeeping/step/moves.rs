@@ -11,30 +11,33 @@ use crate::view::entries::Select;
 use crate::view::entry::Entry;
 use crate::view::records::{self, Compaction, Flush, FlushNotes};
 
-/// What is to be done next.
+/// What [`Housekeep`] needs you to do next.
 #[derive(Debug)]
 #[non_exhaustive]
 #[allow(clippy::large_enum_variant, reason = "there is one at a time, and callers match on it")]
 pub enum Step {
-    /// Call your model, and give its reply to [`Housekeep::next`].
+    /// Call your model, and give the ticket and the model's reply to [`Housekeep::next`].
     CallModel(Ticket, ModelCall),
-    /// Run a memory provider's own tool, and give its result to [`Housekeep::next`].
+    /// Run one of your memory provider's own tools, and give the ticket and the tool's result to
+    /// [`Housekeep::next`]. The built-in `remember` needs no such step.
     RunTool(Ticket, ToolRun),
-    /// Nothing is left to do.
+    /// Housekeeping has finished.
     Done(Done),
 }
 
-/// What housekeeping did.
+/// The result of housekeeping: the context to send, and what was done to make it fit.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Done {
-    /// What to send to the model. It is empty after a reply and before a reset.
+    /// The messages to send to the model. It is empty for
+    /// [`When::AfterReply`](super::When::AfterReply) and
+    /// [`When::BeforeReset`](super::When::BeforeReset).
     pub context: Vec<Entry>,
-    /// The flush that ran.
+    /// The flush that ran, or `None` if none did.
     pub flushed: Option<Flushed>,
-    /// The compaction that ran.
+    /// The compaction that ran, or `None` if none did.
     pub compaction: Option<Compaction>,
-    /// Why a compaction that was called for did not run. The turn can go on.
+    /// If a compaction was called for but did not run, the reason. The turn can still go on.
     pub no_progress: Option<Error>,
 }
 
@@ -42,9 +45,9 @@ pub struct Done {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Flushed {
-    /// Its facts, with its outcome.
+    /// The record of the flush, with its outcome.
     pub flush: Flush,
-    /// What it saved, and why it failed if it did.
+    /// The notes that the flush saved, and its error if it failed.
     pub saved: FlushNotes,
 }
 

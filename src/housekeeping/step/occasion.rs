@@ -7,22 +7,24 @@ use crate::policy::check::Check;
 use crate::projection::context::Context;
 use crate::store::Session;
 
-/// The occasion for housekeeping.
+/// The occasion on which housekeeping is asked for, which decides what it does. A cycle has only
+/// one flush, so no occasion flushes it a second time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum When {
-    /// Before each model call. If a compaction is due, the cycle is flushed and then compacted.
+    /// Before each model call. If a compaction is due, a flush runs and then the compaction.
     BeforeCall,
     /// After a turn's final reply. A flush runs if one is due.
     AfterReply,
-    /// The provider has refused the context as too long. The cycle is flushed, and enough is freed
-    /// to go on.
+    /// The provider has refused the context as too long. A flush runs, and then a compaction that
+    /// frees enough to go on.
     Overflow,
-    /// The user has asked for a compaction. The cycle is flushed and compacted, due or not.
+    /// The user has asked for a compaction. A flush and a compaction run, whether or not they are
+    /// due.
     Manual,
-    /// The conversation is about to be reset. The cycle is flushed, due or not.
+    /// The conversation is about to be reset. A flush runs, whether or not it is due.
     BeforeReset,
 }
 
@@ -32,10 +34,12 @@ impl When {
     }
 }
 
-/// Housekeeping for one occasion, on any thread and with any model.
+/// Runs the flush and the compaction that one occasion calls for. It needs no async runtime, and
+/// leaves each model call to you. On tokio, a [`Housekeeper`](crate::housekeeping::Housekeeper) can
+/// make those calls too.
 ///
-/// [`Housekeep::run`] takes all the steps, and calls your model for you. To take them yourself, use
-/// [`Housekeep::start`] and [`Housekeep::next`].
+/// [`Housekeep::run`] takes all the steps, and calls a closure for each model call. To take the
+/// steps yourself, use [`Housekeep::start`] and [`Housekeep::next`].
 ///
 /// ```
 /// use turnstore::housekeeping::{Answer, Housekeep, When};

@@ -15,7 +15,10 @@ use crate::policy::compaction::segment::SegmentText;
 use crate::store::Session;
 use crate::store::command::compacting;
 
-/// How far housekeeping has come. It may hold parts of summaries, so keep it from the user.
+/// An opaque record of how far housekeeping has come. Give it back with the answer to its step.
+///
+/// It can be serialised, so that another process takes the next step. It may hold parts of
+/// summaries, so keep it from users and logs.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Ticket {
     session: SessionId,

@@ -9,6 +9,7 @@ use crate::store::Options;
 use crate::view::entry::Entry;
 use crate::view::row::Row;
 
+/// Runs `work` on tokio's blocking pool, and passes on its panic.
 pub(crate) async fn unblocked<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
@@ -20,7 +21,8 @@ pub(crate) async fn unblocked<T: Send + 'static>(
     })
 }
 
-/// A [`Store`] for async code.
+/// A [`Store`] for async code on tokio. Its calls run on the blocking pool, so waiting for the disk
+/// never stalls other tasks. It is cheap to clone.
 ///
 /// ```
 /// # #[tokio::main(flavor = "current_thread")]
@@ -43,23 +45,23 @@ impl From<Store> for AsyncStore {
 }
 
 impl AsyncStore {
-    /// As [`Store::open`].
+    /// Opens the store at `location`, or creates it. See [`Store::open`].
     pub async fn open(location: impl Into<PathBuf>) -> Result<Self> {
         Self::open_with(location, Options::default()).await
     }
 
-    /// As [`Store::open_with`].
+    /// Opens the store at `location` with these options. See [`Store::open_with`].
     pub async fn open_with(location: impl Into<PathBuf>, options: Options) -> Result<Self> {
         let location = location.into();
         unblocked(move || Store::open_with(location, options).map(Self)).await
     }
 
-    /// As [`Store::session`].
+    /// Returns a handle for the session with this key, without any I/O. See [`Store::session`].
     pub fn session(&self, key: impl AsRef<str>) -> Result<AsyncSession> {
         self.0.session(key).map(AsyncSession)
     }
 
-    /// Runs any call of the [`Store`].
+    /// Runs `call` on the blocking pool. Use it for any method of [`Store`] that has no async form.
     pub async fn run<T: Send + 'static>(
         &self,
         call: impl FnOnce(&Store) -> Result<T> + Send + 'static,
@@ -68,13 +70,14 @@ impl AsyncStore {
         unblocked(move || call(&store)).await
     }
 
-    /// As [`Store::close`].
+    /// Closes the store for all of its handles. See [`Store::close`].
     pub async fn close(&self) -> Result<()> {
         self.run(Store::close).await
     }
 }
 
-/// A [`Session`] for async code. A write whose future is dropped still commits whole or not at all.
+/// A [`Session`] for async code on tokio. Its calls run on the blocking pool, and it is cheap to
+/// clone. If the future of a write is dropped, that write still commits whole or not at all.
 #[derive(Clone, Debug)]
 pub struct AsyncSession(pub(crate) Session);
 
@@ -85,7 +88,8 @@ impl From<Session> for AsyncSession {
 }
 
 impl AsyncSession {
-    /// Runs any call of the [`Session`], as in `session.run(|it| it.keyed("k").pop())`.
+    /// Runs `call` on the blocking pool. Use it for any method of [`Session`] that has no async
+    /// form, as in `session.run(|it| it.keyed("k").pop())`.
     pub async fn run<T: Send + 'static>(
         &self,
         call: impl FnOnce(&Session) -> Result<T> + Send + 'static,
@@ -94,7 +98,7 @@ impl AsyncSession {
         unblocked(move || call(&session)).await
     }
 
-    /// As [`Session::append`].
+    /// Appends messages in the pi dialect. See [`Session::append`].
     pub async fn append(
         &self,
         messages: impl IntoIterator<Item = impl Into<String>>,
@@ -102,7 +106,7 @@ impl AsyncSession {
         self.append_with(messages, Append::default()).await
     }
 
-    /// As [`Session::append_with`].
+    /// Appends messages in any dialect, with options. See [`Session::append_with`].
     pub async fn append_with(
         &self,
         messages: impl IntoIterator<Item = impl Into<String>>,
@@ -112,17 +116,19 @@ impl AsyncSession {
         self.run(move |session| session.append_with(&messages, &how)).await
     }
 
-    /// As [`SessionView::row`](crate::SessionView::row).
+    /// Returns the session's row. See [`SessionView::row`](crate::SessionView::row).
     pub async fn row(&self) -> Result<Row> {
         self.run(|session| session.row()).await
     }
 
-    /// As [`SessionView::transcript`](crate::SessionView::transcript).
+    /// Returns the conversation as the user sees it. See
+    /// [`SessionView::transcript`](crate::SessionView::transcript).
     pub async fn transcript(&self) -> Result<Vec<Entry>> {
         self.run(|session| session.transcript()).await
     }
 
-    /// As [`SessionView::context`](crate::SessionView::context).
+    /// Returns the messages to send to the model. See
+    /// [`SessionView::context`](crate::SessionView::context).
     pub async fn context(&self) -> Result<Vec<Entry>> {
         self.run(|session| session.context()).await
     }

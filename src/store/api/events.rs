@@ -9,10 +9,13 @@ use crate::store::command::following::Cursor;
 use crate::store::storage::changes::Watch;
 use crate::view::event::EventRecord;
 
-/// Events in the order of the log, with no gap and no repeat.
+/// An iterator over the events of a store or of one session, which can also follow the log as it
+/// grows. They come in the order of the log, and none is missed or repeated.
 ///
-/// The iterator ends where the log does, and goes on after [`Events::wait`]. To resume in another
-/// process, start from the number after the last event that you handled.
+/// Get one from [`Reader::events`](crate::Reader::events) or
+/// [`SessionView::events`](crate::SessionView::events). It ends where the log does, and has more
+/// after [`Events::wait`]. To resume in another process, start from the number after that of the
+/// last event which you handled.
 ///
 /// ```
 /// # use std::time::Duration;
@@ -44,11 +47,12 @@ impl Events {
     }
 
     setters! {
-        /// Also the events of flushes.
+        /// Whether to include the private events, which are those of flushes. The default is false.
         private: bool,
     }
 
-    /// Waits until there is an event to take, and says whether there is.
+    /// Blocks until there is an event to take, or until `timeout` has passed. Returns whether there
+    /// is one.
     pub fn wait(&mut self, timeout: Duration) -> Result<bool> {
         let start = Instant::now();
         self.failed = false;
@@ -65,8 +69,8 @@ impl Events {
         }
     }
 
-    /// For async code: ready once there may be an event to take. It reads nothing itself, so follow
-    /// it with [`Events::wait`] and a timeout of zero, on a thread that may block.
+    /// For async code: waits until there may be an event to take. It reads nothing itself, so
+    /// follow it with [`Events::wait`] and a timeout of zero, on a thread that may block.
     pub async fn changed(&mut self) {
         if self.is_at_end {
             self.watch.changed().await;

@@ -23,13 +23,16 @@ use crate::store::{Erase, Erased, Listed, Options, Prune, Pruned};
 use crate::view::row::Row;
 use crate::view::usage::UsageTotal;
 
-/// Reads a store beside its writer. It takes no lock, writes nothing, and sees whole commits only.
+/// A read-only handle for a store, which works beside a writer in any process. It takes no lock,
+/// writes nothing, and sees only whole commits. It is cheap to clone.
 ///
-/// In a folder, it opens the index that the writer has published, and folds the few events after that. If the
-/// index is missing or damaged, it folds the facts of the whole log, and keeps a row for each
-/// session and a few bytes for each event. It then shows the store as it was at that moment, until
-/// [`Reader::refresh`], or until it needs a file that an erase or a prune has replaced. In
-/// PostgreSQL it is always current.
+/// A reader that is opened on a folder shows the store as it was at that moment. It catches up at
+/// [`Reader::refresh`], and whenever it needs a file that an erase or a prune has replaced. A
+/// reader of a store in PostgreSQL is always current.
+///
+/// Opening is quick, because it uses the index that the writer has published. If that index is
+/// missing or damaged, the reader reads the whole log instead, and keeps in memory a row for each
+/// session and a few bytes for each event.
 ///
 /// ```
 /// # let folder = tempfile::tempdir().unwrap();
@@ -51,12 +54,14 @@ impl fmt::Debug for Reader {
 }
 
 impl Reader {
-    /// Opens the store at `location`, a folder or a PostgreSQL URL. It never creates one.
+    /// Opens the store at `location`, which is a folder or a PostgreSQL URL. It fails with
+    /// [`NoStore`](crate::ErrorCode::NoStore) if there is none.
     pub fn open(location: impl AsRef<Path>) -> Result<Self> {
         Self::open_with(location, Options::default())
     }
 
-    /// The same, with the settings that [`SessionView::explain`] judges by.
+    /// Like [`Reader::open`], with options. Give it the writer's settings, since
+    /// [`SessionView::explain`] judges by them.
     pub fn open_with(location: impl AsRef<Path>, options: Options) -> Result<Self> {
         let location = Location::of(location.as_ref())?;
         let storage: Box<dyn Storage> = match &location {
@@ -67,18 +72,19 @@ impl Reader {
         Ok(Self { commands: Shared::new(storage, &location, options) })
     }
 
-    /// Takes in what has been committed since. A reader from [`Store::reader`](crate::Store::reader)
-    /// is always current.
+    /// Catches up with all that has been committed since the reader was opened or last refreshed. A
+    /// reader from [`Store::reader`](crate::Store::reader) is always current, and does not need
+    /// this.
     pub fn refresh(&self) -> Result<()> {
         self.commands.storage.refresh()
     }
 
-    /// The row of every session, in the order of their keys.
+    /// Returns the row of every session, in the order of their keys.
     pub fn sessions(&self) -> Result<Vec<Row>> {
         self.commands.rows()
     }
 
-    /// The rows of some sessions, a page at a time.
+    /// Returns the rows of the sessions that match the filters of `list`, a page at a time.
     ///
     /// ```
     /// use turnstore::{Describe, List, Order};
@@ -96,17 +102,20 @@ impl Reader {
         self.commands.page(list)
     }
 
-    /// What the sessions that `owner` has now have spent together, by purpose and model.
+    /// Returns the tokens that an owner's sessions have used together, with one total for each
+    /// purpose and model. It counts the sessions that belong to `owner` now.
     pub fn usage(&self, owner: &str) -> Result<Vec<UsageTotal>> {
         self.commands.usage_of(owner)
     }
 
-    /// Answers a query from all the sessions that match the filters of a list, whoever owns them.
+    /// Searches all the sessions that match the filters of `among`, whoever owns them. To search
+    /// one session or one owner's, use [`SessionView::recall`].
     pub fn recall(&self, among: &List, recall: &Recall) -> Result<Recalled> {
         self.commands.recall_among(among, recall)
     }
 
-    /// As [`SessionView::answer_recall`], for a model that may read all of those sessions.
+    /// Like [`SessionView::answer_recall`], for a model that may read all the sessions that match
+    /// the filters of `among`.
     pub fn answer_recall(
         &self,
         among: &List,
@@ -124,27 +133,29 @@ impl Reader {
         Ok(states)
     }
 
-    /// The last event of the store.
+    /// The sequence number of the store's last event.
     pub(crate) fn last(&self) -> Result<Sequence> {
         self.commands.storage.last()
     }
 
-    /// The session with this key.
+    /// Returns a read-only handle for the session with this key. The session need not exist yet.
     pub fn session(&self, key: impl AsRef<str>) -> Result<SessionView> {
         Ok(SessionView::new(self.commands.clone(), SessionKey::new(key.as_ref())?))
     }
 
-    /// The public events of the whole store, from the sequence number `from` on.
+    /// Returns the public events of the whole store, starting at the sequence number `from`. The
+    /// first event of a store has the number 1.
     pub fn events(&self, from: Sequence) -> Events {
         Events::new(&self.commands, Cursor::of_store(from), self.commands.storage.changes(None))
     }
 
-    /// What [`Store::erase`](crate::Store::erase) would do.
+    /// Returns what [`Store::erase`](crate::Store::erase) would erase, and changes nothing.
     pub fn erasable(&self, what: &Erase) -> Result<Erased> {
         self.commands.erasable(None, what)
     }
 
-    /// The sessions that [`Store::prune`](crate::Store::prune) would remove.
+    /// Returns the sessions that [`Store::prune`](crate::Store::prune) would remove, and changes
+    /// nothing.
     pub fn prunable(&self, which: &Prune) -> Result<Vec<Pruned>> {
         self.commands.prunable(which)
     }

@@ -31,8 +31,10 @@ use crate::view::entry::Entry;
 use crate::view::records::Compaction;
 use crate::view::row::Row;
 
-/// Writes to one session, and reads it as a [`SessionView`]. It is cheap to clone, and holds no
-/// lock. Each write is durable when it returns, and commits whole or not at all.
+/// A handle that writes to one session. It also has all the reading methods of [`SessionView`].
+///
+/// Get one from [`Store::session`](crate::Store::session). It is cheap to clone, and holds no lock.
+/// Each write commits whole or not at all, and by default is durable when it returns.
 ///
 /// ```
 /// # let folder = tempfile::tempdir().unwrap();
@@ -51,13 +53,13 @@ pub struct Session {
     view: SessionView,
 }
 
-/// What a pop did.
+/// The result of [`Session::pop`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Popped {
-    /// That of the session afterwards.
+    /// The session's revision after the pop.
     pub revision: Revision,
-    /// The message that was withdrawn.
+    /// The message that was withdrawn, or `None` if the transcript was empty.
     pub entry: Option<Entry>,
 }
 
@@ -78,15 +80,20 @@ impl Session {
         Self::new(SessionView { target, ..self.view.clone() })
     }
 
-    /// A handle whose writes fail with [`RevisionConflict`](crate::ErrorCode::RevisionConflict) if
-    /// the conversation has changed since `revision`. A flush is no change. 0 expects a new session.
+    /// Returns a handle whose writes fail with
+    /// [`RevisionConflict`](crate::ErrorCode::RevisionConflict) if the conversation has changed
+    /// since `revision`. A flush or a description does not count as a change. Revision 0 expects a
+    /// session that has no conversation yet.
     #[must_use]
     pub fn expecting(&self, revision: Revision) -> Self {
         self.with(Target { expected: Some(revision), ..self.target.clone() })
     }
 
-    /// A handle for one write under an idempotency key. The same key and write again, even after a
-    /// restart, return the first result; another write is a
+    /// Returns a handle for one write under an idempotency key, which makes that write safe to
+    /// retry.
+    ///
+    /// The same write with the same key, even after a restart, writes nothing and returns the first
+    /// result. A different write with that key fails with
     /// [`KeyConflict`](crate::ErrorCode::KeyConflict). Each session has its own keys.
     #[must_use]
     pub fn keyed(&self, key: &str) -> Self {
@@ -112,12 +119,14 @@ impl Session {
         self.commands.write(&self.target, identity, decide)
     }
 
-    /// Appends messages, each the JSON of one message in the pi shape. The first creates the session.
+    /// Appends messages to the conversation, in one commit. Each is the JSON of one message in the
+    /// pi dialect. The first append creates the session.
     pub fn append(&self, messages: &[impl AsRef<str>]) -> Result<Appended> {
         self.append_with(messages, &Append::default())
     }
 
-    /// Appends messages of any dialect, to the conversation or to a flush.
+    /// Like [`Session::append`], with options such as another dialect, the provider's usage, or an
+    /// open flush to append to.
     pub fn append_with(&self, messages: &[impl AsRef<str>], how: &Append) -> Result<Appended> {
         let messages: Vec<&str> = messages.iter().map(AsRef::as_ref).collect();
         let batch = append::read(&messages, how, &self.options().counter)?;
@@ -128,15 +137,17 @@ impl Session {
         Ok(append::reply(&batch, &committed.events))
     }
 
-    /// Sets the title, the owner, the labels or the parent, and creates the session if need be. That
-    /// is no change to the conversation.
+    /// Sets the session's title, owner, labels or parent, and returns its row. It creates the
+    /// session if there is none, and does not count as a change to the conversation.
     pub fn describe(&self, it: &Describe) -> Result<Row> {
         self.at(self.commands.describe(&self.target, it)?).row()
     }
 
-    /// Starts the new session `to` from this one as it was at a revision, or as it is now, and returns
-    /// its row. It has the same conversation and owner, and goes on with the same revision numbers.
-    /// No message is copied.
+    /// Creates a new session with the key `to` as a fork of this one, and returns the fork's row.
+    /// The fork starts from the revision `at`, or with `None` from the latest.
+    ///
+    /// It has the same conversation and owner, and continues the same revision numbers. No message
+    /// is copied.
     ///
     /// ```
     /// # let folder = tempfile::tempdir().unwrap();
@@ -155,8 +166,9 @@ impl Session {
         SessionView::new(self.commands.clone(), to).at(first).row()
     }
 
-    /// Starts an empty transcript and context, or keeps the tail from the revision `keep_from`.
-    /// Nothing is deleted, and a rewind undoes it. Returns the revision of the reset.
+    /// Starts a new conversation in the session, and returns the revision of the reset. With
+    /// `None`, the transcript and the context start empty; otherwise they keep the messages from
+    /// the revision `keep_from` on. Nothing is deleted, and a rewind undoes it.
     pub fn reset(&self, keep_from: Option<Revision>) -> Result<Revision> {
         let committed = self.write(
             || shapes::reset(keep_from),
@@ -165,8 +177,8 @@ impl Session {
         Ok(committed.revision())
     }
 
-    /// Makes the conversation what it was at the revision `to`. Nothing is deleted, and another
-    /// rewind undoes it. Returns the revision of the rewind.
+    /// Takes the conversation back to what it was at the revision `to`, and returns the revision of
+    /// the rewind. Nothing is deleted, and another rewind undoes it.
     pub fn rewind(&self, to: Revision) -> Result<Revision> {
         let committed = self.write(
             || shapes::rewind(to),
@@ -175,7 +187,8 @@ impl Session {
         Ok(committed.revision())
     }
 
-    /// Withdraws the last message of the transcript, and nothing else.
+    /// Withdraws the last message of the transcript, and nothing else. The message stays in the
+    /// log.
     pub fn pop(&self) -> Result<Popped> {
         let committed = self.write(shapes::pop, |decision, stored| {
             branch::pop(decision, stored, self.target.request.is_some())
@@ -190,8 +203,9 @@ impl Session {
         Ok(Popped { revision: committed.revision(), entry })
     }
 
-    /// Says whether a flush or a compaction is due. A flush that a crash left open, or that is past
-    /// its deadline, is first recorded as failed.
+    /// Returns whether a flush or a compaction is due. If a crash has left a flush open, or one is
+    /// past its deadline, that flush is first recorded as failed. To write nothing, use
+    /// [`SessionView::explain`].
     pub fn check(&self, check: &Check) -> Result<Verdict> {
         match self.commands.settle(&self.target)?.state.filter(|_| check.flush.is_none()) {
             Some(state) => Ok(Verdict::of_session(&state, self.settings(), check, self.now_ms())),
@@ -199,15 +213,18 @@ impl Session {
         }
     }
 
-    /// Claims this cycle's flush. Of racing callers one wins, and the others get
-    /// [`FlushOpen`](crate::ErrorCode::FlushOpen) or
+    /// Begins this cycle's flush, and returns the prompts and tools with which to run it.
+    ///
+    /// It fails with [`NotDue`](crate::ErrorCode::NotDue) if no flush is due. If several callers
+    /// race, one wins, and the others get [`FlushOpen`](crate::ErrorCode::FlushOpen) or
     /// [`AlreadyFlushed`](crate::ErrorCode::AlreadyFlushed).
     pub fn begin_flush(&self, check: &Check, how: &Begin) -> Result<Begun> {
         self.commands.begin_flush(&self.target, check, how)
     }
 
-    /// Adds a note to an open flush's memory file, and returns that file's path within the
-    /// workspace. However often it is sent, under any key, it is in the file once.
+    /// Saves a note to an open flush's memory file, and returns that file's path within the
+    /// workspace. `key` is an idempotency key within the flush, such as the id of the model's tool
+    /// call. However often a note is sent, under any key, it is in the file once.
     ///
     /// If another program keeps the file locked for two seconds, this returns with the note safe in
     /// the log. It is added to the file once the lock is free.
@@ -215,8 +232,11 @@ impl Session {
         self.commands.remember(&self.target, flush, key, text)
     }
 
-    /// Ends an open flush. `error` is kept with it, privately. If it is completed and
-    /// [its notes come as text](Begun::notes_in_reply), its last reply is saved first.
+    /// Ends an open flush with this outcome, and returns the session's row. `error` says what went
+    /// wrong, and is stored privately with the flush.
+    ///
+    /// If the flush is completed and [its notes come as text](Begun::notes_in_reply), its last
+    /// reply is first saved as a note.
     pub fn end_flush(
         &self,
         flush: FlushId,
@@ -226,19 +246,24 @@ impl Session {
         self.at(self.commands.end_flush(&self.target, flush, outcome, error)?).row()
     }
 
-    /// Plans a compaction, writes its summaries by rule, and commits it. It runs no flush.
+    /// Compacts the context in one call, with summaries that are extracted from the text, without a
+    /// model. It runs no flush.
     pub fn compact(&self, check: &Check, mode: Compact) -> Result<Compaction> {
         self.commands.compact(&self.target, check, mode)
     }
 
-    /// Works out what to trim and what to summarise. It holds no lock, and changes no view.
+    /// Works out what a compaction would trim and what it would summarise. Write the summaries, and
+    /// then call [`Session::commit_compaction`]. The plan holds no lock, and changes neither the
+    /// transcript nor the context.
     pub fn plan_compaction(&self, check: &Check, mode: Compact) -> Result<CompactionPlan> {
         self.commands.plan(&self.target, check, mode)
     }
 
-    /// Commits a plan with one summary for each of its segments. `author` names what wrote them.
-    /// Messages that have arrived since the plan are kept; any other change to the context makes
-    /// it a [`StalePlan`](crate::ErrorCode::StalePlan).
+    /// Commits a plan, with one summary for each of its segments. `author` is recorded as the name
+    /// of what wrote them.
+    ///
+    /// Messages that have arrived since the plan was made are kept. After any other change to the
+    /// context, this fails with [`StalePlan`](crate::ErrorCode::StalePlan).
     pub fn commit_compaction(
         &self,
         plan: &CompactionPlan,
@@ -249,7 +274,7 @@ impl Session {
         self.commands.commit_plan(&self.target, plan, &summaries, author)
     }
 
-    /// The same for a caller who kept only the plan's ticket.
+    /// Commits a plan for a caller who has kept only its ticket.
     pub(crate) fn redeem(
         &self,
         returned: &Returned,
@@ -289,24 +314,29 @@ impl Session {
         self.commands.compaction_under_key(&self.target)
     }
 
-    /// Compacts with your own summary and cut.
+    /// Compacts the context at a point that you choose, and puts your own summary in place of the
+    /// messages before it.
     pub fn cut(&self, cut: &Cut) -> Result<Compaction> {
         self.commands.cut(&self.target, cut)
     }
 
-    /// Removes the content of these events, and of their trimmed copies, from every file of the
-    /// store, and records why. Facts and hashes stay, so chains and anchors still verify. It
-    /// reaches every fork that has them, and from a fork the session that they came from.
+    /// Removes the content of the events at these revisions from every file of the store, together
+    /// with their trimmed copies, and records `reason` in the log. Their facts and hashes stay, so
+    /// chains and anchors still verify.
     ///
-    /// It returns once the bytes are gone; other calls go on meanwhile. If it fails once the content
-    /// is hidden, the next erase, prune or opening finishes it. A note is also taken out of its
-    /// memory file. Exports and backups are not reached.
+    /// It reaches every fork that has those events, and from a fork the session that they came
+    /// from. An erased note is also taken out of its memory file. Exports and backups are not
+    /// reached.
+    ///
+    /// It returns once the bytes are gone, and other calls go on meanwhile. If it fails after the
+    /// content has been hidden, the next erase, prune or opening finishes it.
     pub fn erase(&self, revisions: &[Revision], reason: &str) -> Result<Erased> {
         self.erase_with(&Erase::revisions(revisions), reason)
     }
 
-    /// The same for a text, or for events together with their copies. Any session that shares
-    /// something that is found is searched too. If nothing is found, nothing is written.
+    /// Like [`Session::erase`], but it can also find what to erase: a text, or the copies of some
+    /// events. Any other session that shares something that is found is searched too. If nothing is
+    /// found, nothing is written.
     pub fn erase_with(&self, what: &Erase, reason: &str) -> Result<Erased> {
         self.commands.erase(&self.target, what, reason)
     }

@@ -34,10 +34,11 @@ use crate::view::repair::{self, Loaded};
 use crate::view::row::{self, Row};
 use crate::view::usage::{Sum, UsageTotal};
 
-/// Reads one session, as it is now or [as it was](SessionView::at). It is cheap to clone.
+/// A read-only handle for one session, as it is now or [as it was](SessionView::at).
 ///
-/// Each view fails with [`NoSuchSession`](crate::ErrorCode::NoSuchSession) until the session's
-/// first event.
+/// Get one from [`Reader::session`](crate::Reader::session); a [`Session`](crate::Session) is one
+/// too. It is cheap to clone. Reads fail with [`NoSuchSession`](crate::ErrorCode::NoSuchSession)
+/// until the session has its first event.
 #[derive(Clone)]
 pub struct SessionView {
     pub(super) commands: Shared,
@@ -59,19 +60,19 @@ impl SessionView {
         Self { commands, target: Target::new(key), at: None }
     }
 
-    /// The session's key.
+    /// Returns the session's key.
     pub fn key(&self) -> &SessionKey {
         &self.target.key
     }
 
-    /// The session as it was at `revision`.
+    /// Returns a handle that reads the session as it was just after the event at `revision`.
     #[must_use]
     pub fn at(&self, revision: Revision) -> Self {
         Self { at: Some(revision), ..self.clone() }
     }
 
-    /// The last revision that had happened by `time`, or 0. An imported or simulated event counts
-    /// at its recorded time.
+    /// Returns the revision of the last event that had happened by `time`, or 0 if none had. An
+    /// imported or simulated event counts at its recorded time.
     pub fn revision_at(&self, time: DateTime<Utc>) -> Result<Revision> {
         self.read(|stored, revision| {
             let is_later = |event: &Result<Event>| {
@@ -97,7 +98,7 @@ impl SessionView {
         self.commands.now_ms(&self.target)
     }
 
-    /// Its forks, and its sub-agents.
+    /// The rows of the session's forks, and those of its sub-agents.
     #[cfg(feature = "report")]
     pub(crate) fn relatives(&self) -> Result<(Vec<Row>, Vec<Row>)> {
         self.commands.relatives(self.key())
@@ -119,7 +120,8 @@ impl SessionView {
         work(&stored, revision)
     }
 
-    /// The row.
+    /// Returns the session's row: its revision, its counts of messages and tokens, its title and so
+    /// on.
     pub fn row(&self) -> Result<Row> {
         self.read(|stored, revision| {
             let state = stored.state.as_of(stored, revision)?;
@@ -127,7 +129,8 @@ impl SessionView {
         })
     }
 
-    /// What it has spent, by purpose and model: on every branch, and none of it before a fork.
+    /// Returns the tokens that the session has used, with one total for each purpose and model. It
+    /// includes branches that were rewound. For a fork, it leaves out what its source had used.
     pub fn usage(&self) -> Result<Vec<UsageTotal>> {
         self.read(|stored, revision| {
             let mut sum = Sum::default();
@@ -136,19 +139,20 @@ impl SessionView {
         })
     }
 
-    /// The versions of the conversation that rewinds have left behind, oldest first.
+    /// Returns the versions of the conversation that rewinds have left behind, oldest first.
     pub fn branches(&self) -> Result<Vec<Branch>> {
         self.read(|stored, revision| {
             Ok(left_behind(stored, revision)?.into_iter().map(Branch::from).collect())
         })
     }
 
-    /// What the user sees: the conversation on the current branch since the last reset.
+    /// Returns the conversation as the user sees it, oldest first: the messages on the current
+    /// branch since the last reset. Compaction does not shorten it.
     pub fn transcript(&self) -> Result<Vec<Entry>> {
         self.transcript_with(&Select::default())
     }
 
-    /// A page of the transcript, or one with its silent messages.
+    /// Like [`SessionView::transcript`], for one page of it, or with its silent messages too.
     pub fn transcript_with(&self, select: &Select) -> Result<Vec<Entry>> {
         self.read(|stored, revision| {
             let page = page(stored, revision, select, |message| message)?;
@@ -156,7 +160,8 @@ impl SessionView {
         })
     }
 
-    /// The same, an entry at a time, with a few bytes of memory for each of the others.
+    /// Gives `take` the transcript an entry at a time, and holds only a few bytes for each of the
+    /// others.
     pub(crate) fn each_of_transcript(
         &self,
         select: &Select,
@@ -172,13 +177,15 @@ impl SessionView {
         })
     }
 
-    /// What the model gets: summaries, then the kept messages, in a shape that its provider
-    /// accepts.
+    /// Returns the messages to send to the model: any summaries, and then the messages that
+    /// compactions have kept. The list is repaired where necessary, so that the provider accepts
+    /// it.
     pub fn context(&self) -> Result<Vec<Entry>> {
         self.context_with(&Select::default())
     }
 
-    /// A page of the context, the context unrepaired, or a flush's private view.
+    /// Like [`SessionView::context`], for one page of it, another dialect, the unrepaired messages,
+    /// or a flush's private view.
     pub fn context_with(&self, select: &Select) -> Result<Vec<Entry>> {
         self.read(|stored, revision| {
             let (erased, settings) = (stored.state.erased, &self.settings().repair);
@@ -198,8 +205,9 @@ impl SessionView {
         })
     }
 
-    /// Searches all of its history and notes, or reads the originals of some revisions. It finds
-    /// what compactions and resets have left behind, and nothing erased, rewound or popped.
+    /// Searches the session's whole history and its notes, or reads the original messages at some
+    /// revisions. It finds what compactions and resets have taken out of the context, but nothing
+    /// that was erased, rewound or popped.
     ///
     /// ```
     /// use turnstore::Recall;
@@ -218,34 +226,38 @@ impl SessionView {
         self.read(|stored, revision| self.commands.recall(stored, revision, recall))
     }
 
-    /// The result for a model's call of [`Tool::recall`](crate::Tool::recall). A mistake in the call
-    /// is a [`BadRequest`](crate::ErrorCode::BadRequest), whose text is meant for the model.
+    /// Runs a model's call of [`Tool::recall`](crate::Tool::recall), and returns the text to send
+    /// back as the tool's result. A mistake in the call is a
+    /// [`BadRequest`](crate::ErrorCode::BadRequest), whose message is meant for the model.
     pub fn answer_recall(&self, call: &ToolCall, limits: &RecallLimits) -> Result<String> {
         self.read(|stored, revision| self.commands.answer(stored, revision, call, limits))
     }
 
-    /// The newest notes of its owner, or with no owner its own, as text of at most `max_tokens` for
-    /// a system prompt. It is empty if there are none.
+    /// Returns the newest notes as text for a system prompt, in at most `max_tokens` tokens. They
+    /// are the notes of all its owner's sessions, or with no owner the session's own. The text is
+    /// empty if there are none.
     ///
-    /// New notes join it only at the session's next compaction or reset, so the prompt cache holds.
-    /// A note that is erased, pruned or rewound leaves it at once.
+    /// New notes join it only at the session's next compaction or reset, so that the provider's
+    /// prompt cache holds. A note that is erased, pruned or rewound leaves it at once.
     pub fn memory(&self, max_tokens: u64) -> Result<String> {
         self.read(|stored, revision| self.commands.memory(stored, revision, max_tokens))
     }
 
-    /// Every flush, oldest first.
+    /// Returns the record of each of the session's flushes, oldest first.
     pub fn flushes(&self) -> Result<Vec<Flush>> {
         self.read(|stored, revision| {
             records::flushes(landmarks(stored, &[Landmark::Flush], Revision(1), revision)?)
         })
     }
 
-    /// What a flush saved. This is private content.
+    /// Returns the notes that a flush saved, and its error if it failed. These are private, so do
+    /// not show them to the user.
     pub fn notes(&self, flush: FlushId) -> Result<FlushNotes> {
         self.read(|stored, revision| records::notes(stored, flush, revision))
     }
 
-    /// Every public compaction, oldest first.
+    /// Returns the record of each compaction of the context, oldest first. Those within a flush's
+    /// private view are left out.
     pub fn compactions(&self) -> Result<Vec<Compaction>> {
         self.read(|stored, revision| {
             let events = landmarks(stored, &[Landmark::Compaction], Revision(1), revision)?;
@@ -253,21 +265,21 @@ impl SessionView {
         })
     }
 
-    /// What [`Session::erase_with`](crate::Session::erase_with) would do now, whatever revision this
-    /// view is at.
+    /// Returns what [`Session::erase_with`](crate::Session::erase_with) would erase, and changes
+    /// nothing. It looks at the session as it is now, whatever revision this view is at.
     pub fn erasable(&self, what: &Erase) -> Result<Erased> {
         self.commands.erasable(Some(self.key()), what)
     }
 
-    /// The public events of this session, from the revision `from` on. Those of a fork start with
-    /// the one that made it.
+    /// Returns the session's public events, starting at the revision `from`. Those of a fork start
+    /// with the event that created it.
     pub fn events(&self, from: Revision) -> Events {
         let cursor = Cursor::of_session(self.key().clone(), from, self.at);
         Events::new(&self.commands, cursor, self.watch())
     }
 
-    /// Says why a flush or a compaction is due or is not, and writes nothing. As of a revision,
-    /// it judges at the time of that event.
+    /// Returns whether a flush or a compaction is due, and why, and writes nothing. On a view of an
+    /// earlier revision, it judges as at the time of that event.
     pub fn explain(&self, check: &Check) -> Result<Verdict> {
         self.read(|stored, revision| {
             let state = stored.state.as_of(stored, revision)?;

@@ -13,11 +13,11 @@ use crate::store::storage::postgres::Postgres;
 use crate::store::storage::{Progress, Storage};
 use crate::store::{Erase, Erased, Options, Prune, Pruned};
 
-/// A store, open for writing. A folder has one such process at a time, and a store in PostgreSQL
-/// any number.
+/// A store of sessions, open for reading and writing. A store in a folder can be open in one
+/// writing process at a time, and a store in PostgreSQL in any number.
 ///
-/// Clones share it, and it is closed when the last clone and the last of its sessions are dropped.
-/// Threads that write at the same time share their syncs.
+/// Clones share the open store, which is closed when the last clone and the last handle that came
+/// from it are dropped. Threads that write at the same time share their syncs to the disk.
 #[derive(Clone)]
 pub struct Store {
     commands: Shared,
@@ -33,12 +33,13 @@ impl Store {
     /// Opens the store at `location`, or creates it. Whatever a crash left unfinished is finished.
     ///
     /// A location is a folder or, with the feature `postgres`, a URL such as
-    /// `postgres://user@host/database`.
+    /// `postgres://user@host/database`. If another writer has the folder open, this fails with
+    /// [`Locked`](crate::ErrorCode::Locked).
     pub fn open(location: impl AsRef<Path>) -> Result<Self> {
         Self::open_with(location, Options::default())
     }
 
-    /// The same, with settings, workspaces and other options.
+    /// Like [`Store::open`], with settings, workspaces and other options.
     pub fn open_with(location: impl AsRef<Path>, options: Options) -> Result<Self> {
         Self::start(location.as_ref(), options, Saved::Reuse, &mut |_, _| {})
     }
@@ -72,53 +73,63 @@ impl Store {
         Ok(Self { commands })
     }
 
-    /// The session with this key: any text of 1 to 512 bytes. Its first write creates it.
+    /// Returns a handle for the session with this key, which is any text of 1 to 512 bytes. The
+    /// session is created by its first write.
     pub fn session(&self, key: impl AsRef<str>) -> Result<Session> {
         self.reader().session(key).map(Session::new)
     }
 
-    /// Reads through this writer's index, and so costs nothing to open.
+    /// Returns a read-only handle for this store, with which to list sessions and follow events. It
+    /// costs nothing to make, and is always current.
     pub fn reader(&self) -> Reader {
         Reader { commands: self.commands.clone() }
     }
 
-    /// Removes whole sessions from every file of the store, and leaves a record of each. It fails
-    /// with [`HasForks`](crate::ErrorCode::HasForks) if a fork of one of them would be left.
+    /// Removes whole sessions from every file of the store, and returns the record that is left of
+    /// each. It fails with [`HasForks`](crate::ErrorCode::HasForks) if a fork of one of them would
+    /// be left.
+    ///
+    /// The notes of a session that has an owner are taken out of the memory files too, and a prune
+    /// by owner alone removes that owner's whole folder of them. Exports and backups are not
+    /// reached.
     ///
     /// Other calls go on meanwhile. It works on a full disk, unless it has to copy a single commit
-    /// that is larger than the free space and a megabyte.
-    /// If it fails once the sessions are hidden, the next erase, prune or opening finishes it.
-    /// The notes of a session that has an owner leave the memory files too, and a prune by owner alone
-    /// removes that owner's whole folder. Exports and backups are not reached.
+    /// that is larger than the free space plus a megabyte. If it fails after the sessions have been
+    /// hidden, the next erase, prune or opening finishes it.
     pub fn prune(&self, which: &Prune) -> Result<Vec<Pruned>> {
         self.commands.prune(which)
     }
 
-    /// Erases an [`Erase::text`] from every session, in one commit. See [`Session::erase`].
+    /// Erases a text from every session, in one commit. `what` must come from [`Erase::text`]. See
+    /// [`Session::erase`] for what erasing does.
     pub fn erase(&self, what: &Erase, reason: &str) -> Result<Erased> {
         self.commands.erase_everywhere(what, reason)
     }
 
-    /// Makes every write so far durable. Only [`Durability::Unsynced`](crate::Durability) needs it.
+    /// Makes every write so far durable. It is needed only with
+    /// [`Durability::Unsynced`](crate::Durability::Unsynced).
     pub fn sync(&self) -> Result<()> {
         self.commands.storage.sync()
     }
 
-    /// Fails with [`MustReopen`](crate::ErrorCode::MustReopen) if the store takes no writes, because
-    /// one has failed or it is closed, and with [`Unreachable`](crate::ErrorCode::Unreachable) while
-    /// its database does not answer. It does no I/O, and never waits for other calls.
+    /// Returns `Ok` if the store is taking writes. It does no I/O, and never waits for other calls.
+    ///
+    /// It fails with [`MustReopen`](crate::ErrorCode::MustReopen) if a write has failed or the
+    /// store is closed, and with [`Unreachable`](crate::ErrorCode::Unreachable) while its database
+    /// does not answer.
     pub fn health(&self) -> Result<()> {
         self.commands.storage.health()
     }
 
-    /// Goes on after a failed write, as opening the store again would, but keeps its lock and all
-    /// its handles. It fails while the cause remains, and does nothing to a store that is working.
-    /// It waits for an erase or a prune that is under way.
+    /// Recovers from a failed write, as opening the store again would, but keeps its lock and all
+    /// of its handles. It fails while the cause remains, and does nothing to a store that is
+    /// working. It waits for any erase or prune that is under way.
     pub fn reopen(&self) -> Result<()> {
         self.commands.reopen()
     }
 
-    /// Closes it for every clone and session, and reports what dropping it could only log.
+    /// Closes the store for all of its clones and handles, whose later calls fail. Dropping the
+    /// last of them closes it too, but can only log an error that this returns.
     pub fn close(&self) -> Result<()> {
         self.commands.close()
     }

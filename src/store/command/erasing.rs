@@ -26,42 +26,47 @@ use crate::store::storage::StoredSession;
 use crate::store::storage::hold::{Claim, Guarded};
 use crate::view::search::Hit;
 
-/// What an erasure did, and where it could not reach.
+/// What an erase removed, or in a dry run would remove, and where copies may remain.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Erased {
-    /// The session that the next three fields are of, if the whole store was searched.
+    /// If the whole store was searched, the key of the session that `revision`, `erased` and
+    /// `copies` refer to. There is none if the request named a session, or if nothing was found.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub session: Option<SessionKey>,
-    /// That of the event which records the erasure, or of the session if nothing was written.
+    /// The revision of the event that records the erasure. If nothing was written, it is the
+    /// session's latest revision, or 0 if there is no session to refer to.
     pub revision: Revision,
-    /// The events whose content is gone: those that were named or found, and any repeats of their
-    /// notes. A compaction that was found loses only the summaries and trims that held the text.
+    /// The revisions of the events whose content is gone: those that were named or found, and any
+    /// repeats of their notes. A compaction that was found loses only the summaries and trims that
+    /// held the text.
     pub erased: Vec<Revision>,
-    /// What may still hold copies.
+    /// The summaries, flushes and memory files that may still hold copies of the content.
     pub copies: Copies,
-    /// The other sessions that had any of those events: forks, the sessions that they came from, and
-    /// those of the same owner that had saved the same note. Also any others that had the text.
+    /// What was erased in other sessions. Those are the forks that had the same events, the
+    /// sessions that the events came from, the owner's sessions that had saved the same note, and
+    /// any others in which the text was found.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub elsewhere: Vec<ErasedElsewhere>,
-    /// In a dry run, each event that was named or found, with an excerpt.
+    /// In a dry run, each event that was named or found, with an excerpt. Otherwise it is empty.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub found: Vec<Hit>,
 }
 
-/// What an erasure did in another session.
+/// What an erase removed from another session that had the same content.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ErasedElsewhere {
-    /// That session.
+    /// The key of that session.
     pub session: SessionKey,
-    /// That of the event which records the erasure there.
+    /// The revision of the event that records the erasure in that session.
     pub revision: Revision,
-    /// The events whose content is gone there.
+    /// The revisions of that session's events whose content is gone.
     pub erased: Vec<Revision>,
-    /// What may still hold copies there, apart from what it has inherited.
+    /// What may still hold copies in that session, apart from summaries that it inherited as a
+    /// fork.
     pub copies: Copies,
 }
 
@@ -210,7 +215,10 @@ impl Commands {
         Ok(())
     }
 
-    /// `intent` is the last event of `commit`. The `others` that it reached are looked up if not given.
+    /// Fills in the reply. `intent` is the last event of `commit`.
+    ///
+    /// `others` has the other sessions that a search reached, which need share no event with this
+    /// one. Without it they are worked out from the log, so that a retry gets the same reply.
     fn find_copies(
         &self,
         stored: &StoredSession<'_>,
@@ -325,7 +333,8 @@ fn erasures<'d>(
     })
 }
 
-/// That is the session's erasure, if it was in the commit which `sequence` ends.
+/// The revision of the session's last aside before `sequence`. That is its erasure, if it had one
+/// in the commit which `sequence` ends.
 fn last_aside_before(history: &dyn History, sequence: Sequence) -> Result<Option<Revision>> {
     for revision in history.landmarks(Landmark::Aside)?.into_iter().rev() {
         if history.event(revision)?.is_some_and(|event| event.sequence < sequence) {

@@ -139,7 +139,7 @@ impl Commands {
         Ok(entries.into_iter().map(mark).collect())
     }
 
-    /// Its message, if the view has it.
+    /// The message that briefs the flush, if its view has one.
     fn briefing(
         &self,
         stored: &StoredSession<'_>,

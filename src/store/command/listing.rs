@@ -10,13 +10,13 @@ use crate::projection::session::SessionState;
 use crate::view::row::{self, Row};
 use crate::view::usage::{Sum, UsageTotal};
 
-/// One page of a list of sessions.
+/// One page of sessions, from [`Reader::list`](crate::Reader::list).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Listed {
-    /// Their rows.
+    /// The rows of the sessions on this page, in the order that was asked for.
     pub sessions: Vec<Row>,
-    /// If there are more, what to give to [`List::after`] for the next page.
+    /// What to give to [`List::after`] for the next page, or `None` if this is the last.
     pub next: Option<String>,
 }
 

@@ -218,7 +218,7 @@ impl Commands {
     }
 
     fn save_file_alone(self: &Arc<Self>, path: &Path, will_retry: bool) -> Result<bool> {
-        // Or the file of an owner who has just been pruned would be made again.
+        // With nothing to save the file is not opened, or that of a pruned owner would be made again.
         if self.storage.health().is_ok() && self.waiting_for(path)?.is_empty() {
             self.notes.left.lock().remove(path);
             return Ok(true);
@@ -272,7 +272,7 @@ impl Commands {
         Ok(self.storage.unsaved_notes()?.contains(&(note.session.clone(), note.revision)))
     }
 
-    /// Unless another process has done so, or the session has been pruned.
+    /// Logs the note as saved, unless another process has done so or the session has been pruned.
     fn log_as_saved(&self, note: &Note) -> Result<()> {
         let target = Target { recorded_ms: note.recorded_ms, ..Target::new(note.session.clone()) };
         self.write(&target, shapes::unkeyed, |decision, _| {
@@ -324,7 +324,7 @@ impl Commands {
         self.notes.left.lock().contains(path)
     }
 
-    /// Those that can be read, in the order of the log.
+    /// The unsaved notes that can be read, in the order of the log. `report` is told of the others.
     fn unsaved(&self, report: &dyn Fn(&Error)) -> Result<Vec<Note>> {
         let mut notes = Vec::new();
         for (key, revision) in self.storage.unsaved_notes()? {

@@ -25,16 +25,16 @@ use crate::view::event::hex;
 /// The most forks that a refusal names.
 const NAMED_FORKS: usize = 10;
 
-/// What remains on record of a pruned session.
+/// The record that is left of a pruned session.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Pruned {
-    /// Its key.
+    /// The session's key.
     pub session: SessionKey,
-    /// Its last revision.
+    /// The revision of the session's last event.
     pub revision: Revision,
-    /// Its last chain hash, in hex.
+    /// The chain hash of the session's last event, in hexadecimal.
     pub hash: String,
 }
 
@@ -112,7 +112,8 @@ impl Commands {
         )
     }
 
-    /// Of those whose keys `may_go`, in the order of their keys.
+    /// The sessions that `which` chooses and whose keys `may_go` accepts, in the order of their
+    /// keys.
     fn choose(
         &self,
         which: &Prune,
@@ -148,7 +149,7 @@ impl Commands {
         })
     }
 
-    /// Those that have the keys and the owner, and that `keep` accepts.
+    /// The sessions that have the keys and the owner of `which`, and that `keep` accepts.
     fn candidates(&self, which: &Prune, keep: impl Fn(&SessionState) -> bool) -> Result<Sessions> {
         which.owner.as_deref().map_or(Ok(()), check_owner)?;
         let mut found = Sessions::new();

@@ -53,7 +53,7 @@ impl Commands {
 
     /// Shows `visit` the notes from before a point in the log, newest first. A session is read only
     /// once its turn has come.
-    pub(super) fn each_note(
+    fn each_note(
         &self,
         stored: &StoredSession<'_>,
         at: Revision,

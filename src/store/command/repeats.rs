@@ -60,7 +60,7 @@ impl Commands {
     }
 }
 
-/// Those for whom the notes among these revisions were taken.
+/// The owners for whom the notes among these revisions were saved.
 pub(super) fn owners(stored: &StoredSession<'_>, among: &[Revision]) -> Result<BTreeSet<String>> {
     Ok(notes_among(stored, among)?.iter().filter_map(|note| owner_of(stored, note)).collect())
 }

@@ -10,7 +10,8 @@ use crate::policy::erasure;
 use crate::policy::flush::check_text;
 use crate::projection::session::SessionState;
 
-/// What to erase.
+/// Chooses what to erase, for [`Session::erase_with`](crate::Session::erase_with) or
+/// [`Store::erase`](crate::Store::erase).
 #[derive(Clone)]
 pub struct Erase {
     /// Sorted.
@@ -20,24 +21,26 @@ pub struct Erase {
 }
 
 impl Erase {
-    /// These events.
+    /// Chooses the events at these revisions.
     pub fn revisions(revisions: &[Revision]) -> Self {
         let revisions = Vec::from_iter(BTreeSet::from_iter(revisions.iter().copied()));
         Self { revisions, copies: false, text: None }
     }
 
-    /// These events and their verbatim copies: the summaries, notes, titles, flush messages and
-    /// imported entries that quote six words in a row or a whole sentence of them, and the messages
-    /// that repeat one whole.
+    /// Chooses the events at these revisions, and their verbatim copies. Those are the messages
+    /// that repeat one of them whole, and the summaries, notes, titles, flush messages and imported
+    /// entries that quote six words in a row or a whole sentence.
     pub fn with_copies(revisions: &[Revision]) -> Self {
         Self { copies: true, ..Self::revisions(revisions) }
     }
 
-    /// All that holds this text, as [`search`](crate::audit::search) finds it among private events too.
+    /// Chooses every event that holds this text, private ones too. It matches as
+    /// [`search`](crate::audit::search) does.
     pub fn text(text: impl Into<String>) -> Self {
         Self { text: Some(text.into()), ..Self::revisions(&[]) }
     }
 
+    /// Whether the events have to be searched for.
     pub(super) fn seeks(&self) -> bool {
         self.copies || self.text.is_some()
     }
@@ -56,8 +59,8 @@ impl fmt::Debug for Erase {
     }
 }
 
-/// Chooses the sessions to prune. A session must match all of the keys, the owner and the age that
-/// are set.
+/// Chooses the sessions for [`Store::prune`](crate::Store::prune) to remove. Set at least one of
+/// the keys, the owner and the age. A session must match all that are set.
 #[derive(Clone, Debug, Default)]
 pub struct Prune {
     pub(crate) sessions: Vec<SessionKey>,
@@ -69,16 +72,18 @@ pub struct Prune {
 
 impl Prune {
     setters! {
-        /// The sessions with these keys, which must all exist.
+        /// Chooses only the sessions with these keys, which must all exist.
         sessions: Vec<SessionKey>,
-        /// The sessions of this owner.
+        /// Chooses only the sessions of this owner.
         owner: into String,
-        /// The sessions whose conversation last changed longer ago than this, as did that of each
-        /// of their forks.
+        /// Chooses only the sessions whose conversation has not changed for this long. A session is
+        /// kept if one of its forks has changed more recently.
         older_than: Duration,
-        /// Fail if the conversation of a chosen session has changed since this revision.
+        /// Makes the prune fail with [`RevisionConflict`](crate::ErrorCode::RevisionConflict) if
+        /// the conversation of a chosen session has changed since this revision.
         expected: Revision,
-        /// An idempotency key: sent again, it removes nothing and returns the first result.
+        /// Sets an idempotency key. The same prune with the same key removes nothing more, and
+        /// returns the first result.
         key: into String,
     }
 }

@@ -91,7 +91,7 @@ impl Commands {
             if let Some(done) = attempt.transpose() {
                 break (stored, done);
             }
-            // Or a busier process could get in first each time.
+            // The next attempt holds the session, or a busier process could get in first each time.
             must_hold = true;
         };
         // The next command on this session can share our sync.

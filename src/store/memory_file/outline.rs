@@ -21,7 +21,7 @@ pub(super) struct Outline<'a> {
 
 struct Line {
     gist: String,
-    /// With its line ending.
+    /// Where the line is in the file, with its line ending.
     bytes: Range<usize>,
     starts_paragraph: bool,
 }

@@ -41,11 +41,12 @@ pub(super) struct Key {
 pub(super) enum Aspect {
     Facts,
     Content,
-    /// Its text as recall shows it.
+    /// The event's text as recall shows it.
     Original,
-    /// That of the session, which is kept under revision 0.
+    /// The session's context, which is kept under revision 0.
     Context,
-    /// Of the compaction that was planned at it, with this many segments and tokens afterwards.
+    /// The texts of a compaction that was planned at this revision, by its count of segments and
+    /// its tokens afterwards.
     Segments((usize, u64)),
 }
 
@@ -54,7 +55,7 @@ pub(super) enum Decoded {
     Facts(Arc<Event>),
     Content(Parts),
     Original(Arc<Original>),
-    /// With its bytes.
+    /// A context, and its size in bytes.
     Context(Arc<Mutex<Loaded>>, usize),
     Segments(Arc<[SegmentText]>),
 }

@@ -17,7 +17,7 @@ pub(crate) struct Commit {
     pub(super) request: Option<RequestMark>,
     /// The same erasure in other sessions, each with the state that it is to follow.
     elsewhere: Vec<(SessionState, Self)>,
-    /// That under which it was decided.
+    /// The hold under which the commit was decided.
     #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
     pub(super) hold: Hold,
 }
@@ -40,7 +40,7 @@ impl Commit {
         Ok(Self { events, request, ..Self::default() })
     }
 
-    /// With events of other sessions, which come first in the log.
+    /// Adds events of other sessions, which come first in the log.
     pub(crate) fn and(self, elsewhere: Vec<(SessionState, Vec<Draft<'_>>)>) -> Result<Self> {
         let pack = |(base, drafts)| Ok((base, Self::new(drafts, None)?));
         Ok(Self { elsewhere: elsewhere.into_iter().map(pack).collect::<Result<_>>()?, ..self })

@@ -131,7 +131,7 @@ impl OpenLog {
 struct Doomed<'a> {
     intents: &'a Intents,
     erased: HashMap<Sequence, (Revision, Vec<&'a Erasure>)>,
-    /// Those that hold them.
+    /// The segments that hold those events.
     segments: BTreeSet<Sequence>,
 }
 

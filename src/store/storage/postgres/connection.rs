@@ -42,7 +42,7 @@ pub(super) fn column<'a, T: FromSql<'a>>(row: &'a Row, name: &str) -> Result<T> 
         .map_err(|cause| Error::damaged(format!("the column {name}: {}", words(&cause))))
 }
 
-/// The same from a statement that gives exactly one row.
+/// A column from a statement that gives exactly one row.
 pub(super) fn only<'a, T: FromSql<'a>>(rows: &'a [Row], name: &str) -> Result<T> {
     column(rows.first().ok_or_else(|| Error::damaged(format!("no row has the {name}")))?, name)
 }
@@ -158,7 +158,7 @@ impl Connection {
         self.answer(PATIENCE, self.client()?.query(&self.prepare(sql).await?, params)).await
     }
 
-    /// The same for a statement that may take long.
+    /// Like [`Self::query`], for a statement that may take long.
     pub(super) async fn toil(&self, sql: &str, params: Params<'_>) -> Result<Vec<Row>> {
         self.answer(LONG_PATIENCE, self.client()?.query(&self.prepare(sql).await?, params)).await
     }

@@ -62,7 +62,7 @@ impl Database {
 
     pub(super) fn wait<T>(&self, work: impl Future<Output = T>) -> T {
         let _ours = self.tasks.enter();
-        // Or it could wait for ever for another runtime to renew the budget of the calling task.
+        // Unconstrained, or it could wait for ever for another runtime to renew the caller's budget.
         pollster::block_on(tokio::task::unconstrained(work))
     }
 

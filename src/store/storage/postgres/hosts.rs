@@ -13,7 +13,7 @@ pub(super) const LOCK_TIMEOUT: &str = "set lock_timeout = '20s'";
 type Connected = Result<(Client, JoinHandle<()>), Error>;
 
 pub(super) struct Hosts {
-    /// Those that are tried before the pool's own.
+    /// The hosts that are tried before the pool's own.
     pub earlier: Vec<Config>,
     pub plain: ConfigConnectImpl<MakeRustlsConnect>,
 }

@@ -19,7 +19,7 @@ pub(super) const MOST_ROWS: usize = 4096;
 /// Rows are sent once they have this many bytes.
 pub(super) const STATEMENT_BYTES: usize = 8 << 20;
 
-/// As the database has it. One that is too large for that is past every event.
+/// A number as the database has it. One that is too large for that is past every event.
 pub(super) fn int(number: u64) -> i64 {
     number.try_into().unwrap_or(i64::MAX)
 }
@@ -74,8 +74,9 @@ impl From<Landmark> for Filing {
     }
 }
 
-/// It starts with its version, since a server that is still running may meet a later one's rows.
-pub(super) fn encode_state(state: &SessionState) -> Result<Vec<u8>> {
+/// The bytes start with their version, since a server that is still running may meet a later one's
+/// rows.
+fn encode_state(state: &SessionState) -> Result<Vec<u8>> {
     Ok([&VERSION.to_le_bytes()[..], &to_bytes(state)?].concat())
 }
 
@@ -207,7 +208,7 @@ impl Fetched {
         codec::decode(&self.frame()?)
     }
 
-    /// Its checksum has not been checked.
+    /// The event's body, whose checksum has not been checked. `None` if it was left out.
     pub(super) fn body(&self) -> Result<Option<&[u8]>> {
         column(&self.0, "body")
     }
@@ -271,7 +272,7 @@ impl Rows {
         self.events.push((derived, head, payload.body));
     }
 
-    /// Leaves it empty.
+    /// Writes the rows that wait, and leaves none.
     pub(super) async fn write(&mut self, connection: &Connection, commits: bool) -> Result<()> {
         let Self { events, sessions, bytes } = &std::mem::take(self);
         connection.allow_for(*bytes).await?;

@@ -122,7 +122,8 @@ impl<'a> Events<'a> {
         }))
     }
 
-    /// With the bodies of up to `most_bytes`, and that of `whole`.
+    /// Fetches the events in these stretches. A body comes too if it has at most `most_bytes`, or
+    /// if its revision is `whole`.
     fn fetch(&self, all: &[Stretch], most_bytes: i32, whole: Option<Revision>) -> Result<Vec<Row>> {
         // The offset keeps the planner from reading all of the session once, and joining to that.
         let sql = "select sequence, revision, head,

@@ -205,7 +205,8 @@ pub(crate) struct Filling {
     pub tables: Tables,
     fold: Fold,
     rows: Rows,
-    /// All that have come. The source may have been read just before it carried one out.
+    /// Every intent that has come so far. The source may have been read just before it carried one
+    /// out.
     intents: Intents,
 }
 

@@ -57,7 +57,7 @@ impl Indexed {
 /// A row that is held in memory until the next batch.
 pub(super) struct Held {
     pub row: Arc<Indexed>,
-    /// As the earlier batches have it.
+    /// The row as the earlier batches have it.
     pub saved: Option<Arc<Indexed>>,
 }
 
@@ -70,7 +70,7 @@ pub(crate) struct Index {
     pub shelf: Arc<Shelf>,
     /// Only a writer looks requests up.
     pub keeps_requests: bool,
-    /// Those that have changed since the last batch.
+    /// The rows that have changed since the last batch.
     pub(super) rows: HashMap<SessionId, Held>,
     pub(super) offsets: OpenRun,
     pub(super) waiting: Changes,

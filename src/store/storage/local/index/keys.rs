@@ -16,7 +16,7 @@ pub(super) const FORK: u8 = b'f';
 pub(super) const ROW: u8 = b's';
 /// The sequence numbers of a run of its events, by its id and the number of the run.
 pub(super) const RUN: u8 = b'r';
-/// Its state at an earlier time, by its id and the revision.
+/// A session's state at an earlier time, by its id and the revision.
 pub(super) const MILESTONE: u8 = b'm';
 /// The sequence number of a request's first event, by the session's id and the idempotency key.
 pub(super) const REQUEST: u8 = b'k';

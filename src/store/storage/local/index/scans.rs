@@ -71,7 +71,7 @@ impl Entries {
         })
     }
 
-    /// Those with which the keys end.
+    /// The revisions with which the keys end.
     pub(crate) fn revisions(&self) -> Result<Vec<Revision>> {
         let mut found = Vec::new();
         self.each(|key, _| {

@@ -137,7 +137,7 @@ impl Shelf {
         let mut tables: Vec<_> = merged.tables.drain(..kept).collect();
         let table = self.write(&**disk, number, &tables, &merged, &last.checkpoint, segments);
         tables.push(table.inspect_err(|_| drop(disk.remove(DRAFT)))?.into());
-        // Or a power loss could leave neither the old tables nor the new one.
+        // Without this sync, a power loss could leave neither the old tables nor the new one.
         if !merged.tables.is_empty() {
             disk.sync().or_cannot("sync", disk.path())?;
         }
@@ -168,7 +168,8 @@ impl Shelf {
         let below = Layers { tables: older.to_vec(), batches: Vec::new() };
         merged.scan(&Changes::new(), &[], &mut |entry| {
             let is_needed = match Owner::of(entry) {
-                // Or a busy session would leave one in every list for each batch.
+                // A removal is kept only if it hides an older entry. Otherwise a busy session would
+                // leave one in every list for each batch.
                 _ if entry.1.is_none() => below.get(entry.0)?.is_some(),
                 Some(Owner::Session(id)) => !pruned.contains(&id),
                 Some(Owner::Segment(first, generation)) => current.contains(&(first, generation)),
