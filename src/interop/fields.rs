@@ -8,6 +8,9 @@ use serde_json::value::RawValue;
 
 use crate::message::edit::well_formed;
 
+/// The fields that place an entry in a transcript of pi. The others are its content.
+pub(super) const PLACING: [&str; 5] = ["type", "id", "parentId", "timestamp", "appendMode"];
+
 #[derive(Default)]
 pub(super) struct Fields<'a>(Vec<(&'a RawValue, &'a RawValue)>);
 

@@ -11,6 +11,7 @@
 //! | `#again` | a rewind past entries that have changed since they came in |
 //! | `#end` | what stands for no entry: the last move of the tip, the imported row, a parent |
 
+use super::fields::Fields;
 use crate::event::Event;
 
 pub(super) const END: &str = "#end";
@@ -19,8 +20,13 @@ pub(super) const AGAIN: &str = "#again";
 const HEADER: &str = "#session:";
 const MAX_ID_BYTES: usize = 200;
 
-/// An id as it is stored: short, and unlike any name of ours.
-pub(super) fn id(written: String) -> String {
+/// The id in the field `name`, as it is stored: short, and unlike any name of ours.
+pub(super) fn id(fields: &Fields<'_>, name: &str) -> Option<String> {
+    let written = fields.text(name).or_else(|| Some(fields.count(name)?.to_string()));
+    written.filter(|id| !id.is_empty()).map(stored_id)
+}
+
+pub(super) fn stored_id(written: String) -> String {
     match written.len() > MAX_ID_BYTES || !is_id(&written) {
         true => blake3::hash(written.as_bytes()).to_hex().to_string(),
         false => written,

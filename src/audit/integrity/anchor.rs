@@ -8,15 +8,12 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::history::Trail;
-use super::report::Progress;
-use super::source;
-use super::verify::verify_log;
+use super::history::History;
+use super::trail::Trail;
 use crate::error::{Error, ErrorCode, IoContext, Result};
 use crate::event::Hash;
 use crate::ids::{Revision, SessionId, SessionKey};
 use crate::lines::{self, Lines};
-use crate::store::location::Location;
 use crate::view::event::hex;
 
 /// The whole anchor of a store with no sessions. An empty file is more likely a failed command.
@@ -92,28 +89,25 @@ impl Head {
     }
 }
 
-/// Takes an anchor of the store at `location`, beside any writer. It checks the log as it goes, and
-/// fails with [`ErrorCode::Damaged`] rather than vouch for one that does not verify.
-pub fn anchor(location: impl AsRef<Path>, mut progress: impl FnMut(Progress)) -> Result<Anchor> {
-    let source = source::open(&Location::of(location.as_ref())?)?;
-    let (report, history) = verify_log(&*source, None, &mut progress)?;
-    report.or_refuse("no anchor was taken")?;
-    let head = |trail: &Trail| {
-        let mut erased: Vec<_> = trail.unrecorded().map(|(revision, _)| revision).collect();
-        erased.dedup();
-        Head { erased, ..Head::of(trail) }
-    };
-    let mut heads: Vec<_> = history.live().map(head).collect();
-    heads.sort_by(|a, b| a.session.cmp(&b.session));
-    Ok(Anchor { heads })
-}
-
 impl Anchor {
-    /// The latest revision that it has of this session, and the hash there.
+    /// Where each session of a verified log stands.
+    pub(super) fn of(history: &History) -> Self {
+        let head = |trail: &Trail| {
+            let mut erased: Vec<_> = trail.unrecorded().map(|(revision, _)| revision).collect();
+            erased.dedup();
+            Head { erased, ..Head::of(trail) }
+        };
+        let mut heads: Vec<_> = history.live().map(head).collect();
+        heads.sort_by(|a, b| a.session.cmp(&b.session));
+        Self { heads }
+    }
+
+    /// The latest anchored revision of each session, and the chain's hash there.
     #[cfg(feature = "report")]
-    pub(crate) fn head(&self, session: SessionId) -> Option<(Revision, String)> {
-        let heads = self.heads.iter().filter(|head| head.session_id == session);
-        heads.max_by_key(|head| head.revision).map(|head| (head.revision, hex(&head.hash.0)))
+    pub(crate) fn latest(mut self) -> std::collections::HashMap<SessionId, (Revision, Hash)> {
+        // Joined anchors name a session many times, and the map keeps the last.
+        self.heads.sort_by_key(|head| head.revision);
+        self.heads.into_iter().map(|head| (head.session_id, (head.revision, head.hash.0))).collect()
     }
 
     /// Reads a file that holds an anchor. An error names the line.

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 #[cfg(feature = "postgres")]
-use super::database;
+use super::database_backup;
 use super::destination::{Destination, UNREADABLE};
 use super::files;
 use super::report::{Progress, Stage, Verified, Watcher};
@@ -37,10 +37,10 @@ pub fn backup(
         (Location::Folder(from), Location::Folder(to)) => between_folders(from, to, &mut progress),
         #[cfg(feature = "postgres")]
         (Location::Database(from), Location::Folder(to)) => {
-            database::back_up_to_folder(&from, to, &mut progress)
+            database_backup::to_folder(&from, to, &mut progress)
         }
         #[cfg(feature = "postgres")]
-        (from, Location::Database(to)) => database::back_up_to_database(&from, &to, &mut progress),
+        (from, Location::Database(to)) => database_backup::to_database(&from, &to, &mut progress),
     }
 }
 

@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 
 use super::forks;
-use super::history::{History, Sound, Trail};
+use super::history::{History, Sound};
 use super::losses::{self, Loss};
 use super::report::{Finding, FindingKind, LogPlace, Stage, Watcher};
 use super::source::Source;
+use super::trail::Trail;
 use super::walk::{End, Step};
 use crate::error::{Error, ErrorCode, Result};
 use crate::event::codec::{self, Record};

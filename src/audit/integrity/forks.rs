@@ -1,16 +1,16 @@
-//! What the checks know of forks: that each follows the very event it names, that its source
-//! outlasts it, and that it shares its source's losses.
+//! What the checks know of forks: which session each comes from, and whether it follows the very
+//! event that it names.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
-use super::history::{History, Trail};
 use super::report::{Stage, Watcher};
 use super::source::Source;
+use super::trail::Trail;
 use super::walk::Step;
 use crate::error::Result;
 use crate::event::session::ForkPoint;
 use crate::event::{Hash, codec};
-use crate::ids::{Revision, SessionId, Stretch, joined};
+use crate::ids::{Revision, SessionId};
 use crate::log::recovery::Reach;
 
 #[derive(Default)]
@@ -24,54 +24,36 @@ pub(super) struct Forks {
     misfits: HashSet<SessionId>,
 }
 
-impl History {
+impl Forks {
     /// Takes note of a new fork. If its source lacks anything that it should inherit, this gives a
     /// hash over both sides of those holes.
-    pub(super) fn link(&mut self, fork: SessionId, from: &ForkPoint) -> Option<Hash> {
+    pub(super) fn link(
+        &mut self,
+        fork: SessionId,
+        from: &ForkPoint,
+        source: Option<&Trail>,
+    ) -> Option<Hash> {
         if from.revision == Revision(0) {
             return None;
         }
-        self.forks.of.entry(from.id).or_default().push(fork);
-        let Some(source) = self.sessions.get(&from.id) else { return Some(from.chain) };
+        self.of.entry(from.id).or_default().push(fork);
+        let Some(source) = source else { return Some(from.chain) };
         let (pin, last) = (source.pin_at(from.revision), &source.state);
         if last.revision < from.revision {
             return Some(blake3::hash([pin.unwrap_or_default(), last.chain].as_flattened()).into());
         }
         if last.revision > from.revision {
-            let named = self.forks.unchecked.entry((from.id, from.revision));
+            let named = self.unchecked.entry((from.id, from.revision));
             named.or_default().push((fork, from.chain));
         } else if last.chain != from.chain {
-            self.forks.misfits.insert(fork);
+            self.misfits.insert(fork);
         }
         pin
     }
 
-    /// The forks of a session that have not been pruned.
-    pub(super) fn forks_of(&self, source: SessionId) -> impl Iterator<Item = &Trail> {
-        self.forks.of.get(&source).into_iter().flatten().filter_map(|id| self.sessions.get(id))
-    }
-
-    /// These revisions, and the same ones in each fork that has inherited them.
-    pub(super) fn with_heirs(
-        &self,
-        revisions: impl IntoIterator<Item = (SessionId, Stretch)>,
-    ) -> Vec<(SessionId, Stretch)> {
-        let (mut waiting, mut all) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
-        revisions.into_iter().for_each(|(id, it)| waiting.entry(id).or_default().push(it));
-        while let Some((id, stretches)) = waiting.pop_first() {
-            for (first, last) in joined(stretches) {
-                for Trail { state: fork, .. } in self.forks_of(id) {
-                    if fork.inherits(first) {
-                        waiting
-                            .entry(fork.id)
-                            .or_default()
-                            .push((first, last.min(fork.inherited())));
-                    }
-                }
-                all.push((id, (first, last)));
-            }
-        }
-        all
+    /// Every fork of a session, pruned or not.
+    pub(super) fn of(&self, source: SessionId) -> &[SessionId] {
+        self.of.get(&source).map_or(&[], Vec::as_slice)
     }
 }
 

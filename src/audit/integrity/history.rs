@@ -3,12 +3,13 @@
 //! A removal is logged after what it removes, so a hole, a filler or an erased part stays
 //! unexplained until its record turns up, or a gap that may have taken the record.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 
 use super::forks::Forks;
 use super::losses::{self, Loss, without};
 use super::report::{Affected, LogPlace};
-use crate::event::fact::{Erasure, Fact, Gap, PrunedSession, PublicFact, StoreFact};
+use super::trail::{Blank, Doomed, Trail};
+use crate::event::fact::{Fact, Gap, PrunedSession, PublicFact, StoreFact};
 use crate::event::snapshot::PartRef;
 use crate::event::{Event, Hash};
 use crate::ids::{Revision, Sequence, SessionId, SessionKey, Stretch, joined};
@@ -23,46 +24,6 @@ pub(super) struct Sound {
     pub erased: Vec<bool>,
     /// After a hole, a hash of the event alone: its chain hash can then be checked against nothing.
     pub alone: Option<Hash>,
-}
-
-pub(super) struct Trail {
-    pub state: SessionState,
-    /// For each hole, its first revision, and a hash over both sides of it and of all earlier holes.
-    /// With the chain head, the last of them fixes all that is left.
-    pins: Vec<(Revision, Hash)>,
-    /// A later session has its key. The record of its prune must have been lost.
-    pub is_displaced: bool,
-    pub blanks: BTreeMap<PartRef, Blank>,
-    pub unexplained: Vec<(Stretch, LogPlace)>,
-    is_named: bool,
-    events: u64,
-}
-
-/// An erased part.
-pub(super) struct Blank {
-    /// Where it is, until an erasure that covers it is found.
-    pub unrecorded: Option<LogPlace>,
-    is_whole_event: bool,
-}
-
-/// What should be gone from the log, and was not seen to be.
-#[derive(Default)]
-pub(super) struct Doomed {
-    pub sessions: BTreeSet<SessionId>,
-    events: BTreeSet<(SessionId, Revision)>,
-    parts: BTreeSet<(SessionId, PartRef)>,
-}
-
-impl Doomed {
-    pub(super) fn is_empty(&self) -> bool {
-        self.sessions.is_empty() && self.events.is_empty() && self.parts.is_empty()
-    }
-
-    pub(super) fn covers(&self, event: &Event, index: usize) -> bool {
-        let (session, revision) = (event.common.session, event.common.revision);
-        self.events.contains(&(session, revision))
-            || self.parts.contains(&(session, PartRef { revision, index }))
-    }
 }
 
 #[derive(Default)]
@@ -120,6 +81,34 @@ impl History {
         let mut sessions: BTreeMap<_, Vec<_>> = BTreeMap::new();
         revisions.into_iter().for_each(|(id, it)| sessions.entry(id).or_default().push(it));
         sessions.into_iter().map(|(id, stretches)| self.affected(id, stretches)).collect()
+    }
+
+    /// The forks of a session that have not been pruned.
+    pub(super) fn forks_of(&self, source: SessionId) -> impl Iterator<Item = &Trail> {
+        self.forks.of(source).iter().filter_map(|id| self.sessions.get(id))
+    }
+
+    /// These revisions, and the same ones in each fork that has inherited them.
+    pub(super) fn with_heirs(
+        &self,
+        revisions: impl IntoIterator<Item = (SessionId, Stretch)>,
+    ) -> Vec<(SessionId, Stretch)> {
+        let (mut waiting, mut all) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+        revisions.into_iter().for_each(|(id, it)| waiting.entry(id).or_default().push(it));
+        while let Some((id, stretches)) = waiting.pop_first() {
+            for (first, last) in joined(stretches) {
+                for Trail { state: fork, .. } in self.forks_of(id) {
+                    if fork.inherits(first) {
+                        waiting
+                            .entry(fork.id)
+                            .or_default()
+                            .push((first, last.min(fork.inherited())));
+                    }
+                }
+                all.push((id, (first, last)));
+            }
+        }
+        all
     }
 
     /// Anything before `last` may have had its record among the events that end there.
@@ -196,7 +185,10 @@ impl History {
         {
             trail.is_displaced = true;
         }
-        let inherited_pin = event.fact.forked().and_then(|it| self.link(id, &it.from));
+        let inherited_pin = event
+            .fact
+            .forked()
+            .and_then(|it| self.forks.link(id, &it.from, self.sessions.get(&it.from.id)));
         let trail = self.sessions.entry(id).or_insert_with(|| Trail {
             state: SessionState::new(SessionKey::lost(id)),
             pins: inherited_pin.map(|pin| (Revision(0), pin)).into_iter().collect(),
@@ -230,35 +222,5 @@ impl History {
         trail.is_named |= event.common.key.is_some();
         trail.events += 1;
         trail.state.apply(&event);
-    }
-}
-
-impl Trail {
-    /// The hash over the holes that start no later than `revision`.
-    pub(super) fn pin_at(&self, revision: Revision) -> Option<Hash> {
-        self.pins.iter().rfind(|(first, _)| *first <= revision).map(|(_, pin)| *pin)
-    }
-
-    /// What it has inherited is on record in its source too.
-    fn record(&mut self, id: SessionId, erasure: &Erasure, doomed: &mut Doomed) {
-        for &revision in erasure.events.iter().filter(|it| !self.state.inherits(**it)) {
-            let parts = PartRef { revision, index: 0 }..=PartRef { revision, index: usize::MAX };
-            let mut is_gone = false;
-            for (_, blank) in self.blanks.range_mut(parts) {
-                (blank.unrecorded, is_gone) = (None, blank.is_whole_event);
-            }
-            doomed.events.extend((!is_gone).then_some((id, revision)));
-        }
-        for part in erasure.parts.iter().filter(|it| !self.state.inherits(it.revision)) {
-            match self.blanks.get_mut(part) {
-                Some(blank) => blank.unrecorded = None,
-                None => drop(doomed.parts.insert((id, *part))),
-            }
-        }
-    }
-
-    /// The revisions with an erased part that no erasure covers, and where each is.
-    pub(super) fn unrecorded(&self) -> impl Iterator<Item = (Revision, &LogPlace)> {
-        self.blanks.iter().filter_map(|(part, it)| Some((part.revision, it.unrecorded.as_ref()?)))
     }
 }

@@ -8,6 +8,8 @@ mod anchor;
 mod backup;
 #[cfg(feature = "postgres")]
 mod database;
+#[cfg(feature = "postgres")]
+mod database_backup;
 mod destination;
 mod examine;
 mod files;
@@ -15,6 +17,7 @@ mod forks;
 mod history;
 mod losses;
 mod new_log;
+mod open;
 mod proof;
 mod rebuild;
 mod report;
@@ -22,16 +25,17 @@ mod salvage;
 mod source;
 #[cfg(test)]
 mod tests;
+mod trail;
 mod verify;
 mod walk;
 
-pub use self::anchor::{Anchor, anchor};
+pub use self::anchor::Anchor;
 pub use self::backup::backup;
 pub use self::rebuild::{Rebuilt, rebuild};
 pub use self::report::{
     Affected, Finding, FindingKind, FlushLeftOpen, LogPlace, Progress, Stage, Verified,
 };
 pub use self::salvage::{Salvaged, salvage};
-pub use self::verify::verify;
 #[cfg(test)]
 pub(crate) use self::verify::verify_disk;
+pub use self::verify::{anchor, verify};

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::anchor::{Anchor, Head};
-use super::history::{History, Trail};
+use super::history::History;
 use super::report::{Affected, Finding, FindingKind, Verified};
+use super::trail::Trail;
 use crate::ids::{Revision, SessionId, Stretch, joined};
 
 pub(super) struct Proof<'a> {

@@ -5,6 +5,7 @@ use std::fmt;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
+use crate::error::{Error, Result};
 use crate::ids::{FlushId, Revision, Sequence, SessionKey};
 use crate::store::location::is_url;
 
@@ -156,6 +157,18 @@ pub struct FlushLeftOpen {
     pub flush: FlushId,
     /// After this, the session's next write records it as failed.
     pub deadline: DateTime<Utc>,
+}
+
+impl Verified {
+    /// Fails if there is any problem. The error starts with `refusal`, and names the first.
+    pub(super) fn or_refuse(self, refusal: &str) -> Result<Self> {
+        match self.problems.first() {
+            Some(problem) => Err(Error::damaged(format!(
+                "{refusal}: {problem}; see `turnstore verify` and `turnstore salvage`"
+            ))),
+            None => Ok(self),
+        }
+    }
 }
 
 impl Finding {

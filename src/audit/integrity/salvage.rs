@@ -11,11 +11,12 @@ use serde::Serialize;
 use super::destination::Destination;
 use super::examine::{ATTEMPTS, Examined, examine};
 use super::files;
-use super::history::Doomed;
 use super::losses::Loss;
 use super::new_log::NewLog;
+use super::open::open;
 use super::report::{Finding, FindingKind, Progress, Stage, Watcher};
-use super::source::{self, Source};
+use super::source::{Source, log_of};
+use super::trail::Doomed;
 use super::verify::{describe, torn_tail, unexplained, verify_log};
 use super::walk::Step;
 use crate::error::{Error, ErrorCode, Result};
@@ -54,9 +55,9 @@ pub fn salvage(
         Error::bad_request("a salvage goes to a folder, which `backup` can then copy to PostgreSQL")
     })?;
     if let Some(folder) = from.folder() {
-        files::list(&source::log_of(folder))?;
+        files::list(&log_of(folder))?;
     }
-    salvage_log(&*source::open(&from)?, &from, to, &mut progress)
+    salvage_log(&*open(&from)?, &from, to, &mut progress)
 }
 
 pub(super) fn salvage_log(

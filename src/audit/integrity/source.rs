@@ -10,7 +10,6 @@ use crate::ids::Sequence;
 use crate::log::disk::{Disk, Folder};
 use crate::log::recovery::Reach;
 use crate::log::segment;
-use crate::store::location::Location;
 use crate::store::storage::local::inspection::compare_index;
 use crate::store::storage::{IndexState, Progress};
 
@@ -28,14 +27,6 @@ pub(super) trait Source {
 
     /// Fails if the comparison could not be made. The log must be sound.
     fn compare_index(&self, progress: Progress<'_>) -> Result<IndexState>;
-}
-
-pub(super) fn open(location: &Location<'_>) -> Result<Box<dyn Source>> {
-    Ok(match location {
-        Location::Folder(folder) => Box::new(log_of(folder)),
-        #[cfg(feature = "postgres")]
-        Location::Database(address) => Box::new(super::database::Tables::snapshot(address)?),
-    })
 }
 
 pub(super) fn log_of(folder: &Path) -> Arc<dyn Disk> {

@@ -1,4 +1,4 @@
-//! Checking a store, and putting what was found into words.
+//! Verifying a store, anchoring one that verifies, and putting what was found into words.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -7,13 +7,14 @@ use super::anchor::Anchor;
 use super::examine::{Examined, examine};
 use super::history::History;
 use super::losses::{self, Loss};
+use super::open::open;
 use super::proof::Proof;
 use super::report::{
     Affected, Finding, FindingKind, FlushLeftOpen, LogPlace, Progress, Stage, Verified, Watcher,
 };
-use super::source::{self, Source};
+use super::source::Source;
 use super::walk::Step;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::event::codec::{self, Record};
 use crate::event::fact::Gap;
 use crate::log::recovery::Reach;
@@ -46,7 +47,7 @@ pub fn verify(
     anchor: Option<&Anchor>,
     mut progress: impl FnMut(Progress),
 ) -> Result<Verified> {
-    let source = source::open(&Location::of(location.as_ref())?)?;
+    let source = open(&Location::of(location.as_ref())?)?;
     let (mut report, _) = verify_log(&*source, anchor, &mut progress)?;
     let is_damaged = report.problems.iter().any(|problem| problem.place.is_some());
     let state =
@@ -71,7 +72,19 @@ pub fn verify(
     Ok(report)
 }
 
-/// All but the index.
+/// Takes an [`Anchor`] of the store at `location`, which is a folder or a PostgreSQL URL. Keep it
+/// outside the store, and pass it to [`verify`] later to prove that history has not been rewritten.
+///
+/// It only reads, and works while another process writes. It checks the whole log first, and fails
+/// with [`Damaged`](crate::ErrorCode::Damaged) if that finds a problem. `progress` is called as it goes.
+pub fn anchor(location: impl AsRef<Path>, mut progress: impl FnMut(Progress)) -> Result<Anchor> {
+    let source = open(&Location::of(location.as_ref())?)?;
+    let (report, history) = verify_log(&*source, None, &mut progress)?;
+    report.or_refuse("no anchor was taken")?;
+    Ok(Anchor::of(&history))
+}
+
+/// Makes every check of [`verify`] but that of the index.
 pub(super) fn verify_log(
     source: &dyn Source,
     anchor: Option<&Anchor>,
@@ -106,18 +119,6 @@ pub(super) fn verify_log(
         proof.conclude(&history, &mut report);
     }
     Ok((Verified { ok: report.problems.is_empty(), ..report }, history))
-}
-
-impl Verified {
-    /// Fails with the first problem, which is why `refusal`.
-    pub(super) fn or_refuse(self, refusal: &str) -> Result<Self> {
-        match self.problems.first() {
-            Some(problem) => Err(Error::damaged(format!(
-                "{refusal}: {problem}; see `turnstore verify` and `turnstore salvage`"
-            ))),
-            None => Ok(self),
-        }
-    }
 }
 
 fn lost_in(gap: &Gap, history: &History) -> Vec<Affected> {

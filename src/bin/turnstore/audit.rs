@@ -5,9 +5,11 @@ use turnstore::audit::{self, Hit, Hits, Search};
 
 use crate::failure::Outcome;
 use crate::global::Global;
-use crate::output::{BOLD, DIM, NOTE, Output, PRIVATE, count, harmless, preview};
+use crate::output::Output;
 use crate::report::Reporting;
 use crate::tables;
+use crate::terminal::{BOLD, DIM, NOTE, PRIVATE};
+use crate::words::{count, harmless, preview};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -8,7 +8,9 @@ use turnstore::{Erase, Revision};
 
 use crate::failure::{Failure, Outcome};
 use crate::global::Global;
-use crate::output::{BOLD, NOTE, Output, count, harmless, preview};
+use crate::output::Output;
+use crate::terminal::{BOLD, NOTE};
+use crate::words::{count, harmless, preview};
 use crate::writer::{Writer, items, text};
 
 const UNSEARCHED: &str = "Session keys, owners, labels and memory files are not searched.";

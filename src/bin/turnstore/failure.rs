@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use crate::output::{ERROR, harmless_lines};
+use crate::terminal::ERROR;
+use crate::words::harmless_lines;
 
 pub type Outcome<T = ()> = Result<T, Failure>;
 

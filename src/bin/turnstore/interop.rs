@@ -11,7 +11,9 @@ use turnstore::protocol::At;
 
 use crate::failure::{Failure, Outcome, through_outages};
 use crate::global::Global;
-use crate::output::{Output, count, harmless, number, progress_bar, warn};
+use crate::output::Output;
+use crate::terminal::{progress_bar, warn};
+use crate::words::{count, harmless, number};
 
 /// How long `--follow` waits between two looks at the log.
 const PAUSE: Duration = Duration::from_millis(100);

@@ -16,7 +16,9 @@ mod serve;
 mod sessions;
 mod simulate;
 mod tables;
+mod terminal;
 mod views;
+mod words;
 mod writer;
 
 use std::process::ExitCode;
@@ -73,13 +75,13 @@ fn parse() -> Outcome<Cli> {
         // clap repeats an argument as it is.
         let whole = error.render().to_string();
         let text = failure::without_passwords(&whole);
-        if output::harmless_lines(&text) == whole {
+        if words::harmless_lines(&text) == whole {
             error.exit();
         }
         Failure::Usage(text.trim_start_matches("error: ").trim_end().to_owned())
     })?;
     let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    remote::check_usage(&matches)?;
+    operate::check_server(&matches)?;
     let sides = [Some(&matches), matches.subcommand().map(|(_, matches)| matches)];
     let given = sides.into_iter().flatten().filter_map(|side| side.get_many(global::WORKSPACE));
     cli.global.workspaces = given.flatten().cloned().collect();
@@ -107,7 +109,7 @@ fn run(Cli { global, command }: Cli) -> Outcome {
 }
 
 fn main() -> ExitCode {
-    output::show_warnings();
+    terminal::show_warnings();
     // With a handler, a file size limit is an error that can be reported, like a full disk.
     let _ =
         signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::new(AtomicBool::new(false)));

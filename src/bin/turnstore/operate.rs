@@ -2,16 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use clap::Subcommand;
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Subcommand};
 use serde_json::{Value, json};
 use turnstore::{Prune, Revision, SessionKey};
 
 use crate::erase::Erasing;
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 use crate::global::Global;
-use crate::output::{Output, count, harmless};
+use crate::output::Output;
 use crate::sessions::label;
 use crate::views::Target;
+use crate::words::{count, harmless};
 use crate::writer::{Writer, items, text};
 
 #[derive(Subcommand)]
@@ -122,6 +124,29 @@ impl Command {
                 pruned(out, if dry_run { "Would prune" } else { "Pruned" }, &reply["pruned"])
             }
         }
+    }
+}
+
+/// Only the commands of this file can go through a server. This refuses a command line that leaves
+/// it unclear whether a write would go to the server or to the store.
+pub fn check_server(matches: &ArgMatches) -> Outcome {
+    let (Some(source), Some(command)) = (matches.value_source("server"), matches.subcommand_name())
+    else {
+        return Ok(());
+    };
+    let is_flag = source == ValueSource::CommandLine;
+    let has_store_flag = matches.value_source("store") == Some(ValueSource::CommandLine);
+    let refuse = |why: &str| {
+        let remedy = if is_flag { "leave out --server" } else { "unset TURNSTORE_SERVER" };
+        Err(Failure::Usage(format!("`{command}` {why}: {remedy} to use the store itself")))
+    };
+    match Command::has_subcommand(command) {
+        true if has_store_flag && !is_flag => refuse("was given both --store and a server"),
+        // The variable may stay set for commands that only read, and for the server itself.
+        false if is_flag || ["import", "simulate", "rebuild"].contains(&command) => {
+            refuse("cannot go through a server")
+        }
+        _ => Ok(()),
     }
 }
 

@@ -6,9 +6,11 @@ use turnstore::{Recall, RecallHit, RecallNext, RecallScope, RecallSource, Recall
 
 use crate::failure::Outcome;
 use crate::global::Global;
-use crate::output::{BOLD, DIM, Output, harmless, preview, warn};
+use crate::output::Output;
 use crate::tables;
+use crate::terminal::{BOLD, DIM, warn};
 use crate::views::{Target, by_json_name};
+use crate::words::{harmless, preview};
 
 #[derive(Subcommand)]
 pub enum Command {

@@ -9,7 +9,9 @@ use turnstore::audit::{self, Anchor, Finding, FindingKind, Progress, Stage, Veri
 
 use crate::failure::{Failure, Outcome};
 use crate::global::Global;
-use crate::output::{ERROR, GOOD, NOTE, Output, count, harmless, progress_bar, shell_word};
+use crate::output::Output;
+use crate::terminal::{ERROR, GOOD, NOTE, progress_bar};
+use crate::words::{count, harmless, shell_word};
 
 /// People are shown this many findings of a sort, sessions of a finding, and open flushes.
 const MOST_SHOWN: usize = 50;

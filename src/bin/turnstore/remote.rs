@@ -4,8 +4,6 @@ use std::error::Error;
 use std::net::IpAddr;
 use std::time::Duration;
 
-use clap::parser::ValueSource;
-use clap::{ArgMatches, Subcommand};
 use reqwest::header::CONTENT_TYPE;
 use reqwest::redirect::Policy;
 use reqwest::{Client, StatusCode, Url};
@@ -13,8 +11,8 @@ use serde::Deserialize;
 use tokio::runtime::Runtime;
 
 use crate::failure::{Failure, Outcome};
+use crate::global;
 use crate::serve::tokens::{self, ADMIN, RUNTIME};
-use crate::{global, operate};
 
 pub struct Remote {
     endpoint: Url,
@@ -28,28 +26,6 @@ pub struct Remote {
 struct Reply {
     #[serde(rename = "ok")]
     _ok: bool,
-}
-
-/// Refuses a command line on which it is not plain which store would be written.
-pub fn check_usage(matches: &ArgMatches) -> Outcome {
-    let (Some(source), Some(command)) = (matches.value_source("server"), matches.subcommand_name())
-    else {
-        return Ok(());
-    };
-    let is_flag = source == ValueSource::CommandLine;
-    let has_store_flag = matches.value_source("store") == Some(ValueSource::CommandLine);
-    let refuse = |why: &str| {
-        let remedy = if is_flag { "leave out --server" } else { "unset TURNSTORE_SERVER" };
-        Err(Failure::Usage(format!("`{command}` {why}: {remedy} to use the store itself")))
-    };
-    match operate::Command::has_subcommand(command) {
-        true if has_store_flag && !is_flag => refuse("was given both --store and a server"),
-        // The variable may stay set for commands that only read, and for the server itself.
-        false if is_flag || ["import", "simulate", "rebuild"].contains(&command) => {
-            refuse("cannot go through a server")
-        }
-        _ => Ok(()),
-    }
 }
 
 /// The URL of the requests, below the one that the server printed. Errors do not quote the text,

@@ -12,10 +12,12 @@ use turnstore::protocol::At;
 
 use crate::failure::{Failure, Outcome};
 use crate::global::Global;
-use crate::output::{Output, count, harmless, warn};
+use crate::output::Output;
 use crate::recovery::bars;
 use crate::sessions::{Filter, warn_of_more};
+use crate::terminal::warn;
 use crate::views::Target;
+use crate::words::{count, harmless};
 
 const OWNER_ONLY: u32 = 0o600;
 

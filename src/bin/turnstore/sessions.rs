@@ -6,9 +6,11 @@ use turnstore::{Branch, List, Order, Select, SessionView, UsageTotal};
 
 use crate::failure::Outcome;
 use crate::global::Global;
-use crate::output::{Output, number, preview, shell_word, warn, word};
+use crate::output::Output;
 use crate::tables;
+use crate::terminal::warn;
 use crate::views::{Target, by_json_name};
+use crate::words::{number, preview, shell_word, word};
 
 #[derive(Subcommand)]
 pub enum Command {

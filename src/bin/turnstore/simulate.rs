@@ -13,11 +13,10 @@ use turnstore::{Check, Compaction, ErrorCode, FlushId, Row, Store};
 
 use crate::failure::{Failure, Outcome};
 use crate::global::{DEFAULT_STORE, Global, runtime};
-use crate::output::{
-    ACCENT, BOLD, DIM, ERROR, NOTE, Output, PRIVATE, count, harmless, number, preview, shell_word,
-    warn, word,
-};
+use crate::output::Output;
 use crate::tables;
+use crate::terminal::{ACCENT, BOLD, DIM, ERROR, NOTE, PRIVATE, warn};
+use crate::words::{count, harmless, number, preview, shell_word, word};
 
 const BAR_CELLS: u64 = 32;
 const SHOWN_NOTE_LINES: usize = 6;

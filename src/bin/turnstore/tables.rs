@@ -4,7 +4,9 @@ use chrono::{DateTime, Utc};
 use turnstore::{Compaction, EndedBy, Flush, Row};
 
 use crate::failure::Outcome;
-use crate::output::{BOLD, DIM, NOTE, Output, count, harmless, number, preview, word};
+use crate::output::Output;
+use crate::terminal::{BOLD, DIM, NOTE};
+use crate::words::{count, harmless, number, preview, word};
 
 pub fn time(time: DateTime<Utc>) -> String {
     time.format("%Y-%m-%d %H:%MZ").to_string()

@@ -11,10 +11,10 @@ use turnstore::{
 
 use crate::failure::{Outcome, through_outages};
 use crate::global::Global;
-use crate::output::{
-    ACCENT, BOLD, DIM, GOOD, NOTE, Output, PRIVATE, count, harmless, preview, word,
-};
+use crate::output::Output;
 use crate::tables;
+use crate::terminal::{ACCENT, BOLD, DIM, GOOD, NOTE, PRIVATE};
+use crate::words::{count, harmless, preview, word};
 
 #[derive(Subcommand)]
 pub enum Command {

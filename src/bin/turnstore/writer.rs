@@ -7,8 +7,8 @@ use turnstore::protocol::{self, Access, Reply};
 
 use crate::failure::{Failure, Outcome};
 use crate::global::Global;
-use crate::output::warn;
 use crate::remote::Remote;
+use crate::terminal::warn;
 
 /// The writer that requests go to.
 pub enum Writer<'a> {

@@ -14,10 +14,8 @@ use crate::event::Event;
 use crate::event::fact::{Branched, Fact, PublicFact};
 use crate::event::snapshot::{Item, Snapshot, Summary};
 use crate::ids::Revision;
-use crate::interop::fields::{Fields, quote};
+use crate::interop::fields::{Fields, PLACING, quote};
 use crate::interop::origin;
-use crate::interop::read::entry;
-use crate::interop::read::pi::PLACING;
 use crate::message::Role;
 use crate::projection::context::{Slot, standing_at};
 use crate::projection::{History, events};
@@ -262,7 +260,7 @@ impl Entries<'_, '_> {
         if kind == "leaf" {
             return Ok(placeholder("leaf"));
         }
-        let target = entry::id(&fields, "targetId").map(|it| self.revision_of(&it, revision));
+        let target = origin::id(&fields, "targetId").map(|it| self.revision_of(&it, revision));
         Ok(match target.transpose()?.flatten() {
             None => (kind, fields.without(&PLACING)),
             Some(target) => {

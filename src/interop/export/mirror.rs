@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::{Export, name, response};
+use super::lines::{Export, export};
+use super::{name, response};
 use crate::error::{ErrorCode, IoContext, Result};
 use crate::ids::{Revision, Sequence, SessionId, SessionKey};
 use crate::log::disk::{create_folder, sync_folder};
@@ -129,7 +130,7 @@ fn can_append(view: &SessionView, state: &SessionState, old: Written, path: &Pat
 /// Each line is one write, and a failed one is taken back.
 fn append(view: &SessionView, old: Written, path: &Path) -> Result<u64> {
     let mut file = File::options().append(true).open(path).or_cannot("open", path)?;
-    Export::from(view, old.revision.next()).try_fold(old.bytes, |bytes, line| {
+    Export::starting_at(view, old.revision.next()).try_fold(old.bytes, |bytes, line| {
         let line = line?;
         let written = file.write_all(line.as_bytes()).inspect_err(|_| drop(file.set_len(bytes)));
         written.or_cannot("write", path).map(|()| bytes + line.len() as u64)
@@ -143,7 +144,7 @@ fn replace(view: &SessionView, path: &Path) -> Result<u64> {
     let write = || {
         let file = File::options().write(true).create_new(true).mode(0o600).open(&draft);
         let (mut file, mut bytes) = (BufWriter::new(file.or_cannot("create", &draft)?), 0);
-        for line in super::export(view) {
+        for line in export(view) {
             let line = line?;
             file.write_all(line.as_bytes()).or_cannot("write", &draft)?;
             bytes += line.len() as u64;

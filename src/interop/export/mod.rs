@@ -1,84 +1,10 @@
-//! Sessions as version 3 JSONL.
+//! Writing sessions as JSON Lines, in version 3 of pi's transcript format.
 
 mod entries;
+mod lines;
 mod mirror;
 pub(super) mod name;
 mod response;
 
-use std::collections::VecDeque;
-use std::fmt;
-
-use self::entries::{Entries, Sources};
+pub use self::lines::{Export, export};
 pub use self::mirror::{Mirror, Mirrored};
-use crate::error::{Error, ErrorCode, Result};
-use crate::ids::{Revision, SessionId};
-use crate::store::SessionView;
-
-/// One read takes about this much memory.
-const BATCH_BYTES: usize = 1 << 20;
-
-/// The lines of a transcript, each with its line feed. It ends after an error.
-pub struct Export {
-    view: SessionView,
-    /// The session and the revision that it had at the first read.
-    of: Option<(SessionId, Revision)>,
-    next: Revision,
-    sources: Sources,
-    lines: VecDeque<String>,
-    failed: bool,
-}
-
-/// Every public message of a session, with its compactions, resets and branches, as a version 3
-/// transcript that OpenClaw and pi read. The same session always gives the same bytes.
-pub fn export(session: &SessionView) -> Export {
-    Export::from(session, Revision(0))
-}
-
-impl Export {
-    /// Revision 0 is the header.
-    fn from(session: &SessionView, next: Revision) -> Self {
-        let (sources, lines) = Default::default();
-        Self { view: session.clone(), of: None, next, sources, lines, failed: false }
-    }
-
-    fn fill(&mut self) -> Result<()> {
-        let Self { view, of, next, sources, lines, .. } = self;
-        view.read(|stored, revision| {
-            let (id, last) = *of.get_or_insert((stored.state.id, revision));
-            if id != stored.state.id {
-                let cause = format!("{:?} was pruned during the export", view.key().as_str());
-                return Err(Error::new(ErrorCode::NoSuchSession, cause));
-            }
-            let mut bytes = 0;
-            while bytes < BATCH_BYTES && *next <= last {
-                let mut entries = Entries { stored, sources, last, lines: Vec::new() };
-                *next = entries.write(*next)?;
-                bytes += entries.lines.iter().map(String::len).sum::<usize>();
-                lines.extend(entries.lines);
-            }
-            Ok(())
-        })
-    }
-}
-
-impl Iterator for Export {
-    type Item = Result<String>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        let is_done = self.failed || self.of.is_some_and(|(_, last)| self.next > last);
-        if self.lines.is_empty()
-            && !is_done
-            && let Err(error) = self.fill()
-        {
-            (self.failed, self.lines) = (true, VecDeque::new());
-            return Some(Err(error));
-        }
-        self.lines.pop_front().map(Ok)
-    }
-}
-
-impl fmt::Debug for Export {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Export").field("session", &self.view).finish_non_exhaustive()
-    }
-}

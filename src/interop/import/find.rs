@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Show, Step, walk};
+use super::step::{Show, Step};
+use super::walk;
 use crate::error::{Error, ErrorCode, Result};
 use crate::interop::read::entry::{Format, Header};
 use crate::interop::read::row::{self, Row};
@@ -155,7 +156,7 @@ impl<'a> Finder<'a> {
     }
 
     fn file(&mut self, path: &Path) -> Result<()> {
-        let is_database = file::start(path)?.starts_with(file::SQLITE);
+        let is_database = file::is_database(path)?;
         match (self.is_new(path), is_database) {
             (false, _) => Ok(()),
             (true, true) => self.database(path),

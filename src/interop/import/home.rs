@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use super::find::{Claim, Found};
-use super::{Show, Step};
+use super::step::{Show, Step};
 use crate::error::{Error, ErrorCode, Result};
 use crate::event::Event;
 use crate::event::fact::{Fact, PublicFact};

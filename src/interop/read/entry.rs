@@ -195,11 +195,6 @@ pub(super) fn gap(parent: &str) -> Error {
     ))
 }
 
-pub(in crate::interop) fn id(fields: &Fields<'_>, name: &str) -> Option<String> {
-    let written = fields.text(name).or_else(|| Some(fields.count(name)?.to_string()));
-    written.filter(|id| !id.is_empty()).map(origin::id)
-}
-
 /// ISO text, taken as UTC if it names no zone, or epoch milliseconds.
 pub(super) fn time_ms(fields: &Fields<'_>) -> Option<i64> {
     let time = match fields.text("timestamp") {

@@ -11,7 +11,6 @@ use super::source::{Record, Records, Source};
 use crate::error::{Error, IoContext, Result};
 use crate::lines::{self, Lines};
 
-pub(in crate::interop) const SQLITE: &[u8] = b"SQLite format 3\0";
 const ZSTD: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
 const BUFFER_BYTES: usize = 64 << 10;
 
@@ -22,7 +21,7 @@ struct JsonlFile {
 }
 
 /// Enough of a file to tell its format.
-pub(in crate::interop) fn start(path: &Path) -> Result<Vec<u8>> {
+fn start(path: &Path) -> Result<Vec<u8>> {
     // Opening a pipe could wait for ever, and it could not be read twice.
     if !fs::metadata(path).or_cannot("open", path)?.is_file() {
         return Err(Error::bad_request(format!("{}: it is not a regular file", path.display())));
@@ -30,6 +29,10 @@ pub(in crate::interop) fn start(path: &Path) -> Result<Vec<u8>> {
     let (file, mut start) = (File::open(path).or_cannot("open", path)?, Vec::new());
     file.take(512).read_to_end(&mut start).or_cannot("read", path)?;
     Ok(start)
+}
+
+pub(in crate::interop) fn is_database(path: &Path) -> Result<bool> {
+    Ok(start(path)?.starts_with(foreign::SQLITE))
 }
 
 pub(in crate::interop) fn source(path: &Path) -> Result<Arc<dyn Source>> {

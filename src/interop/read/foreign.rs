@@ -4,6 +4,8 @@ use crate::error::{Error, ErrorCode};
 use crate::interop::fields::Fields;
 use crate::lines;
 
+/// How an SQLite database starts.
+pub(super) const SQLITE: &[u8] = b"SQLite format 3\0";
 const SAVE_AS_UTF8: &str = "UTF-16 or UTF-32 text (save it as UTF-8)";
 
 fn refuse(what: &str) -> Error {
@@ -24,7 +26,7 @@ pub(super) fn by_start(start: &[u8]) -> Option<Error> {
         [b'B', b'Z', b'h', ..] => "a bzip2 file (unpack it first)",
         [0xfd, b'7', b'z', b'X', b'Z', ..] => "an xz file (unpack it first)",
         _ if start.get(257..262) == Some(b"ustar") => "a tar file (unpack it first)",
-        _ if start.starts_with(super::file::SQLITE) => "an SQLite database",
+        _ if start.starts_with(SQLITE) => "an SQLite database",
         _ if start.starts_with(b"%PDF") => "a PDF file",
         _ => return None,
     }))

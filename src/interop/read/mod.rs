@@ -10,7 +10,7 @@ pub(super) mod file;
 mod foreign;
 mod items;
 pub(super) mod output;
-pub(super) mod pi;
+mod pi;
 pub(super) mod row;
 pub(super) mod source;
 #[cfg(feature = "sqlite")]

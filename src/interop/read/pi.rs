@@ -1,18 +1,15 @@
 //! The transcripts of pi and OpenClaw, of any version. Each line is one entry.
 
 use super::entry::{
-    Body, Compaction, Edit, Entry, Format, Header, Kept, Link, Message, id, lacks, time_ms,
+    Body, Compaction, Edit, Entry, Format, Header, Kept, Link, Message, lacks, time_ms,
 };
 use super::output::{Output, Raw, Reader};
 use crate::error::{Error, Result};
-use crate::interop::fields::Fields;
-use crate::interop::origin;
+use crate::interop::fields::{Fields, PLACING};
+use crate::interop::origin::{self, id};
 use crate::lines;
 use crate::message::Dialect;
 
-/// The fields that place an entry in its transcript.
-pub(in crate::interop) const PLACING: [&str; 5] =
-    ["type", "id", "parentId", "timestamp", "appendMode"];
 pub(super) const BOOKKEEPING: &str = "model_change thinking_level_change custom label session_info leaf branch_summary context_edit usage";
 /// How many of a line's braces are tried as the start of the header.
 const HEADER_STARTS: usize = 16;

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use super::entry;
 use crate::error::{Error, IoContext, Result};
 use crate::event::fact::ImportedState;
 use crate::event::flush::{FlushMarker, MarkerOutcome};
 use crate::ids::Cycle;
 use crate::interop::fields::Fields;
+use crate::interop::origin;
 use crate::lines;
 
 /// OpenClaw stops trying after this many failed flushes.
@@ -35,8 +35,8 @@ impl Row {
             ),
         };
         Self {
-            id: entry::id(fields, "sessionId"),
-            previous_id: entry::id(fields, "previousSessionId"),
+            id: origin::id(fields, "sessionId"),
+            previous_id: origin::id(fields, "previousSessionId"),
             compactions: count(fields, "compactionCount").unwrap_or(0),
             flushed_at,
             failures: failures.unwrap_or(0),

@@ -5,10 +5,11 @@ use std::fs::File;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
-use super::entry::{Format, Header, id};
+use super::entry::{Format, Header};
 use super::output::is_title;
 use crate::error::{Error, IoContext, Result};
 use crate::interop::fields::Fields;
+use crate::interop::origin::id;
 use crate::lines::{self, Lines};
 
 const CODEX_INDEX: &str = "session_index.jsonl";

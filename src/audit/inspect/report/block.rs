@@ -4,6 +4,7 @@ use askama::Template;
 
 use super::change::Change;
 use super::fates::Fates;
+use super::says::Says;
 use super::words::{count, legible, moment, opening};
 use crate::event::Event;
 use crate::ids::Revision;
@@ -44,6 +45,14 @@ impl Block {
         self.tags.push(Tag { class, text: text.into(), link: None });
     }
 
+    /// Tags it with what later became of its event.
+    pub(super) fn mark(&mut self, fates: &Fates) {
+        let tag =
+            |(class, text, by): (_, &str, _)| Tag { class, text: text.into(), link: Some(by) };
+        self.tags.extend(fates.later(self.revision).map(tag));
+        self.withdrawn = fates.is_withdrawn(self.revision);
+    }
+
     pub(super) fn say(&mut self, text: impl AsRef<str>) {
         self.says.add(text);
     }
@@ -63,48 +72,6 @@ pub(super) struct Tag {
     pub class: &'static str,
     pub text: String,
     pub link: Option<Revision>,
-}
-
-/// Words of the page's own, with links to events.
-#[derive(Default, Template)]
-#[template(path = "says.html", config = "src/audit/inspect/report/askama.toml")]
-pub(super) struct Says(Vec<Phrase>);
-
-struct Phrase {
-    text: String,
-    link: Option<Revision>,
-}
-
-impl Says {
-    pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub(super) fn add(&mut self, text: impl AsRef<str>) {
-        self.link(legible(text.as_ref()), None);
-    }
-
-    pub(super) fn link(&mut self, text: String, link: Option<Revision>) {
-        self.0.push(Phrase { text, link });
-    }
-
-    /// The first of them with commas between, and how many more there are.
-    pub(super) fn list(
-        &mut self,
-        items: impl ExactSizeIterator<Item = (String, Option<Revision>)>,
-    ) {
-        const NAMED: usize = 40;
-        let more = items.len().saturating_sub(NAMED);
-        for (index, (text, link)) in items.take(NAMED).enumerate() {
-            self.add(if index > 0 { ", " } else { "" });
-            self.link(text, link);
-        }
-        self.add(if more > 0 { format!(" and {more} more") } else { String::new() });
-    }
-
-    pub(super) fn revisions(&mut self, all: &[Revision], fates: &Fates) {
-        self.list(all.iter().map(|it| (format!("#{it}"), fates.link(*it))));
-    }
 }
 
 /// When a text is hidden behind its first words.

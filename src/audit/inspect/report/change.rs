@@ -3,8 +3,8 @@
 //! This works on ranges, as snapshots do, so that it costs what the compaction's own event does
 //! and not what the context does.
 
-use super::block::Says;
 use super::fates::Fates;
+use super::says::Says;
 use super::words::{count, number, range};
 use crate::event::Event;
 use crate::event::fact::{Compacted, Fact, MessageFacts, PrivateFact, PublicFact};

@@ -3,10 +3,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::block::{Block, Fold, Says, Tag};
+use super::block::{Block, Fold, Tag};
 use super::fates::Fates;
+use super::finding::Finding;
 use super::notices::{Parts, part};
-use super::trust::Finding;
+use super::says::Says;
 use super::words::{count, moment, opening};
 use crate::error::Result;
 use crate::event::Event;

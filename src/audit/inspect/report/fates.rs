@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use super::block::{Block, Tag};
 use crate::event::Event;
 use crate::event::fact::{Fact, PrivateFact, PublicFact};
 use crate::event::snapshot::Item;
@@ -85,17 +84,18 @@ impl Fates {
         self.rewound.contains_key(&revision) || self.popped.contains_key(&revision)
     }
 
-    pub(super) fn mark(&self, block: &mut Block) {
-        for (class, text, fates) in [
+    /// What later happened to an event: the class and text of a tag, and the event that did it.
+    pub(super) fn later(
+        &self,
+        revision: Revision,
+    ) -> impl Iterator<Item = (&'static str, &'static str, Revision)> {
+        let all = [
             ("plain", "trimmed later", &self.trimmed),
             ("warn", "rewound", &self.rewound),
             ("warn", "popped", &self.popped),
             ("warn", "edited later", &self.edited),
-        ] {
-            if let Some(by) = fates.get(&block.revision) {
-                block.tags.push(Tag { class, text: text.into(), link: Some(*by) });
-            }
-        }
-        block.withdrawn = self.is_withdrawn(block.revision);
+        ];
+        all.into_iter()
+            .filter_map(move |(class, text, by)| Some((class, text, *by.get(&revision)?)))
     }
 }

@@ -4,22 +4,23 @@ use std::collections::HashSet;
 
 use askama::Template;
 
-use super::Report;
 use super::chart::Chart;
 use super::contexts::{Panel, Row as Shown};
 use super::files::File;
-use super::site;
+use super::options::Report;
 use super::story::{Chapter, Passage, Story, entries_title};
 use super::trust::Trust;
 use super::words::{count, legible, moment, name, number, opening, span};
 use crate::error::{Error, ErrorCode, Result};
 use crate::ids::SessionKey;
+use crate::interop::export_name;
 use crate::store::SessionView;
 use crate::view::event::hex;
 use crate::view::row::{self, Row};
 use crate::view::usage::{Sum, UsageTotal};
 
 pub(super) const STYLE: &str = include_str!("templates/page.css");
+pub(super) const INDEX: &str = "index.html";
 const USAGE: [&str; 7] =
     ["Calls", "Input", "Cache read", "Cache write", "Output", "Of it reasoning", "Total"];
 
@@ -57,6 +58,32 @@ struct Relative {
     about: String,
 }
 
+/// The history of a session as one HTML page: whether it is whole, a chart of its context, and each
+/// cycle's messages, flushes and compaction. For an earlier state, pass [`SessionView::at`].
+///
+/// ```
+/// use turnstore::audit::{Report, report};
+///
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let store = turnstore::Store::open(&folder)?;
+/// let session = store.session("chat")?;
+/// session.append(&[r#"{"role":"user","content":"Hello"}"#])?;
+///
+/// assert!(report(&session, &Report::default())?.contains("Hello"));
+/// # Ok::<(), turnstore::Error>(())
+/// ```
+pub fn report(session: &SessionView, what: &Report) -> Result<String> {
+    render(&Page::of(session, what, None)?)
+}
+
+/// The name of a session's page among many.
+pub(super) fn file_name(key: &SessionKey) -> String {
+    // The key `index` must not take the index's file. No other key is given this name.
+    Some(export_name(key.as_str()) + ".html")
+        .filter(|it| it != INDEX)
+        .unwrap_or_else(|| "index--session.html".into())
+}
+
 pub(super) fn render(page: &impl Template) -> Result<String> {
     page.render()
         .map_err(|cause| Error::new(ErrorCode::Io, format!("cannot render the report: {cause}")))
@@ -78,7 +105,7 @@ impl Page {
         let Story { chapters, series, state, times, messages, flushes, files, contexts, .. } =
             story;
         let relative = |kind, key: &SessionKey, about| {
-            let link = others.filter(|all| all.contains(key)).map(|_| site::file_name(key));
+            let link = others.filter(|all| all.contains(key)).map(|_| file_name(key));
             Relative { kind, key: legible(key.as_str()), link, about }
         };
         let source = now

@@ -5,17 +5,15 @@ use std::fmt;
 
 use askama::Template;
 
-use super::Report;
-use super::page::{self, Page};
-use super::trust::{self, Finding};
+use super::finding::Finding;
+use super::options::Report;
+use super::page::{self, INDEX, Page, file_name};
+use super::trust;
 use super::words::{count, legible, moment, number, opening};
 use crate::error::Result;
 use crate::ids::SessionKey;
-use crate::interop::export_name;
 use crate::store::Reader;
 use crate::view::row::Row;
-
-const INDEX: &str = "index.html";
 
 /// A page, and the name by which the others link to it.
 #[derive(Clone, Debug)]
@@ -70,13 +68,6 @@ pub fn reports(reader: &Reader, sessions: Vec<Row>, what: &Report) -> Reports {
         waiting: sessions.into_iter(),
         listed: Some(Vec::new()),
     }
-}
-
-pub(super) fn file_name(key: &SessionKey) -> String {
-    // No key has this name as its own.
-    Some(export_name(key.as_str()) + ".html")
-        .filter(|it| it != INDEX)
-        .unwrap_or_else(|| "index--session.html".into())
 }
 
 impl Reports {

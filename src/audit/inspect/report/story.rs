@@ -158,7 +158,7 @@ impl Story {
     }
 
     fn mark(&self, block: &mut Block) {
-        self.fates.mark(block);
+        block.mark(&self.fates);
         self.erasures.mark(block, &self.fates);
     }
 

@@ -1,12 +1,13 @@
 //! The top of a page: whether the record was verified, and what is missing from it.
 
-use super::Report;
-use super::block::Says;
+use super::finding::Finding;
+use super::options::Report;
 use super::story::Story;
 use super::words::{count, range};
 use crate::audit::integrity::{self, FindingKind, Verified};
 use crate::ids::Revision;
 use crate::projection::session::SessionState;
+use crate::view::event::hex;
 
 /// How many problems or gaps are named one by one.
 const NAMED: usize = 10;
@@ -17,24 +18,6 @@ pub(super) struct Trust {
     /// How many events.
     pub lost: u64,
     pub erasures: u64,
-}
-
-/// One line of it.
-pub(super) struct Finding {
-    pub topic: &'static str,
-    pub class: &'static str,
-    pub word: String,
-    pub says: Says,
-}
-
-fn finding(
-    topic: &'static str,
-    (class, word): (&'static str, &str),
-    text: impl AsRef<str>,
-) -> Finding {
-    let mut says = Says::default();
-    says.add(text);
-    Finding { topic, class, word: word.to_owned(), says }
 }
 
 fn messages(problems: &[&integrity::Finding]) -> String {
@@ -57,7 +40,7 @@ fn chain(what: &Report, has_gaps: bool, concerns: impl Fn(&integrity::Finding) -
     let Some(verified) = &what.verified else {
         let text =
             "The hash chain was not checked for this report, so an altered event would not show.";
-        return finding("Chain", ("warn", "not verified"), text);
+        return Finding::new("Chain", ("warn", "not verified"), text);
     };
     let (own, others): (Vec<_>, Vec<_>) = verified.problems.iter().partition(|it| concerns(it));
     let see = "Run turnstore verify for the details.";
@@ -83,18 +66,18 @@ fn chain(what: &Report, has_gaps: bool, concerns: impl Fn(&integrity::Finding) -
             format!("Do not rely on this record: {}. {see}", messages(&own)),
         ),
     };
-    finding("Chain", verdict, text)
+    Finding::new("Chain", verdict, text)
 }
 
 /// The name of the anchor, and whether the check has used one.
 fn anchor_name(what: &Report) -> Result<String, Finding> {
     match (what.verified.as_ref().and_then(|it| it.proven), &what.anchor) {
-        (Some(_), Some(anchor)) => Ok(anchor.0.clone()),
+        (Some(_), Some(anchor)) => Ok(anchor.name.clone()),
         (Some(_), None) => Ok("an anchor that was not named".into()),
         (None, _) => {
             let text = "No anchor was checked. Only an anchor, kept outside the store, shows that \
                         the chain was not written anew or cut short.";
-            Err(finding("Anchor", ("warn", "none"), text))
+            Err(Finding::new("Anchor", ("warn", "none"), text))
         }
     }
 }
@@ -121,7 +104,7 @@ pub(super) fn of_store(what: &Report) -> Vec<Finding> {
                 count(pruned as u64, "session")
             ),
         };
-        finding(
+        Finding::new(
             "Anchor",
             verdict,
             format!("Checked against {name}, which proves {}.{pruned}", count(proven, "session")),
@@ -130,7 +113,7 @@ pub(super) fn of_store(what: &Report) -> Vec<Finding> {
     let gaps = verified.map_or(0, gaps);
     let mut all = vec![chain(what, gaps > 0, |_| true), anchor.unwrap_or_else(|none| none)];
     let text = format!("A salvage has recorded {} in the store.", count(gaps, "gap"));
-    all.extend((gaps > 0).then(|| finding("Gaps", ("bad", "incomplete"), text)));
+    all.extend((gaps > 0).then(|| Finding::new("Gaps", ("bad", "incomplete"), text)));
     all
 }
 
@@ -163,14 +146,18 @@ impl Trust {
     fn gaps(what: &Report, holes: &[(Revision, Revision)], lost: u64) -> Finding {
         if holes.is_empty() {
             return match what.verified.as_deref().map_or(0, gaps) {
-                0 => finding("Gaps", ("good", "0 gaps"), "No revision is missing from the store."),
+                0 => Finding::new(
+                    "Gaps",
+                    ("good", "0 gaps"),
+                    "No revision is missing from the store.",
+                ),
                 gaps => {
                     let text = format!(
                         "A salvage has recorded {} in the store. A gap can take the last events of \
                          a session without a trace.",
                         count(gaps, "gap")
                     );
-                    finding("Gaps", ("warn", "0 gaps known"), text)
+                    Finding::new("Gaps", ("warn", "0 gaps known"), text)
                 }
             };
         }
@@ -179,7 +166,7 @@ impl Trust {
             count(holes.len() as u64, "gap"),
             count(lost, "event")
         );
-        let mut it = finding("Gaps", ("bad", "incomplete"), text);
+        let mut it = Finding::new("Gaps", ("bad", "incomplete"), text);
         it.says.list(holes.iter().map(|&(first, last)| (range(first, last), Some(first))));
         it.says.add(". The figures, the chart and the contexts on this page lack them.");
         it
@@ -195,7 +182,7 @@ fn anchor(
 ) -> Finding {
     let problems = what.verified.iter().flat_map(|it| &it.problems);
     let broken: Vec<_> = problems.filter(|it| concerns(it)).collect();
-    let head = what.anchor.as_ref().map(|it| it.1.head(now.id));
+    let head = what.anchor.as_ref().map(|it| it.heads.get(&now.id));
     let (verdict, text) = match head {
         _ if broken.iter().any(|it| is_of_anchor(it)) => {
             (("bad", "does not hold"), "this session is not what it says.".to_owned())
@@ -204,7 +191,8 @@ fn anchor(
             (("bad", "not proven"), "this session has problems of its own.".to_owned())
         }
         Some(None) => (("warn", "not covered"), "this session is not in it.".to_owned()),
-        Some(Some((revision, hash))) => {
+        Some(Some(&(revision, hash))) => {
+            let hash = hex(&hash);
             let later = if revision < shown { " Later events are not anchored." } else { "" };
             (
                 ("good", "holds"),
@@ -217,5 +205,5 @@ fn anchor(
             (("warn", "not known"), "the report was not told which sessions it covers.".to_owned())
         }
     };
-    finding("Anchor", verdict, format!("Checked against {name}: {text}"))
+    Finding::new("Anchor", verdict, format!("Checked against {name}: {text}"))
 }

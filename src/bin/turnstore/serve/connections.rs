@@ -12,8 +12,9 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
+use super::routes;
+use super::server::Server;
 use super::socket::Socket;
-use super::{Server, routes};
 
 /// Further clients wait to be accepted. This leaves the store some of the usual 1,024 open files.
 const MAX_CONNECTIONS: usize = 896;

@@ -22,11 +22,8 @@ use tokio::time::{Instant, sleep, sleep_until};
 use turnstore::protocol;
 use turnstore::{Error, ErrorCode, Events, Reader, Revision, Sequence, SessionView};
 
-use super::Server;
 use super::answer::{self, Refusal};
-
-/// Fewer than the connections, so that requests always find one.
-pub const MAX_SUBSCRIBERS: usize = 512;
+use super::server::{MAX_SUBSCRIBERS, Server};
 
 /// Events are gathered for one write until they fill this.
 const CHUNK_BYTES: usize = 64 << 10;

@@ -12,7 +12,6 @@ use prometheus::{
 use turnstore::ErrorCode;
 use turnstore::protocol::Reply;
 
-use super::Server;
 use super::answer::Refusal;
 
 const SECONDS: [f64; 12] =
@@ -26,6 +25,13 @@ pub struct Metrics {
     running: IntGauge,
     streams: IntGauge,
     healthy: IntGauge,
+}
+
+/// The figures that are read when they are asked for, and not counted along the way.
+pub struct Gauges {
+    pub running: usize,
+    pub streams: usize,
+    pub is_healthy: bool,
 }
 
 fn add<T: Collector + Clone + 'static>(registry: &Registry, metric: T) -> prometheus::Result<T> {
@@ -64,16 +70,13 @@ impl Metrics {
     pub fn count_response(&self, response: &Response) {
         self.responses.with_label_values(&[response.status().as_str()]).inc();
     }
-}
 
-/// Like the health, it takes no worker and does no I/O.
-pub fn answer(server: &Server) -> Result<Response, Refusal> {
-    let it = &server.metrics;
-    it.running.set(server.workers.busy() as i64);
-    it.streams
-        .set((super::events::MAX_SUBSCRIBERS - server.subscribers.available_permits()) as i64);
-    it.healthy.set(server.store.health().is_ok().into());
-    let text = TextEncoder::new().encode_to_string(&it.registry.gather());
-    let text = text.map_err(|cause| Refusal::new(ErrorCode::Io, cause.to_string()))?;
-    Ok(([(CONTENT_TYPE, TEXT_FORMAT)], text).into_response())
+    pub fn answer(&self, now: Gauges) -> Result<Response, Refusal> {
+        self.running.set(now.running as i64);
+        self.streams.set(now.streams as i64);
+        self.healthy.set(now.is_healthy.into());
+        let text = TextEncoder::new().encode_to_string(&self.registry.gather());
+        let text = text.map_err(|cause| Refusal::new(ErrorCode::Io, cause.to_string()))?;
+        Ok(([(CONTENT_TYPE, TEXT_FORMAT)], text).into_response())
+    }
 }

@@ -12,6 +12,7 @@ mod health;
 mod metrics;
 mod openapi;
 mod routes;
+mod server;
 mod socket;
 pub mod tokens;
 mod workers;
@@ -23,13 +24,10 @@ use std::sync::Arc;
 use serde_json::json;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::{Semaphore, watch};
-use turnstore::Store;
 
-use self::body::Bodies;
 use self::guard::Guard;
 use self::metrics::Metrics;
-use self::workers::Workers;
+use self::server::Server;
 use crate::failure::{Failure, Outcome};
 use crate::global::Global;
 use crate::output::Output;
@@ -45,41 +43,6 @@ pub enum Command {
         #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7411", value_parser = address)]
         listen: SocketAddr,
     },
-}
-
-/// What all connections share.
-struct Server {
-    store: Store,
-    guard: Guard,
-    metrics: Metrics,
-    bodies: Bodies,
-    /// For requests.
-    workers: Workers,
-    /// For event streams, which so never take a thread from a request.
-    followers: Workers,
-    subscribers: Arc<Semaphore>,
-    stopping: watch::Sender<bool>,
-}
-
-impl Server {
-    fn new(store: Store, guard: Guard, metrics: Metrics) -> Self {
-        Self {
-            store,
-            guard,
-            metrics,
-            bodies: Bodies::new(),
-            // Requests that run together share a sync, so this is far more than there are cores.
-            workers: Workers::new(128),
-            followers: Workers::new(4),
-            subscribers: Arc::new(Semaphore::new(events::MAX_SUBSCRIBERS)),
-            stopping: watch::Sender::new(false),
-        }
-    }
-
-    /// Ready once the server has been told to stop.
-    async fn stopped(&self) {
-        let _ = self.stopping.subscribe().wait_for(|stopping| *stopping).await;
-    }
 }
 
 fn address(text: &str) -> Result<SocketAddr, String> {

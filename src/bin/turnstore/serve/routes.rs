@@ -13,7 +13,8 @@ use axum::routing::{get, post};
 use turnstore::{ErrorCode, protocol};
 
 use super::answer::{self, Refusal};
-use super::{Server, events, guard, health, metrics, openapi};
+use super::server::Server;
+use super::{events, guard, health, openapi};
 
 /// Conversations belong in no cache, and no page may load a response as a script or an image.
 const ALWAYS: [(&str, &str); 3] = [
@@ -31,7 +32,7 @@ pub fn router(server: Arc<Server>) -> Router {
         .route("/v1/events", get(events::subscribe))
         .route("/v1/health", health.clone())
         .route("/health", health)
-        .route("/metrics", get(async |State(server): State<Arc<Server>>| metrics::answer(&server)))
+        .route("/metrics", get(metrics))
         .route("/v1/openapi.json", document.clone())
         .route("/openapi.json", document)
         .fallback(async || unknown(StatusCode::NOT_FOUND))
@@ -55,6 +56,10 @@ async fn guarded(State(server): State<Arc<Server>>, request: Request, next: Next
     }
     server.metrics.count_response(&response);
     response
+}
+
+async fn metrics(State(server): State<Arc<Server>>) -> Result<Response, Refusal> {
+    server.metrics.answer(server.gauges())
 }
 
 async fn request(

@@ -7,13 +7,11 @@ pub(in crate::interop) mod sidechains;
 use std::collections::HashSet;
 
 use self::rounds::{Lineage, Rounds};
-use super::entry::{
-    Body, Compaction, Entry, Format, Header, Kept, Message, gap, id, lacks, time_ms,
-};
+use super::entry::{Body, Compaction, Entry, Format, Header, Kept, Message, gap, lacks, time_ms};
 use super::output::{Output, Raw, Reader};
 use crate::error::Result;
 use crate::interop::fields::{self, Fields};
-use crate::interop::origin;
+use crate::interop::origin::{self, id};
 use crate::message::{self, Dialect, Parsed, Role};
 use crate::policy::append::Voice;
 

@@ -7,7 +7,8 @@
 use std::collections::{BTreeSet, HashMap};
 
 use crate::interop::fields::Fields;
-use crate::interop::read::entry::{Link, id};
+use crate::interop::origin::id;
+use crate::interop::read::entry::Link;
 use crate::message::Parsed;
 
 /// Where a line says that it stands.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::error::Result;
 use crate::interop::fields::Fields;
-use crate::interop::read::entry::id;
+use crate::interop::origin::id;
 use crate::interop::read::source::{Records, Source};
 use crate::lines;
 

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use blake3::Hash;
 
-use super::is_sent;
 use crate::interop::fields::{self, Fields};
 use crate::interop::origin;
 use crate::interop::read::entry::{Body, Compaction, Kept, Message};
@@ -16,6 +15,14 @@ use crate::view::ERASED;
 
 /// Where a compaction lists nothing, Codex keeps this much of the user's newest messages.
 const KEPT_USER_BYTES: usize = 80_000;
+
+/// Whether Codex sends items of this type to the model.
+pub(super) fn is_sent(kind: &str) -> bool {
+    matches!(kind, "message" | "reasoning" | "agent_message")
+        || kind.ends_with("_call")
+        || kind.ends_with("_output")
+        || kind.contains("compaction")
+}
 
 #[derive(Default)]
 pub(super) struct History {

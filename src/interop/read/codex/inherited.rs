@@ -2,7 +2,8 @@
 //! count were the parent's.
 
 use crate::interop::fields::Fields;
-use crate::interop::read::entry::{Header, id};
+use crate::interop::origin::id;
+use crate::interop::read::entry::Header;
 use crate::interop::read::output::Raw;
 
 /// The copy is written all at once, and a call of a model takes longer than this.

@@ -5,13 +5,14 @@ mod history;
 mod inherited;
 
 use self::echoes::Echoes;
-use self::history::History;
+use self::history::{History, is_sent};
 use self::inherited::Inherited;
-use super::entry::{Body, Entry, Format, Header, Link, Message, id, lacks, time_ms};
+use super::entry::{Body, Entry, Format, Header, Link, Message, lacks, time_ms};
 use super::items::{self, DIALECT};
 use super::output::{Output, Raw, Reader};
 use crate::error::Error;
 use crate::interop::fields::Fields;
+use crate::interop::origin::id;
 use crate::message::{Parsed, Role, Spent};
 use crate::policy::append::Voice;
 
@@ -45,14 +46,6 @@ pub(super) fn header(json: &str, line: &Fields<'_>) -> Header {
         time_ms: time_ms(meta).or_else(|| time_ms(line)),
         json: json.to_owned(),
     }
-}
-
-/// Whether Codex sends items of this type to the model.
-fn is_sent(kind: &str) -> bool {
-    matches!(kind, "message" | "reasoning" | "agent_message")
-        || kind.ends_with("_call")
-        || kind.ends_with("_output")
-        || kind.contains("compaction")
 }
 
 fn is_injected(message: &Parsed) -> bool {

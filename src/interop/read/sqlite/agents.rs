@@ -68,7 +68,7 @@ impl Database {
             let key = if branch == MAIN { session.clone() } else { format!("{session}@{branch}") };
             let header = Header {
                 format: Format::Agents,
-                id: Some(origin::id(format!("{key}.{}", time_ms.unwrap_or(0)))),
+                id: Some(origin::stored_id(format!("{key}.{}", time_ms.unwrap_or(0)))),
                 key: Some(key.clone()),
                 parent: None,
                 time_ms,

@@ -1,0 +1,15 @@
+//! Opening a store's log for the checks, wherever the store is.
+
+#[cfg(feature = "postgres")]
+use super::database::Database;
+use super::source::{Source, log_of};
+use crate::error::Result;
+use crate::store::location::Location;
+
+pub(super) fn open(location: &Location<'_>) -> Result<Box<dyn Source>> {
+    Ok(match location {
+        Location::Folder(folder) => Box::new(log_of(folder)),
+        #[cfg(feature = "postgres")]
+        Location::Database(address) => Box::new(Database::snapshot(address)?),
+    })
+}
