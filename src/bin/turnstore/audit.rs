@@ -13,18 +13,25 @@ use crate::words::{count, harmless, preview};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Find text in all of history, compacted and rewound parts too
+    /// Find an exact text anywhere in the history of the sessions
+    ///
+    /// It reads the log, so it also finds messages that were summarised, rewound or reset. Each
+    /// result starts with KEY@REVISION. The exit code is 0 even if nothing is found. If you do
+    /// not know the exact words, use `turnstore recall`.
+    ///
+    /// Example:
+    ///   turnstore search "production database" --session chat --private
+    #[command(verbatim_doc_comment)]
     Search {
-        /// The text; case and spacing do not count (put -- before one that starts with a dash)
+        /// The text to find, ignoring case and spacing (put -- before one that starts with a dash)
         text: String,
-        /// Also the prompts, messages and notes of flushes
+        /// Also search the private prompts, messages and notes of flushes
         #[arg(long)]
         private: bool,
-        /// Only this session
+        /// Search only the session with this key [default: every session]
         #[arg(long, value_name = "KEY")]
         session: Option<String>,
     },
-    /// Write a session's history as one self-contained HTML page, or every session's with an index
     Report(Box<Reporting>),
 }
 

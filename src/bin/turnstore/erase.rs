@@ -15,27 +15,41 @@ use crate::writer::{Writer, items, text};
 
 const UNSEARCHED: &str = "Session keys, owners, labels and memory files are not searched.";
 
+/// Permanently remove content, such as a leaked secret, from the store
+///
+/// Name the events by their revisions, or give --text to erase every event that holds a
+/// text. An event loses all of its content and is shown as [erased]. It keeps its place in
+/// the log, so the store still verifies. This cannot be undone.
+///
+/// With --text or --copies it first lists what it has found, and in a terminal it asks
+/// before erasing, unless you give --yes or --json. Exports and backups are not changed.
+///
+/// Examples:
+///   turnstore erase --text "hunter2" --dry-run
+///   turnstore erase --text "hunter2" --reason "A leaked password"
+///   turnstore erase chat 12 13 --copies --reason "Asked for by the customer"
 #[derive(Args)]
+#[command(verbatim_doc_comment)]
 pub struct Erasing {
     /// The session's key; with --text, leave it out to erase from every session
     #[arg(required_unless_present = "text", conflicts_with = "session")]
     key: Option<String>,
-    /// The events
+    /// The revisions of the events to erase
     #[arg(value_name = "REVISION", required_unless_present = "text", conflicts_with = "text")]
     revisions: Vec<Revision>,
-    /// Also the summaries, notes and titles that quote those events
+    /// Also erase the summaries, notes and titles that quote those events, and repeats of them
     #[arg(long, conflicts_with = "text")]
     copies: bool,
-    /// Every message, summary, note and title that holds this; case and spacing do not count
+    /// Erase every message, summary, note and title with this text, ignoring case and spacing
     #[arg(long, allow_hyphen_values = true)]
     text: Option<String>,
-    /// The same as KEY, for --text
+    /// With --text, the session to search; the same as giving KEY
     #[arg(long, value_name = "KEY", requires = "text")]
     session: Option<String>,
-    /// Why; it is kept in the log
+    /// Why it is erased. This is kept in the log, so it must not repeat the secret
     #[arg(long, value_name = "TEXT", required_unless_present = "dry_run")]
     reason: Option<String>,
-    /// Only show what would go
+    /// List what would be erased, and erase nothing
     #[arg(long)]
     dry_run: bool,
     /// In a terminal, do not ask before erasing what was found

@@ -15,7 +15,7 @@ const HEADING: &str = "Options for every command";
 #[derive(Args)]
 #[command(next_help_heading = HEADING)]
 pub struct Global {
-    /// The store's folder, or its postgres:// URL
+    /// Where the store is: a folder, or a postgres:// URL
     #[arg(
         long,
         global = true,
@@ -25,8 +25,12 @@ pub struct Global {
         default_value = DEFAULT_STORE
     )]
     pub store: PathBuf,
-    /// Send exec, describe, fork, reset, rewind, erase or prune to a running `turnstore serve`
+    /// Write through a running `turnstore serve`, such as http://127.0.0.1:7411
+    ///
+    /// This is for exec, describe, fork, reset, rewind, erase and prune. The token is
+    /// read from TURNSTORE_ADMIN_TOKEN, or else from TURNSTORE_TOKEN.
     #[arg(
+        verbatim_doc_comment,
         long,
         global = true,
         value_name = "URL",
@@ -36,13 +40,13 @@ pub struct Global {
     pub server: Option<String>,
     #[arg(skip)]
     pub config: Vec<PathBuf>,
-    /// The most memory for the messages of sessions that were read lately [default: 32 MiB]
+    /// The most memory for caching recently read messages; 0 turns that off [default: 32 MiB]
     #[arg(long, global = true, value_name = "BYTES")]
     pub cache_bytes: Option<usize>,
-    /// The most memory for recall's indexes [default: 64 MiB]
+    /// The most memory for the word indexes that `recall` searches [default: 64 MiB]
     #[arg(long, global = true, value_name = "BYTES")]
     pub recall_bytes: Option<usize>,
-    /// Print one JSON object a line
+    /// Print JSON for programs, one object on each line
     #[arg(long, global = true)]
     pub json: bool,
     #[arg(skip)]
@@ -66,7 +70,7 @@ fn config_flag() -> Arg {
         .value_name("FILE")
         .action(ArgAction::Append)
         .value_parser(clap::value_parser!(PathBuf))
-        .help("A JSON5 settings file, such as openclaw.json; repeat it to lay one over another")
+        .help("A settings file in JSON5; if you give several, later ones override earlier ones")
         .help_heading(HEADING)
 }
 
@@ -86,7 +90,12 @@ fn workspace_flag() -> Arg {
         .value_name("[NAME=]DIR")
         .action(ArgAction::Append)
         .value_parser(parse)
-        .help("A folder for memory files [default: workspace/ in the store's folder]")
+        .help("The folder for memory files [default: workspace/ in the store's folder]")
+        .long_help(
+            "The folder for memory files, the Markdown files that a model's notes are saved to\n\n\
+             The default is workspace/ in the store's folder; a store in PostgreSQL has none.\n\
+             With NAME=, it adds a further folder that a runtime can choose by that name.",
+        )
         .help_heading(HEADING)
 }
 

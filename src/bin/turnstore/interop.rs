@@ -20,37 +20,59 @@ const PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Bring in the history of other agents; run again, it adds only what is new
+    /// Import the conversations of Claude Code, Codex, OpenClaw, pi or the OpenAI Agents SDK
+    ///
+    /// Each conversation becomes a session, and the files are only read. Run it again at any
+    /// time: it adds only what is new.
+    ///
+    /// In the table that it prints, ADDED entries were new, KNOWN ones were in the store
+    /// already, and SKIPPED lines could not be used.
+    ///
+    /// Examples:
+    ///   turnstore import ~/.claude ~/.codex
+    ///   turnstore import conversation.jsonl --session chat
+    #[command(verbatim_doc_comment)]
     Import(Import),
-    /// Write sessions as JSONL that OpenClaw and pi read
+    /// Write sessions as JSON Lines, in the format that OpenClaw and pi read
+    ///
+    /// An export has the messages, compactions, resets and branches. It leaves out flushes,
+    /// owners and labels, so use `turnstore backup` to move a whole store.
+    ///
+    /// Examples:
+    ///   turnstore export chat > chat.jsonl
+    ///   turnstore export --all --to exported --follow
+    #[command(verbatim_doc_comment)]
     Export(Export),
 }
 
 #[derive(Args)]
 pub struct Import {
-    /// Transcripts of pi, OpenClaw, Claude Code or Codex; the SQLite file of OpenClaw or of an SQLiteSession; or folders such as ~/.openclaw, ~/.claude and ~/.codex
-    #[arg(required = true, value_name = "PATH")]
+    /// Session files, SQLite files, or folders such as ~/.claude, ~/.codex and ~/.openclaw
+    ///
+    /// A session file is JSONL, plain or compressed with zstd. An SQLite file is
+    /// OpenClaw's, or that of the Agents SDK's SQLiteSession.
+    #[arg(verbatim_doc_comment, required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// The session for a single transcript [default: the key that its program gave it, or else its id]
+    /// The key to import a single conversation under [default: the key it had, or else its id]
     #[arg(long, value_name = "KEY")]
     session: Option<String>,
 }
 
 #[derive(Args)]
 pub struct Export {
-    /// The session to write to standard output
+    /// The key of the session to write to standard output
     #[arg(required_unless_present = "all", conflicts_with_all = ["all", "to", "follow"])]
     key: Option<String>,
-    /// As it was at this revision, or at a time such as 2026-04-11T19:53:00Z
+    /// Take the session as it was at this revision, or at a time such as 2026-04-11T19:53:00Z
     #[arg(long, value_name = "REVISION|TIME", conflicts_with = "all")]
     at: Option<At>,
-    /// Every session, each as DIR/<session>/transcript.jsonl
+    /// Write every session, each to `DIR/SESSION/transcript.jsonl`
     #[arg(long, requires = "to")]
     all: bool,
-    /// The folder for --all
+    /// The folder that --all writes to
     #[arg(long, value_name = "DIR")]
     to: Option<PathBuf>,
-    /// With --all, keep the files current until stopped
+    /// With --all, keep the files up to date until stopped
     #[arg(long)]
     follow: bool,
 }

@@ -4,6 +4,7 @@ mod audit;
 mod erase;
 mod failure;
 mod global;
+mod glossary;
 mod interop;
 mod mcp;
 mod operate;
@@ -31,9 +32,20 @@ use self::failure::{Failure, Outcome};
 use self::global::Global;
 use self::output::Output;
 
-/// An event-sourced session store for LLM agent runtimes.
+const FIRST_STEPS: &str = r#"To try it, store a message in ./.turnstore and read it back:
+  echo '{"op":"append","session":"demo","messages":[{"role":"user","content":"Hello"}]}' | turnstore exec
+  turnstore transcript demo
+
+Or, in a copy of turnstore's source, watch a long conversation being kept within a small window:
+  turnstore simulate examples/conversation.jsonl --window 8192
+
+`turnstore COMMAND --help` explains each command."#;
+
+/// turnstore stores the conversations of LLM agents. Each conversation is a session, named by
+/// a key that you choose. It keeps every message in a log, and works out from that log what
+/// the user saw and what to send to the model, now or at any earlier point.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, verbatim_doc_comment, after_help = FIRST_STEPS)]
 struct Cli {
     #[command(flatten)]
     global: Global,
@@ -43,7 +55,6 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Feed a recorded transcript through the store, and show each flush and compaction
     Simulate(simulate::Simulate),
     #[command(flatten)]
     Sessions(sessions::Command),
@@ -51,7 +62,6 @@ enum Command {
     View(views::Command),
     #[command(flatten)]
     Recall(recall::Command),
-    /// Let an MCP client search the store, over standard input and output; it never writes
     Mcp(mcp::Mcp),
     #[command(flatten)]
     Operate(operate::Command),
@@ -68,9 +78,9 @@ enum Command {
 /// clap keeps a repeated global flag from one side of the command only, so such flags are
 /// declared on both sides, and gathered from both.
 fn parse() -> Outcome<Cli> {
-    let command = Cli::command()
+    let command = glossary::explained(Cli::command())
         .args(global::repeated_flags())
-        .mut_subcommands(|it| it.args(global::repeated_flags()));
+        .mut_subcommands(|it| glossary::explained(it).args(global::repeated_flags()));
     let matches = command.try_get_matches().map_err(|error| {
         // clap repeats an argument as it is.
         let whole = error.render().to_string();

@@ -15,12 +15,21 @@ use turnstore::{
 use crate::failure::{Failure, Outcome};
 use crate::global::{Global, runtime};
 
+/// Let an MCP client search the store, over standard input and output
+///
+/// It is a Model Context Protocol server with one tool, `recall`, which finds the messages
+/// and notes that best match a question. It never writes. Put the command in your client's
+/// list of servers. Without --owner or --session, the client can search every session.
+///
+/// Example:
+///   turnstore --store /srv/agent/.turnstore mcp --owner user-7
 #[derive(Args)]
+#[command(verbatim_doc_comment)]
 pub struct Mcp {
     /// Search only this owner's sessions [default: every session, whoever owns it]
     #[arg(long)]
     owner: Option<String>,
-    /// Search only this session
+    /// Search only the session with this key
     #[arg(long, value_name = "KEY", conflicts_with = "owner")]
     session: Option<String>,
     /// The most tokens in one answer [default: 4000]

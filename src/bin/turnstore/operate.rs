@@ -18,64 +18,111 @@ use crate::writer::{Writer, items, text};
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Answer JSON requests from standard input, one a line
+    /// Answer JSON requests from standard input, one on each line
+    ///
+    /// This lets a program in any language use the store. Each request names its operation in
+    /// "op", and gets one line of JSON in reply, whose "ok" is true or false. The store is
+    /// created if there is none. docs/requests.md in turnstore's source lists the operations.
+    ///
+    /// Example:
+    ///   echo '{"op":"append","session":"chat","messages":[{"role":"user","content":"Hi"}]}' | turnstore exec
+    #[command(verbatim_doc_comment)]
     Exec,
-    /// Set a session's title, owner, labels or parent, and create it if need be
+    /// Set a session's title, owner, labels or parent
+    ///
+    /// What you do not give stays as it is. The session is created if it does not exist.
+    ///
+    /// Example:
+    ///   turnstore describe chat --title "Tide tables" --owner user-7 --label plan=pro
+    #[command(verbatim_doc_comment)]
     Describe {
-        /// The session's key
+        /// The session's key, which is any name that you choose
         key: String,
-        /// Its title; an empty one takes the title away
+        /// The session's title; an empty text removes it
         #[arg(long, value_name = "TEXT")]
         title: Option<String>,
-        /// The user or tenant that it belongs to
+        /// The user or tenant that the session belongs to
         #[arg(long)]
         owner: Option<String>,
-        /// A label; those that are given take the place of all that it had
+        /// A label to filter lists by; repeat it for several. They replace all earlier labels
         #[arg(long, value_name = "NAME=VALUE", value_parser = label)]
         label: Vec<(String, String)>,
-        /// Take all of its labels away
+        /// Remove all of the session's labels
         #[arg(long, conflicts_with = "label")]
         no_labels: bool,
-        /// The session of which it is a sub-agent
+        /// The key of the session that started this one as its sub-agent
         #[arg(long, value_name = "KEY")]
         parent: Option<String>,
     },
-    /// Start a new session from another, without copying its messages
+    /// Start a new session from the history of another
+    ///
+    /// The fork shares the messages so far with its source, without copying them. Later
+    /// messages go to one session or the other.
+    ///
+    /// Example:
+    ///   turnstore fork chat chat-retry --at 12
+    #[command(verbatim_doc_comment)]
     Fork {
         #[command(flatten)]
         source: Target,
-        /// The new session's key
+        /// The key for the new session
         to: String,
     },
-    /// Start an empty transcript and context in a session; nothing is deleted
+    /// Start a session's conversation afresh, without deleting anything
+    ///
+    /// The transcript and the context become empty. The earlier messages stay in the log, where
+    /// `recall` and `search` still find them, and `rewind` undoes the reset.
+    ///
+    /// Example:
+    ///   turnstore reset chat --keep-from 40
+    #[command(verbatim_doc_comment)]
     Reset {
-        /// The session's key
+        /// The session's key, as `turnstore sessions` lists it
         key: String,
-        /// Keep the messages from this revision on
+        /// Keep the messages from this revision on [default: keep none]
         #[arg(long, value_name = "REVISION")]
         keep_from: Option<Revision>,
     },
-    /// Make a session what it was at a revision; nothing is deleted
+    /// Take a conversation back to an earlier revision, without deleting anything
+    ///
+    /// The transcript and the context become what they were then. The later messages stay in
+    /// the log as a branch, which `turnstore branches` lists, and another rewind undoes this
+    /// one.
+    ///
+    /// Example:
+    ///   turnstore rewind chat 12
+    #[command(verbatim_doc_comment)]
     Rewind {
-        /// The session's key
+        /// The session's key, as `turnstore sessions` lists it
         key: String,
         /// The revision to go back to
         revision: Revision,
     },
-    /// Remove a text, or the content of events, from every file of the store, for good
     Erase(Erasing),
-    /// Remove whole sessions, for good
+    /// Delete whole sessions permanently
+    ///
+    /// It does not ask first and cannot be undone, so try --dry-run. A session must match all
+    /// that you give: keys, owner and age. The source of a fork can only be pruned together
+    /// with that fork.
+    ///
+    /// The store keeps a record of each pruned session's key, last revision and hash. Exports
+    /// and backups are not changed.
+    ///
+    /// Examples:
+    ///   turnstore prune --older-than 90d --dry-run
+    ///   turnstore prune --owner user-7
+    #[command(verbatim_doc_comment)]
     Prune {
-        /// The sessions' keys
+        /// The keys of the sessions to delete
         #[arg(value_name = "KEY", required_unless_present_any = ["owner", "older_than"])]
         keys: Vec<String>,
-        /// Only this owner's sessions
+        /// Delete only the sessions of this owner
         #[arg(long)]
         owner: Option<String>,
-        /// Only sessions whose conversation last changed longer ago than this, such as 90d
+        /// Delete only sessions whose conversation has not changed for this long, such as 90d or 12h
         #[arg(long, value_name = "AGE")]
         older_than: Option<humantime::Duration>,
-        /// Only say which sessions would go
+        /// List the sessions that would be deleted, and delete nothing
         #[arg(long)]
         dry_run: bool,
     },

@@ -14,9 +14,23 @@ use crate::words::{harmless, preview};
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Rank a session's history and notes against any text, or show the originals of some revisions
+    /// Find the messages and notes that best match a question, or read them by revision
+    ///
+    /// It reaches messages that a compaction has taken out of the context too. It ranks by
+    /// words, best first, and needs no model. With --from and no query, it prints the original
+    /// messages, oldest first. To find an exact text, use `turnstore search`.
+    ///
+    /// Examples:
+    ///   turnstore recall chat "which database may I use?" --limit 3
+    ///   turnstore recall chat --from 1 --to 40
+    #[command(verbatim_doc_comment)]
     Recall(Question),
-    /// Show the notes that a session's system prompt gets
+    /// Show the saved notes, as text for a session's system prompt
+    ///
+    /// These are the newest notes of the session's owner that fit, or the session's own if it
+    /// has no owner. A note that a flush has just saved joins them at the session's next
+    /// compaction or reset.
+    #[command(verbatim_doc_comment)]
     Memory {
         #[command(flatten)]
         target: Target,
@@ -30,31 +44,31 @@ pub enum Command {
 pub struct Question {
     #[command(flatten)]
     target: Target,
-    /// What to look for (put -- before a text that starts with a dash)
+    /// The question or words to look for (put -- before a text that starts with a dash)
     #[arg(required_unless_present = "from")]
     query: Vec<String>,
     /// The first revision to show, or to search
     #[arg(long, value_name = "REVISION")]
     from: Option<Revision>,
-    /// The last one [default: the first, or for a query the newest]
+    /// The last revision to show or search [default: that of --from, or with a query the newest]
     #[arg(long, value_name = "REVISION", requires = "from")]
     to: Option<Revision>,
-    /// Search this session, or all of its owner's
+    /// Search only this session, or all the sessions of its owner [default: session]
     #[arg(long, value_name = "session|owner", value_parser = by_json_name::<RecallScope>)]
     scope: Option<RecallScope>,
-    /// Look only in one of these
+    /// Look in messages, in notes, or in both: messages,notes [default for a query: both]
     #[arg(long, value_name = "messages|notes", value_delimiter = ',', value_parser = by_json_name::<RecallSource>)]
     sources: Option<Vec<RecallSource>>,
-    /// The most hits [default for a query: 10]
+    /// The most results to show [default for a query: 10]
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
     /// The most tokens to show [default: 4000]
     #[arg(long, value_name = "N")]
     max_tokens: Option<u64>,
-    /// Leave out this many of the best hits
+    /// With a query, skip this many of the best results, to get the next page
     #[arg(long, value_name = "N", default_value_t = 0)]
     skip: usize,
-    /// Start this many characters into the first original
+    /// Without a query, start this many characters into the first message
     #[arg(long, value_name = "N", default_value_t = 0)]
     offset: usize,
 }

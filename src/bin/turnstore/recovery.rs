@@ -18,25 +18,69 @@ const MOST_SHOWN: usize = 50;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Check every checksum and hash chain, and the index against the log
+    /// Check the store for damage and tampering
+    ///
+    /// It checks every checksum, the chain of hashes that links each session's events, and the
+    /// index against the log. It changes nothing, and works while another process writes. The
+    /// exit code is 1 if it finds a problem.
+    ///
+    /// Whoever can write the store can also compute new hashes. Only --anchor detects that.
+    ///
+    /// Examples:
+    ///   turnstore verify
+    ///   turnstore verify --anchor anchor.jsonl
+    #[command(verbatim_doc_comment)]
     Verify {
-        /// Also prove that the store still extends this output of `anchor`
+        /// Also check that the history in this anchor has not been rewritten or cut short
         #[arg(long, value_name = "FILE")]
         anchor: Option<PathBuf>,
     },
-    /// Print every session's revision and chain head, to be kept elsewhere
+    /// Print each session's latest hash, to prove later that history was not rewritten
+    ///
+    /// The output is an anchor: one line of JSON for each session, with its key, revision and
+    /// hash, and none of its content. Keep it where those who write to the store cannot change
+    /// it. A store whose log is damaged is refused.
+    ///
+    /// Examples:
+    ///   turnstore anchor > anchor.jsonl
+    ///   turnstore verify --anchor anchor.jsonl
+    #[command(verbatim_doc_comment)]
     Anchor,
-    /// Throw away the index, and derive it again from the log
+    /// Build the store's index again from its log
+    ///
+    /// The index only makes reads fast, and is derived from the events in the log, so nothing
+    /// is lost. Run this if `turnstore verify` says that the two differ. For a store in a
+    /// folder, first stop the process that writes to it.
+    #[command(verbatim_doc_comment)]
     Rebuild,
-    /// Copy all that is readable of a damaged store into a new one
+    /// Copy all that is still readable in a damaged store into a new store
+    ///
+    /// First stop the process that writes to the store. The damaged store is only read.
+    /// Whatever is lost is listed, and is recorded as a gap in the new store, which is then
+    /// verified.
+    ///
+    /// Examples:
+    ///   turnstore salvage --to rescued
+    ///   turnstore --store rescued sessions
+    #[command(verbatim_doc_comment)]
     Salvage {
-        /// A new or empty folder
+        /// A new or empty folder for the new store
         #[arg(long, value_name = "DIR")]
         to: PathBuf,
     },
-    /// Make a verified copy of the store, beside any writer
+    /// Make a verified copy of the store, even while it is in use
+    ///
+    /// The copy is a store itself, with every write that had finished when the backup began.
+    /// Either side can be PostgreSQL, so this also moves a store. The store's own workspace/ is
+    /// copied only from a folder to a folder. A damaged store is refused: use `turnstore
+    /// salvage`.
+    ///
+    /// Examples:
+    ///   turnstore backup --to backup-1
+    ///   turnstore backup --to postgres://localhost/agent
+    #[command(verbatim_doc_comment)]
     Backup {
-        /// A new or empty folder, or the postgres:// URL of a store that has no events
+        /// A new or empty folder for the copy, or the postgres:// URL of a store with no events
         #[arg(long, value_name = "DIR|URL")]
         to: PathBuf,
     },

@@ -21,30 +21,43 @@ use crate::words::{count, harmless};
 
 const OWNER_ONLY: u32 = 0o600;
 
+/// Write a session's history as one HTML page, or a page for every session
+///
+/// A page says whether the record is whole and unaltered, charts the size of the context,
+/// and shows each cycle's messages, flushes and compaction. It has no script and loads
+/// nothing.
+///
+/// The store is verified first. If that finds a problem, the page says so and is still
+/// written; the exit code is then 1 only if you gave --anchor.
+///
+/// Examples:
+///   turnstore report chat --output chat.html
+///   turnstore report --all --to reports --owner user-7
 #[derive(Args)]
+#[command(verbatim_doc_comment)]
 pub struct Reporting {
-    /// The session's key
+    /// The session's key, as `turnstore sessions` lists it
     #[arg(required_unless_present = "all", conflicts_with_all = ["all", "to", "filter"], requires = "output")]
     key: Option<String>,
-    /// As it was at this revision, or at a time such as 2026-04-11T19:53:00Z
+    /// Take the session as it was at this revision, or at a time such as 2026-04-11T19:53:00Z
     #[arg(long, value_name = "REVISION|TIME", conflicts_with = "all")]
     at: Option<At>,
-    /// The file to write; only its owner can read it
+    /// The HTML file to write; only you will be able to read it (mode 0600)
     #[arg(long, short, value_name = "FILE", conflicts_with = "all")]
     output: Option<PathBuf>,
-    /// Also the prompts, messages and notes of flushes
+    /// Also show the private prompts, messages and notes of flushes
     #[arg(long)]
     private: bool,
-    /// Verify the store against this anchor, and name it on the page
+    /// Also verify the store against this anchor, and say on the page what that proves
     #[arg(long, value_name = "FILE")]
     anchor: Option<PathBuf>,
-    /// Do not verify the store first, which reads all of it; the page then says so
+    /// Skip verifying, which reads the whole store; the page then says that it is not verified
     #[arg(long, conflicts_with = "anchor")]
     no_verify: bool,
-    /// A page for each session that the filters below admit, and index.html
+    /// Write a page for each session that matches the filters below, and an index.html
     #[arg(long, requires = "to")]
     all: bool,
-    /// The folder for --all
+    /// The folder that --all writes to
     #[arg(long, value_name = "DIR")]
     to: Option<PathBuf>,
     #[command(flatten)]

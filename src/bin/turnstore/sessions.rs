@@ -14,19 +14,40 @@ use crate::words::{number, preview, shell_word, word};
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// List the sessions
+    /// List the sessions, with their sizes, owners and titles
+    ///
+    /// For each session it shows the latest revision, the cycle, the number of messages, the
+    /// tokens in the context, and whether this cycle has had its flush. A session must match
+    /// every filter that you give.
+    ///
+    /// Example:
+    ///   turnstore sessions --owner user-7 --order recent --limit 20
+    #[command(verbatim_doc_comment)]
     Sessions(Filter),
     /// List the versions of a conversation that rewinds have left behind
+    ///
+    /// REVISION is where a branch ends: pass it to `transcript --at` to read that branch, or to
+    /// `rewind` to switch to it. SHARED is the last message that it has in common with the
+    /// present transcript.
+    #[command(verbatim_doc_comment)]
     Branches(Target),
-    /// Total the tokens that a session or an owner has spent
+    /// Total the tokens that a session or an owner has spent, by purpose and model
+    ///
+    /// The figures are those that the model's provider reported. They include replies that were
+    /// later rewound.
+    ///
+    /// Examples:
+    ///   turnstore usage chat
+    ///   turnstore usage --owner user-7
+    #[command(verbatim_doc_comment)]
     Usage {
-        /// The session's key
+        /// The session's key, as `turnstore sessions` lists it
         #[arg(required_unless_present = "owner")]
         key: Option<String>,
-        /// As it was at this revision, or at a time such as 2026-04-11T19:53:00Z
+        /// Take the session as it was at this revision, or at a time such as 2026-04-11T19:53:00Z
         #[arg(long, value_name = "REVISION|TIME")]
         at: Option<At>,
-        /// All of this owner's sessions, in place of one
+        /// Total all of this owner's sessions, in place of one session
         #[arg(long, conflicts_with_all = ["key", "at"])]
         owner: Option<String>,
     },
@@ -35,25 +56,25 @@ pub enum Command {
 #[derive(Args)]
 #[group(id = "filter")]
 pub struct Filter {
-    /// Only this owner's
+    /// Only the sessions of this owner
     #[arg(long)]
     owner: Option<String>,
-    /// Only those with this label; it can be repeated
+    /// Only the sessions with this label; repeat it to require several
     #[arg(long, value_name = "NAME=VALUE", value_parser = label)]
     label: Vec<(String, String)>,
-    /// Only the sub-agents of this session
+    /// Only the sub-agents of this session: those that have it as their parent
     #[arg(long, value_name = "KEY")]
     parent: Option<String>,
-    /// Only those whose keys start with this
+    /// Only the sessions whose keys start with this text
     #[arg(long, value_name = "TEXT")]
     prefix: Option<String>,
-    /// By key, or the last active first
+    /// Sort by key, or put the most recently active first [default: key]
     #[arg(long, value_name = "key|recent", value_parser = by_json_name::<Order>)]
     order: Option<Order>,
-    /// This many at most
+    /// Take at most this many sessions [default: all]
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
-    /// Go on after a page that ended here
+    /// Continue a list that --limit cut short, from the place that it printed
     #[arg(long, value_name = "PLACE")]
     after: Option<String>,
 }

@@ -21,18 +21,35 @@ use crate::words::{count, harmless, number, preview, shell_word, word};
 const BAR_CELLS: u64 = 32;
 const SHOWN_NOTE_LINES: usize = 6;
 
+/// Replay a recorded conversation, and show each flush and compaction
+///
+/// It appends the recorded messages to a session one by one, as an agent runtime would, and
+/// keeps the context within the window that you give. The replies come from the recording.
+/// Without --model, notes and summaries are extracted from the text, so no model or network
+/// is needed.
+///
+/// The session stays in the store, for the other commands to read. The exit code is 1 if
+/// the context did not fit the window at some model call.
+///
+/// Examples:
+///   turnstore simulate examples/conversation.jsonl --window 8192
+///   turnstore simulate ~/.claude --window 32768
 #[derive(Args)]
+#[command(verbatim_doc_comment)]
 pub struct Simulate {
-    /// A transcript of pi, OpenClaw, Claude Code or Codex, or a folder of them such as ~/.claude
+    /// A JSONL session file of pi, OpenClaw, Claude Code or Codex, or a folder of them
     file: PathBuf,
-    /// The session to append to [default: a new one, named after the file]
+    /// The key of the session to append to [default: a new session, named after the file]
     #[arg(long, value_name = "KEY")]
     session: Option<String>,
     /// The model's context window, in tokens
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     window: u64,
-    /// The model that writes notes and summaries [default: none; they are chosen by rule]
-    #[arg(long, value_name = "PROVIDER/MODEL")]
+    /// The model that writes notes and summaries [default: none; they are extracted]
+    ///
+    /// Its provider must be OpenAI-compatible, and is looked up under
+    /// `models.providers` in the --config file.
+    #[arg(verbatim_doc_comment, long, value_name = "PROVIDER/MODEL")]
     model: Option<String>,
 }
 

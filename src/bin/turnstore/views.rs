@@ -18,64 +18,117 @@ use crate::words::{count, harmless, preview, word};
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Show one session's row
+    /// Show a session's counts, token totals, title and owner
+    ///
+    /// This is the session's row. Its projected tokens are the size of the context: what the
+    /// provider last reported, plus an estimate for what came after. Its flush marker is the
+    /// last cycle that has had its flush, and how that ended.
+    #[command(verbatim_doc_comment)]
     Show(Target),
-    /// Show what the user saw
+    /// Show a session's transcript: the conversation as the user saw it
+    ///
+    /// The number before each message is its revision. No compaction shortens a transcript, and
+    /// no flush appears in it.
+    ///
+    /// Examples:
+    ///   turnstore transcript chat --limit 10
+    ///   turnstore transcript chat --at 2026-04-11T19:53:00Z
+    #[command(verbatim_doc_comment)]
     Transcript {
         #[command(flatten)]
         target: Target,
-        /// Also the silent messages, with no text
+        /// Also list the messages that the user was not shown, such as NO_REPLY, without their text
         #[arg(long)]
         silent: bool,
-        /// Only the newest entries, this many at most
+        /// Show only the newest N entries
         #[arg(long, value_name = "N")]
         limit: Option<usize>,
     },
-    /// Show what the model gets
+    /// Show a session's context: the messages that the model is sent
+    ///
+    /// The number before each entry is its revision. Use --json to get the messages themselves,
+    /// as a provider takes them.
+    ///
+    /// Examples:
+    ///   turnstore context chat --at 35
+    ///   turnstore context chat --as anthropic --json
+    #[command(verbatim_doc_comment)]
     Context {
         #[command(flatten)]
         target: Target,
-        /// Skip the pairing repair
+        /// Skip the repair that makes a provider accept it, such as pairing tool calls with results
         #[arg(long)]
         raw: bool,
-        /// Convert the messages: pi, openai-chat, openai-responses, anthropic, ai-sdk or langchain
+        /// Convert the messages to pi, openai-chat, openai-responses, anthropic, ai-sdk or langchain
         #[arg(long = "as", value_name = "DIALECT", value_parser = by_json_name::<Dialect>)]
         dialect: Option<Dialect>,
     },
-    /// List a session's flushes
+    /// List a session's flushes: the hidden turns in which the model saved notes
+    ///
+    /// For each flush it shows the id, the cycle, why it ran, how it ended and how many notes
+    /// it saved. `turnstore flush-view` shows the content of one.
+    #[command(verbatim_doc_comment)]
     Flushes(Target),
-    /// Show one flush's private view, and what it saved
+    /// Show what the model saw, said and saved in one flush
+    ///
+    /// It prints the context that the flush started from, then the flush's private messages,
+    /// then its notes.
+    ///
+    /// Examples:
+    ///   turnstore flushes chat
+    ///   turnstore flush-view chat 13
+    #[command(verbatim_doc_comment)]
     FlushView {
         #[command(flatten)]
         target: Target,
-        /// The flush's id
+        /// The flush's id, as `turnstore flushes` lists it
         flush: FlushId,
     },
-    /// List a session's compactions
+    /// List a session's compactions, and what each trimmed and summarised
+    ///
+    /// For each it shows the cycle that it ended, the tokens before and after, the flush before
+    /// it, and the revisions that it changed. To see the effect of one, compare `turnstore
+    /// context --at` for its revision and the one before.
+    #[command(verbatim_doc_comment)]
     Compactions(Target),
-    /// Show the log itself
+    /// Show the events in the log, of one session or of the whole store
+    ///
+    /// Each line starts with the event's sequence number, which counts across the whole store.
+    /// Then come its time, its KEY@REVISION and its kind.
+    ///
+    /// Examples:
+    ///   turnstore events chat --from 30 --private
+    ///   turnstore events --follow --json
+    #[command(verbatim_doc_comment)]
     Events {
-        /// Only this session's events
+        /// Show only the events of the session with this key [default: the whole store]
         key: Option<String>,
-        /// Also the events of flushes
+        /// Also show the private events of flushes
         #[arg(long)]
         private: bool,
-        /// The first revision of the session, or else the first sequence number of the store
+        /// Where to start: a revision if you give a key, and otherwise a sequence number
         #[arg(long, value_name = "N", default_value_t = 1)]
         from: u64,
-        /// Go on printing events as they are committed
+        /// Keep printing new events as they are written, until stopped
         #[arg(long)]
         follow: bool,
     },
-    /// Say why a flush or a compaction is due, or is not
+    /// Say why a flush or a compaction is due, or why not
+    ///
+    /// It compares the size of the context with the thresholds for the window that you give,
+    /// and changes nothing. Give it the same --config as your runtime has.
+    ///
+    /// Example:
+    ///   turnstore explain chat --window 200000
+    #[command(verbatim_doc_comment)]
     Explain(Explain),
 }
 
 #[derive(Args)]
 pub struct Target {
-    /// The session's key
+    /// The session's key, as `turnstore sessions` lists it
     pub key: String,
-    /// As it was at this revision, or at a time such as 2026-04-11T19:53:00Z
+    /// Take the session as it was at this revision, or at a time such as 2026-04-11T19:53:00Z
     #[arg(long, value_name = "REVISION|TIME")]
     pub at: Option<At>,
 }
@@ -87,20 +140,24 @@ pub struct Explain {
     /// The model's context window, in tokens
     #[arg(long, value_name = "N")]
     window: u64,
-    /// The tokens at which the provider compacts by itself
+    /// The size in tokens at which the provider compacts by itself, if it does
     #[arg(long, value_name = "N")]
     server_threshold: Option<u64>,
-    /// The tokens in the runtime's system prompt and tools
+    /// The tokens in the system prompt and tools [default: worked out from the provider's reports]
     #[arg(long, value_name = "N")]
     overhead: Option<u64>,
-    /// What runs the model
-    #[arg(long, value_name = "embedded|cli", value_parser = by_json_name::<Backend>)]
+    /// What calls the model: the runtime (embedded), or another program (cli)
+    ///
+    /// With cli there is no flush. The default is embedded.
+    #[arg(verbatim_doc_comment, long, value_name = "embedded|cli", value_parser = by_json_name::<Backend>)]
     backend: Option<Backend>,
-    /// The turn is a heartbeat
+    /// Ask about a heartbeat: a scheduled background turn, which puts off a flush or a compaction
     #[arg(long)]
     heartbeat: bool,
-    /// What the agent may do in its workspace
-    #[arg(long, value_name = "rw|ro|none", value_parser = by_json_name::<WorkspaceAccess>)]
+    /// Whether the agent may write (rw), only read (ro) or not use (none) its workspace
+    ///
+    /// A flush that saves notes to memory files needs rw, which is the default.
+    #[arg(verbatim_doc_comment, long, value_name = "rw|ro|none", value_parser = by_json_name::<WorkspaceAccess>)]
     workspace_access: Option<WorkspaceAccess>,
 }
 

@@ -34,12 +34,22 @@ use crate::output::Output;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Answer the same requests as exec over HTTP
+    /// Answer JSON requests over HTTP
     ///
-    /// Tokens are read from TURNSTORE_TOKEN (the runtime's) and TURNSTORE_ADMIN_TOKEN (also past
-    /// flushes' content, erase and prune). Any address but loopback needs the first.
+    /// POST /v1/requests takes the same requests as `turnstore exec`, and GET /v1/events
+    /// streams the log. GET /v1/openapi.json describes them. It runs until it gets SIGINT or
+    /// SIGTERM.
+    ///
+    /// Bearer tokens are set in the environment. TURNSTORE_TOKEN is for agent runtimes, and
+    /// must be set to listen on any address but loopback. TURNSTORE_ADMIN_TOKEN also allows
+    /// erasing, pruning and reading the private content of past flushes.
+    ///
+    /// Examples:
+    ///   turnstore serve
+    ///   curl http://127.0.0.1:7411/v1/requests --json '{"op":"sessions"}'
+    #[command(verbatim_doc_comment)]
     Serve {
-        /// The address and port; port 0 takes a free one
+        /// The host and port to listen on; port 0 takes a free one
         #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7411", value_parser = address)]
         listen: SocketAddr,
     },
