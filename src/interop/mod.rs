@@ -1,4 +1,11 @@
-//! Other tools' files: other agents' histories in, and JSONL out.
+//! Importing other agents' conversations, and exporting sessions as JSON Lines.
+//!
+//! [`Import`] reads the session files of Claude Code, Codex, the OpenAI Agents SDK, pi (an
+//! open-source coding agent) and OpenClaw (a personal assistant runtime that is built on pi's
+//! formats). One recorded conversation in such a file is called a transcript here.
+//!
+//! [`export`] writes one session in pi's format, and [`Mirror`] keeps a folder of such files up to
+//! date.
 //!
 //! ```
 //! use turnstore::{Store, interop};

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::read::entry::{Body, Entry, Format, Message};
+use super::read::entry::{Body, Entry, Message};
+use super::read::file;
 use super::read::output::Line;
-use super::read::transcript::Transcript;
+use super::read::transcript::{self, Transcript};
 use super::read::tree::Tree;
-use super::read::{claude, file};
 use crate::error::Result;
 use crate::message::{Dialect, edit};
 use crate::policy::append::Voice;
@@ -26,10 +26,7 @@ pub(crate) struct Recorded {
 pub(crate) fn messages(
     path: &Path,
 ) -> Result<impl Iterator<Item = Result<Recorded>> + Send + use<>> {
-    let mut source = file::source(path)?;
-    if Transcript::open(&source)?.header.format == Format::ClaudeCode {
-        source = claude::sidechains::split(source)?.swap_remove(0);
-    }
+    let source = transcript::split(file::source(path)?)?.1.swap_remove(0);
     let (mut tree, mut parents, mut edits) = (Tree::survey(&source, 0)?, vec![0], Vec::new());
     for line in Transcript::open(&source)?.map_while(Result::ok) {
         let Line::Entry(entry) = line else { continue };

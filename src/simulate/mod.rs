@@ -1,4 +1,7 @@
-//! Feeding a recorded transcript through the housekeeper, as a runtime would.
+//! Replaying a recorded conversation, to see where flushes and compactions would fall.
+//!
+//! [`replay`] appends the recorded messages to a session, and calls the [`Housekeeper`] around each
+//! reply as a runtime would. It is what the command `turnstore simulate` runs.
 
 use std::path::Path;
 
@@ -11,25 +14,31 @@ use crate::policy::check::Check;
 use crate::store::AsyncSession;
 use crate::view::row::Row;
 
-/// Something that happened during a replay.
+/// Something that happened during a [`replay`], as passed to its callback.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Step<'a> {
-    /// A model call was prepared, perhaps with a flush and a compaction.
+    /// The housekeeper prepared the context for a model call. It may have flushed and compacted
+    /// first.
     Prepared(&'a Prepared),
-    /// A flush ran after a reply.
+    /// The housekeeper ran a flush after a reply.
     Flushed(&'a Flushed),
-    /// No context would fit. A runtime could not have made this call; the replay goes on.
+    /// The context could not be made to fit the window, so a runtime could not have made this model
+    /// call. The replay goes on.
     Overflowed(&'a Error),
-    /// A line of the file could not be used. The error names it.
+    /// A line of the file could not be used, and was skipped. The error names the line.
     Skipped(&'a Error),
 }
 
-/// Appends the messages of a transcript of pi, OpenClaw, Claude Code or Codex to `session` at their
-/// recorded times, with the housekeeper's calls around each reply, and ends with the check that
-/// precedes a model call.
+/// Replays the JSONL file `transcript` into `session`, and returns the session's row at the end.
 ///
-/// Recorded usage and compactions are ignored, since they belong to another window.
+/// The file is a session of pi, OpenClaw, Claude Code or Codex. The messages of its final branch
+/// are appended at their recorded times. `housekeeper` is called with `check` before each reply,
+/// after each reply that calls no tool, and once more at the end, as if another model call were to
+/// follow. `show` is told of each [`Step`].
+///
+/// The recorded usage and compactions are ignored, since they belong to another window. It fails if
+/// the file cannot be read or holds no message.
 pub async fn replay(
     transcript: &Path,
     session: &AsyncSession,

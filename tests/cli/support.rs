@@ -22,7 +22,6 @@ use tempfile::TempDir;
 
 pub use self::database::Schema;
 pub use self::files::*;
-#[allow(unused_imports)]
 pub use self::messages::*;
 pub use self::wreck::frames;
 

@@ -9,7 +9,7 @@ use crate::store::{Events, Reader};
 use crate::view::event::EventRecord;
 use crate::view::search::{Hit, Needle};
 
-/// Says where [`search`] looks. The default is the public events of every session.
+/// The options for [`search`]. By default it reads the public events of every session.
 #[derive(Clone, Debug, Default)]
 pub struct Search {
     private: bool,
@@ -18,27 +18,31 @@ pub struct Search {
 
 impl Search {
     setters! {
-        /// Also the events of flushes: their prompts, messages, notes and errors.
+        /// Whether to search the private events of flushes too: their prompts, messages, notes and
+        /// errors. The default is `false`.
         private: bool,
-        /// Only this session, which must exist, and what it has inherited if it is a fork.
+        /// Searches only this session, which must exist. For a fork, that includes the history that
+        /// it has inherited.
         session: SessionKey,
     }
 }
 
-/// The hits of a [`search`], in the order of the log. They are read as they are asked for.
+/// An iterator over the results of a [`search`]: one [`Hit`] for each event that holds the text, in
+/// the order of the log. The log is read as the iterator advances.
 #[derive(Debug)]
 pub struct Hits {
-    /// The last is read first. All but the first are the sources of a fork.
+    /// The session's own events, and then those of the sources that it was forked from. The last is
+    /// read first.
     events: Vec<Events>,
     needle: Needle,
 }
 
-/// Finds the events that hold `text`, whether or not a view still shows them.
+/// Finds the events that hold `text`, even those that were later summarised, rewound or reset.
 ///
-/// It reads decoded text: messages, thinking, tool arguments, shell output, a result's `details`,
-/// summaries, trimmed messages, titles, imported entries and the reasons for erasures. It passes over field
-/// names, ids, signatures and encoded attachments. Case does not count, and any run of white space
-/// matches any other.
+/// It searches messages, thinking, tool arguments, shell output, a result's `details`, summaries,
+/// trimmed messages, titles, imported entries and the reasons for erasures, with their JSON escapes
+/// decoded. It skips field names, ids, signatures and encoded attachments. Case is ignored, and any
+/// run of white space matches any other.
 ///
 /// ```
 /// use turnstore::audit::{Search, search};

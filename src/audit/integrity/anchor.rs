@@ -19,10 +19,16 @@ use crate::view::event::hex;
 /// The whole anchor of a store with no sessions. An empty file is more likely a failed command.
 const NO_SESSIONS: &str = r#"{"sessions":0}"#;
 
-/// Every session's key, id, revision and chain head at one moment.
+/// A record of where every session stood at one moment, for proving later that its history has not
+/// been rewritten or cut short.
 ///
-/// `Display` writes it as JSON Lines, and [`Anchor::load`] or `parse` reads that back. Each line
-/// stands alone, so anchors may be joined, or cut down to some of their sessions.
+/// Each session's events are linked by a chain of hashes, but whoever can write the store can also
+/// compute a new chain. An anchor holds each session's key, id, last revision and the hash there,
+/// and no content. Take one with [`anchor`](fn@super::anchor), keep it outside the store, and pass
+/// it to [`verify`](fn@super::verify).
+///
+/// `to_string` writes it as JSON Lines, and [`Anchor::load`] or `parse` reads that back. Each line
+/// stands alone, so you can join several anchors, or keep only the lines of some sessions.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Anchor {
     pub(super) heads: Vec<Head>,
@@ -34,10 +40,11 @@ pub(super) struct Head {
     pub session_id: SessionId,
     pub revision: Revision,
     pub hash: Hex,
-    /// A chain head proves nothing across a hole, so this fixes what is on both sides of each.
+    /// A chain's last hash proves nothing across lost events, so this hashes both sides of each
+    /// hole.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gaps: Option<Hex>,
-    /// Revisions with erased content whose record went with a gap. Sorted.
+    /// The revisions that are erased although the record of the erasure was lost in a gap. Sorted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub erased: Vec<Revision>,
 }
@@ -110,7 +117,8 @@ impl Anchor {
         self.heads.into_iter().map(|head| (head.session_id, (head.revision, head.hash.0))).collect()
     }
 
-    /// Reads a file that holds an anchor. An error names the line.
+    /// Reads an anchor from a file. It fails if the file is empty or has a line that is not an
+    /// anchor's, and the error names that line.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let file = File::open(path).or_cannot("read", path)?;

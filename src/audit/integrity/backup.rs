@@ -21,13 +21,17 @@ use crate::log::segments::Segments;
 use crate::log::window::SEQUENTIAL;
 use crate::store::location::Location;
 
-/// Copies the store at `location` to `to`, which must be new or empty. Each may be a folder or a
-/// PostgreSQL URL, and every hash stays as it is. Between two folders, the store's own workspace is
-/// copied too.
+/// Copies the store at `location` to `to`, and verifies the copy.
 ///
-/// It works beside a writer, and the copy holds every write that had returned before the call.
-/// When it returns, the copy is durable and has been verified; the report is of the copy. A damaged
-/// store fails with [`Damaged`](crate::ErrorCode::Damaged), and needs [`salvage`](super::salvage).
+/// Each may be a folder or a PostgreSQL URL. A destination folder must be new or empty, and a
+/// destination database must have no events. Every hash stays the same, so anchors hold for the
+/// copy too. The store's own `workspace/` is copied only from a folder to a folder. `progress` is
+/// called as it goes.
+///
+/// It works while another process writes, and the copy holds every write that had returned before
+/// the call. When it returns, the copy is durable, and the result describes the copy. A damaged
+/// store fails with [`Damaged`](crate::ErrorCode::Damaged): use [`salvage`](fn@super::salvage) for
+/// that.
 pub fn backup(
     location: impl AsRef<Path>,
     to: impl AsRef<Path>,
@@ -52,7 +56,8 @@ fn between_folders(folder: &Path, to: &Path, watcher: Watcher<'_>) -> Result<Ver
     copy_log(&source, &*log, watcher)?;
     let (mut report, _) = verify_log(&log, None, watcher)?;
     if !report.ok {
-        // The source's own damage has a place that outlasts the copy.
+        // If the source is damaged too, name the place there, since the copy is about to be
+        // removed.
         verify_log(&source, None, watcher)?.0.or_refuse("no backup was made")?;
         return report.or_refuse(UNREADABLE);
     }

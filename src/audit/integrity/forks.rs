@@ -15,12 +15,12 @@ use crate::log::recovery::Reach;
 
 #[derive(Default)]
 pub(super) struct Forks {
-    /// By their source.
+    /// The forks of each session.
     of: HashMap<SessionId, Vec<SessionId>>,
     /// For each event that was no longer its session's last when a fork named it: those forks, and
     /// the hash that each has for it.
     unchecked: HashMap<(SessionId, Revision), Vec<(SessionId, Hash)>>,
-    /// Those that have another hash for it than it has.
+    /// The forks whose hash for the event that they name is not that event's.
     misfits: HashSet<SessionId>,
 }
 

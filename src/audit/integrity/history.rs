@@ -1,4 +1,4 @@
-//! The fold over sound commits: a little for each session, and all that must be accounted for.
+//! The fold over sound commits: a trail for each session, and whatever is missing or removed.
 //!
 //! A removal is logged after what it removes, so a hole, a filler or an erased part stays
 //! unexplained until its record turns up, or a gap that may have taken the record.
@@ -43,7 +43,7 @@ pub(super) struct History {
     pub fillers: Option<(LogPlace, u64)>,
     /// In a database, how many numbers went to no event, and are not on record as such.
     pub skipped: u64,
-    /// Of removals that are logged as finished.
+    /// What should be gone, because the removal of it is logged as finished.
     pub overdue: Doomed,
     doomed: Doomed,
     /// The revisions listed as lost since each session's last event.
@@ -73,7 +73,7 @@ impl History {
         Affected { session, session_id: id, revisions: joined(revisions) }
     }
 
-    /// The same for revisions of many sessions, in any order.
+    /// [`Self::affected`] for the revisions of many sessions, in any order.
     pub(super) fn all_affected(
         &self,
         revisions: impl IntoIterator<Item = (SessionId, Stretch)>,
@@ -111,7 +111,7 @@ impl History {
         all
     }
 
-    /// Anything before `last` may have had its record among the events that end there.
+    /// Notes a gap that ends at `last`. It may have taken the record of any earlier removal.
     pub(super) fn pass_gap(&mut self, last: Sequence) {
         (self.last_gap, self.fillers) = (self.last_gap.max(last), None);
     }

@@ -11,21 +11,24 @@ use crate::store::location::Location;
 use crate::store::storage::local::inspection::has_index;
 use crate::store::{Options, Store};
 
-/// What [`rebuild`] did.
+/// The result of [`rebuild`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Rebuilt {
-    /// The sessions in the new index.
+    /// The number of sessions in the new index.
     pub sessions: u64,
-    /// The last event that it was folded from.
+    /// The sequence number of the last event that the new index covers, or 0 if the log is empty.
     pub sequence: Sequence,
 }
 
-/// Throws away the index of the store at `location`, and derives it again. It never creates a store.
+/// Discards the index of the store at `location`, a folder or a PostgreSQL URL, and derives it
+/// again from the log. Use it when [`verify`](fn@super::verify) finds that the two differ. It never
+/// creates a store. `progress` is called as it goes.
 ///
-/// It is a writer, and finishes what a crash left unfinished. In a folder it fails with
-/// [`ErrorCode::Locked`] beside another; in PostgreSQL other writers wait for it. `options`
-/// should name the workspaces, since unsaved notes go there.
+/// It opens the store for writing, and so finishes whatever a crash left unfinished. That can add
+/// notes to memory files, so give `options` the same workspaces as the store's usual writer has.
+/// For a folder, it fails with [`ErrorCode::Locked`] if another writer has the store open. In
+/// PostgreSQL, other writers wait for it.
 pub fn rebuild(
     location: impl AsRef<Path>,
     options: Options,

@@ -9,27 +9,28 @@ use crate::error::{Error, Result};
 use crate::ids::{FlushId, Revision, Sequence, SessionKey};
 use crate::store::location::is_url;
 
-/// How far a pass has got. A call makes several passes, and each counts from 0.
+/// The progress of a long call, such as [`verify`](fn@super::verify). A call can make several
+/// passes over the store, and each pass counts from 0 again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Progress {
-    /// What the pass does, and so what it counts.
+    /// What this pass does, which also decides the unit of `done` and `total`.
     pub stage: Stage,
-    /// How much is done.
+    /// The bytes or events that this pass has handled so far. It is never more than `total`.
     pub done: u64,
-    /// How much there is in all.
+    /// The bytes or events that this pass has to handle in all.
     pub total: u64,
 }
 
-/// A pass over a store.
+/// The kind of pass that a [`Progress`] belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Stage {
-    /// Checking a log. It counts bytes.
+    /// The log's checksums and hashes are being checked. Progress is in bytes.
     Checking,
-    /// Copying a log. It counts bytes.
+    /// The log is being copied. Progress is in bytes.
     Copying,
-    /// Folding a log into an index. It counts events.
+    /// An index is being derived from the log. Progress is in events.
     Indexing,
 }
 
@@ -41,85 +42,96 @@ impl Stage {
     }
 }
 
-/// What [`verify`](super::verify) found.
+/// What [`verify`](fn@super::verify) found in a store, or [`backup`](fn@super::backup) in its copy.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Verified {
-    /// Whether there are no problems.
+    /// Whether the store passed, which means that `problems` is empty.
     pub ok: bool,
-    /// The events in sound commits, those of the store itself included.
+    /// The number of events in undamaged commits, including those that belong to no session.
     pub events: u64,
-    /// The sessions that they belong to, without the pruned ones.
+    /// The number of sessions, not counting those that were pruned.
     pub sessions: u64,
-    /// The size of the log's files, or in a database that of its events.
+    /// The size in bytes of the log's files, or in PostgreSQL that of the events.
     pub bytes: u64,
-    /// Whether the index was compared with a fresh fold. If not, a note says why.
+    /// Whether the index was compared with one derived afresh from the log. If `verify` could not
+    /// do that, one of `notes` says why. A backup never does it.
     pub index_checked: bool,
-    /// How many sessions the anchor proves, if one was given.
+    /// The number of sessions whose anchored history is unchanged, or `None` if no anchor was
+    /// given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub proven: Option<u64>,
-    /// What is wrong. Those with a place come first, in the order of the log.
+    /// What is wrong. The problems that have a place in the log come first, in the log's order.
     pub problems: Vec<Finding>,
-    /// What is worth knowing, and is no damage.
+    /// What is worth knowing but is not damage, such as a gap that an earlier salvage recorded.
     pub notes: Vec<Finding>,
-    /// The flushes that have begun and not ended.
+    /// The flushes that have begun and not ended. They are not problems, and may still be running.
     pub open_flushes: Vec<FlushLeftOpen>,
 }
 
-/// A problem or a note.
+/// One thing that a check found: either a problem, or a note that is only worth knowing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Finding {
-    /// What sort it is.
+    /// The kind of finding, for programs to match on.
     pub kind: FindingKind,
-    /// What was found, for people.
+    /// A description for people to read.
     pub message: String,
-    /// Where it starts, if it is in the log.
+    /// Where in the log it starts, or `None` if it is not about one place there.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub place: Option<LogPlace>,
-    /// The first and last sequence number that it costs, if it costs any.
+    /// The first and last sequence number of the events that were lost, or `None` if it names no
+    /// such stretch.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lost: Option<(Sequence, Sequence)>,
-    /// The sessions known to be affected.
+    /// The sessions that are known to be affected. Damage can hide whose an event was, so there may
+    /// be others.
     pub sessions: Vec<Affected>,
 }
 
-/// The sorts of finding.
+/// The kinds of [`Finding`]. A problem makes verification fail, and a note does not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum FindingKind {
     /// Problem: bytes or files of the log are missing, or fail their checksums.
     Damaged,
-    /// Problem: the checksums hold, but no writer could have left the log so.
+    /// Problem: the checksums are right, but turnstore could not have written the log like this.
     Altered,
-    /// Problem: content that was erased or pruned is in the log again.
+    /// Problem: content that was erased or pruned is in the log again, as when an old copy of a
+    /// file is put back. [`salvage`](fn@super::salvage) leaves it out.
     Resurfaced,
-    /// Problem: a writer would trust the index, and it differs from the log.
+    /// Problem: the index looks valid, but differs from the log. [`rebuild`](fn@super::rebuild)
+    /// cures that.
     IndexDiffers,
-    /// Problem: a session is not what the anchor says that it was.
+    /// Problem: a session's history differs from what the anchor recorded.
     Rewritten,
     /// Problem: a session ends before its anchored revision.
     CutShort,
-    /// Problem: an anchored session is gone, with no record.
+    /// Problem: an anchored session is gone, and the log has no record of a prune.
     Removed,
-    /// Problem: a gap that the anchor does not know of breaks a session's proof.
+    /// Problem: a session has lost events or erased content that neither the anchor nor an erasure
+    /// accounts for, so it may have been rewritten. After a salvage, take a new anchor.
     Unproven,
-    /// Note: the log ends in an unfinished commit.
+    /// Note: the log ends in an unfinished commit, as a crash leaves it. That commit is no part of
+    /// the store.
     TornTail,
     /// Note: a salvage recorded that events were lost.
     Gap,
-    /// Note: an erasure or a prune is logged, and not yet carried out.
+    /// Note: an erasure or a prune is in the log, but its content has not yet left the files. The
+    /// store's writer finishes that.
     UnfinishedRemoval,
-    /// Note: a note is logged, and not known to be in its memory file.
+    /// Note: something that a flush saved is in the log, but may not be in its memory file yet. The
+    /// next writer adds it there.
     UnsavedNote,
-    /// Note: the index is missing, stale, damaged or in use.
+    /// Note: the index was not compared with the log. The message says why: for example, it is
+    /// missing or the log is damaged.
     IndexNotChecked,
-    /// Note: content was erased.
+    /// Note: anchored content has been erased since, or the record of an erasure was lost in a gap.
     Erased,
-    /// Note: an anchored session was pruned.
+    /// Note: an anchored session has been pruned since, and the log has a record of that.
     Pruned,
-    /// Note: something in the workspace could not be copied.
+    /// Note: the workspace, or a file in it, was not copied.
     NotCopied,
 }
 
@@ -127,11 +139,11 @@ pub enum FindingKind {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct LogPlace {
-    /// The path of the segment file, or the database's URL without its password.
+    /// The path of the log's file, or the database's URL without its password.
     pub file: String,
-    /// The offset in that file. It is 0 in a database.
+    /// The offset in that file, in bytes. It is always 0 in a database.
     pub byte: u64,
-    /// The event that is there, or should be.
+    /// The sequence number of the event that is there, or should be.
     pub sequence: Sequence,
 }
 
@@ -139,23 +151,25 @@ pub struct LogPlace {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Affected {
-    /// Its key, or `lost-session-ID` if no event that names it is left.
+    /// The session's key, or `lost-session-ID` if every event that named it was lost.
     pub session: SessionKey,
-    /// The sequence number of its first event.
+    /// The session's id, which is the sequence number of its first event. It tells apart sessions
+    /// that have had the same key.
     pub session_id: Sequence,
-    /// The first and last revision of each stretch concerned. Empty for the session as a whole.
+    /// The first and last revision of each affected stretch. It is empty if the finding is about
+    /// the session as a whole.
     pub revisions: Vec<(Revision, Revision)>,
 }
 
-/// A flush with no end in the log.
+/// A flush that has begun and not ended. It is still running, or whatever ran it has stopped.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct FlushLeftOpen {
-    /// Its session.
+    /// The key of the flush's session.
     pub session: SessionKey,
-    /// Its id.
+    /// The flush's id.
     pub flush: FlushId,
-    /// After this, the session's next write records it as failed.
+    /// When the flush times out. After this, the session's next write records it as failed.
     pub deadline: DateTime<Utc>,
 }
 
@@ -186,7 +200,7 @@ impl Finding {
     }
 }
 
-/// The place and the message. Session keys are left to the caller, who knows how to quote them.
+/// Writes the place and the message. It leaves out the sessions, whose keys may need quoting.
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(LogPlace { file, byte, sequence }) = &self.place {

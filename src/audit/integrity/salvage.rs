@@ -27,24 +27,31 @@ use crate::log::frame::{Frame, Payload};
 use crate::log::recovery::Reach;
 use crate::store::location::Location;
 
-/// What [`salvage`] did.
+/// The result of [`salvage`]: what the new store holds, and what was lost.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Salvaged {
-    /// The events in the new store, its gap events included.
+    /// The number of events in the new store, including those that record its gaps.
     pub events: u64,
-    /// The sessions in the new store.
+    /// The number of sessions in the new store.
     pub sessions: u64,
-    /// What was lost, each with its place in the source. The new store records each as a gap.
+    /// The stretches of events that were lost, each with its place in the damaged store. The new
+    /// store records each as a gap.
     pub gaps: Vec<Finding>,
-    /// Damage that cost no event, a torn tail, and files of the workspace that were not copied.
+    /// What else was found: damage that lost no event, an unfinished commit at the end of the log,
+    /// and files of the workspace that could not be copied.
     pub notes: Vec<Finding>,
 }
 
-/// Copies every sound commit of the store at `location`, and its own workspace, into a new store in
-/// the new or empty folder `to`. Sequence numbers, revisions and hashes are kept.
+/// Copies all that is still readable in a damaged store into a new store.
 ///
-/// The source is only read. When it returns, the new store is durable and has been verified.
+/// `location` is the damaged store's folder or PostgreSQL URL, and `to` is a new or empty folder.
+/// Every undamaged commit is copied with its sequence numbers, revisions and hashes, and so is the
+/// store's own `workspace/`. `progress` is called as it goes.
+///
+/// The damaged store is only read. When this returns, the new store is durable and has been
+/// verified. Stop the store's writer first: if the store keeps changing, this fails with
+/// [`ErrorCode::Locked`].
 pub fn salvage(
     location: impl AsRef<Path>,
     to: impl AsRef<Path>,
@@ -91,7 +98,8 @@ pub(super) fn salvage_log(
     Err(Error::new(ErrorCode::Locked, message))
 }
 
-/// What was taken from the source with no record gets one: a gap event after the end of the log.
+/// Records whatever is missing from the source without explanation, as a gap event after the end of
+/// the log.
 fn own_up(Examined { history, end, .. }: &mut Examined) -> Vec<Finding> {
     let problems = unexplained(history);
     if let Some(cause) = problems.first() {
@@ -106,7 +114,7 @@ fn own_up(Examined { history, end, .. }: &mut Examined) -> Vec<Finding> {
     problems
 }
 
-/// Says whether the source still was as it had been examined.
+/// Returns `false` if the source has changed since it was examined.
 fn copy(
     source: &dyn Source,
     Examined { history, end, .. }: &Examined,

@@ -55,7 +55,7 @@ impl Trail {
 
 /// An erased part.
 pub(super) struct Blank {
-    /// Where it is, until an erasure that covers it is found.
+    /// Its place in the log, or `None` once an erasure that covers it has been found.
     pub unrecorded: Option<LogPlace>,
     pub is_whole_event: bool,
 }

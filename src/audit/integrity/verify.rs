@@ -22,11 +22,16 @@ use crate::store::location::Location;
 use crate::store::storage::IndexState;
 use crate::view::time;
 
-/// Checks every checksum, hash and chain of the store at `location`, and its index against a fresh
-/// fold. With an `anchor`, it also proves that the store still extends it.
+/// Checks the store at `location`, a folder or a PostgreSQL URL, for damage and tampering.
 ///
-/// It changes no file, works beside a writer, and goes on past damage. Damage is in the report: an
-/// error means that there is no store, that its format is newer, or that a file cannot be opened.
+/// It checks every checksum and each session's chain of hashes, and compares the index with one
+/// that it derives afresh from the log. With an `anchor`, it also checks that the anchored history
+/// is still there, unchanged. `progress` is called as it goes.
+///
+/// It changes nothing, works while another process writes, and goes on past damage. Damage is not
+/// an error: look at [`Verified::ok`] and [`Verified::problems`]. An error means that the check
+/// could not be made, for example because there is no store, its format is newer, or a file cannot
+/// be opened.
 ///
 /// ```
 /// # let folder = tempfile::tempdir().unwrap();
@@ -173,8 +178,8 @@ pub(super) fn unexplained(history: &History) -> Vec<Finding> {
     problems
 }
 
-/// What an old copy of a segment brings back. It takes a second pass, since the first may have read
-/// a segment just before a live writer rewrote it.
+/// Finds removed content that an old copy of a segment has brought back. That takes a second pass,
+/// since the first may have read a segment just before a live writer rewrote it.
 fn resurfaced(
     source: &dyn Source,
     history: &History,

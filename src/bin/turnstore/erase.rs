@@ -1,4 +1,4 @@
-//! The `erase` command: what it will take, and then what it took.
+//! The `erase` command: what it will erase, and then what it has erased.
 
 use std::io::{self, IsTerminal};
 
@@ -77,7 +77,7 @@ impl Erasing {
                 break;
             }
             show(out, &plan).map_err(|failure| match failure {
-                // Or it would end with exit code 0.
+                // A closed output usually ends with exit code 0, which would say "erased".
                 Failure::OutputClosed if !self.dry_run => {
                     Failure::Failed("the output was closed, so nothing was erased".into())
                 }
@@ -135,7 +135,10 @@ fn show(out: &mut Output, plan: &Value) -> Outcome {
     }
     for other in items(&plan["elsewhere"]) {
         let session = harmless(text(&other["session"]));
-        out.line(format_args!("In {session} that takes {}.", words(&other["erased"])))?;
+        out.line(format_args!(
+            "In {session}, that also erases the content of {}.",
+            words(&other["erased"])
+        ))?;
     }
     let sessions = count(1 + items(&plan["elsewhere"]).len() as u64, "session", "sessions");
     out.line(format_args!(
@@ -178,7 +181,7 @@ fn erased(out: &mut Output, reply: &Value, key: Option<&String>, has_sought: boo
     for other in items(&reply["elsewhere"]) {
         let place = format!("{}, as revision {}", text(&other["session"]), other["revision"]);
         out.line(format_args!(
-            "It is also erased in {}. There it took {}.",
+            "It is also erased in {}. There that removed the content of {}.",
             harmless(&place),
             words(&other["erased"])
         ))?;
@@ -188,7 +191,7 @@ fn erased(out: &mut Output, reply: &Value, key: Option<&String>, has_sought: boo
         true => UNSEARCHED,
         false => "Summaries, notes and later messages may quote it: `erase --text` removes those.",
     };
-    out.line(format_args!("{rest} Exports and backups are not reached."))
+    out.line(format_args!("{rest} Exports and backups are not changed."))
 }
 
 fn copies(out: &mut Output, copies: &Value, has_sought: bool) -> Outcome {
@@ -202,7 +205,11 @@ fn copies(out: &mut Output, copies: &Value, has_sought: bool) -> Outcome {
         ),
         ("flushes (see flush-view)", words(&copies["flushes"])),
         (
-            if has_sought { "their events" } else { "their events (erase these revisions)" },
+            if has_sought {
+                "events of those flushes"
+            } else {
+                "events of those flushes (erase these revisions)"
+            },
             words(&copies["flush_events"]),
         ),
         (
@@ -213,7 +220,7 @@ fn copies(out: &mut Output, copies: &Value, has_sought: bool) -> Outcome {
     if places.iter().any(|(_, list)| !list.is_empty()) {
         let warning = match has_sought {
             true => {
-                "These were written with it in sight, and may have a few words of it, or say it otherwise:"
+                "The model could see the erased content when it wrote these, so they may quote or reword some of it:"
             }
             false => "Copies may remain in:",
         };

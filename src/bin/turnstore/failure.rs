@@ -66,7 +66,7 @@ pub fn through_outages<T>(mut read: impl FnMut() -> turnstore::Result<T>) -> Out
     }
 }
 
-/// A URL that was given in the wrong place comes back in the complaint about it.
+/// `message` without the password of any URL among the arguments, which an error may quote.
 pub fn without_passwords(message: &str) -> String {
     std::env::args_os().fold(message.to_owned(), |message, argument| {
         let argument = argument.to_string_lossy();

@@ -104,7 +104,5 @@ pub fn explained(command: Command) -> Command {
 
 /// Whether `text` is `word` or its plural.
 fn is_form(text: &str, word: &str) -> bool {
-    text.split_at_checked(word.len()).is_some_and(|(start, ending)| {
-        start.eq_ignore_ascii_case(word) && matches!(ending, "" | "s" | "es")
-    })
+    matches!(text.strip_prefix(word), Some("" | "s" | "es"))
 }

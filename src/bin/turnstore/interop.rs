@@ -13,6 +13,7 @@ use crate::failure::{Failure, Outcome, through_outages};
 use crate::global::Global;
 use crate::output::Output;
 use crate::terminal::{progress_bar, warn};
+use crate::views::Target;
 use crate::words::{count, harmless, number};
 
 /// How long `--follow` waits between two looks at the log.
@@ -136,18 +137,16 @@ fn report(out: &mut Output, done: &[Imported]) -> Outcome {
 
 impl Export {
     fn run(self, global: &Global, out: &mut Output) -> Outcome {
-        let reader = global.reader()?;
         let Some(folder) = self.to else {
-            let view = reader.session(self.key.unwrap_or_default())?;
-            let view = self.at.map_or(Ok(view.clone()), |at| at.view(&view))?;
-            // Past `out`, since these bytes must not change with or without --json.
+            let view = Target { key: self.key.unwrap_or_default(), at: self.at }.view(global)?;
+            // Not through `out`, since these bytes must not change with or without --json.
             let mut stdout = BufWriter::new(io::stdout().lock());
             for line in interop::export(&view) {
                 stdout.write_all(line?.as_bytes())?;
             }
             return Ok(stdout.flush()?);
         };
-        let mut mirror = Mirror::new(&reader, &folder);
+        let mut mirror = Mirror::new(&global.reader()?, &folder);
         let written = mirror.update()?;
         written.iter().try_for_each(|file| out.json(file))?;
         let (sessions, folder) =

@@ -41,7 +41,7 @@ pub struct Mcp {
 struct Server {
     reader: Reader,
     among: List,
-    /// It takes the place of `among`.
+    /// The one session to search. If it is set, `among` is not used.
     session: Option<SessionView>,
     limits: RecallLimits,
 }
@@ -54,7 +54,7 @@ impl Mcp {
             limits = limits.sources([RecallSource::Messages]);
         }
         let among = self.owner.into_iter().fold(List::default(), List::owner);
-        // An owner that cannot be one is refused now, and not at each call.
+        // An invalid owner is refused now, and not at each call.
         reader.list(&among.clone().limit(1))?;
         let session = self.session.map(|key| reader.session(key)).transpose()?;
         let server = Server { reader, among, session, limits: limits.scope(RecallScope::Session) };

@@ -138,7 +138,7 @@ fn verify(store: &Path, anchor: Option<PathBuf>, out: &mut Output) -> Outcome {
     } else if report.problems.iter().all(|problem| problem.kind == FindingKind::IndexDiffers) {
         "the log is sound; run `turnstore rebuild`"
     } else {
-        "the store does not extend the anchor"
+        "the store no longer has the history that the anchor recorded"
     };
     // Damage decides the exit code even when nobody reads the output.
     let problems = count(report.problems.len() as u64, "problem", "problems");

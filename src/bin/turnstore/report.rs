@@ -6,7 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use serde_json::json;
+use serde_json::{Value, json};
 use turnstore::audit::{self, Anchor, Report};
 use turnstore::protocol::At;
 
@@ -64,75 +64,107 @@ pub struct Reporting {
     filter: Filter,
 }
 
+/// One run of the command.
+struct Job<'a> {
+    global: &'a Global,
+    private: bool,
+    verifies: bool,
+    anchor: Option<PathBuf>,
+    /// What went wrong without stopping the rest.
+    failures: Vec<Failure>,
+}
+
+/// What to print once the pages are saved.
+struct Written {
+    files: Vec<Value>,
+    sentence: String,
+}
+
 impl Reporting {
     pub fn run(self, global: &Global, out: &mut Output) -> Outcome {
         let Self { key, at, output, private, anchor, no_verify, to, filter, .. } = self;
-        let mut failures = Vec::new();
-        // The revisions are fixed before this, so that no page has an event that was not verified.
-        let mut verified = || match no_verify {
-            true => Ok(Report::default().private(private)),
-            false => verify(global, anchor.as_deref(), &mut failures).map(|it| it.private(private)),
-        };
-        let holds = if private { ", with the private content of flushes" } else { "" };
-        let printed = if let Some(folder) = to {
-            let reader = global.reader()?;
-            let listed = reader.list(&filter.into())?;
-            let (pages, mut written) =
-                (audit::reports(&reader, listed.sessions, &verified()?), Vec::new());
-            DirBuilder::new()
-                .recursive(true)
-                .mode(0o700)
-                .create(&folder)
-                .map_err(cannot_write(&folder))?;
-            for page in pages {
-                match page {
-                    Ok(page) => {
-                        let path = folder.join(&page.name);
-                        save(&path, &page.html).map_err(cannot_write(&path))?;
-                        let (output, bytes) = (path.display().to_string(), page.html.len());
-                        written.push(json!({"session": page.session, "output": output, "bytes": bytes, "private": private}));
-                    }
-                    Err(error) => failures.push(error.into()),
-                }
+        let mut job = Job { global, private, verifies: !no_verify, anchor, failures: Vec::new() };
+        let Written { files, sentence } = match to {
+            Some(folder) => job.all(filter, &folder)?,
+            None => {
+                job.one(&Target { key: key.unwrap_or_default(), at }, &output.unwrap_or_default())?
             }
-            warn_of_more(listed.next.as_deref());
-            let (pages, index) =
-                (written.len().saturating_sub(1) as u64, folder.join("index.html"));
-            let (pages, index) =
-                (count(pages, "report", "reports"), harmless(&index.display().to_string()));
-            written
-                .iter()
-                .try_for_each(|it| out.json(it))
-                .and_then(|()| out.line(format_args!("Wrote {pages}{holds}. Open {index}.")))
-        } else {
-            let view = Target { key: key.unwrap_or_default(), at }.view(global)?;
-            let view = view.at(view.row()?.revision);
-            let (page, path) = (audit::report(&view, &verified()?)?, output.unwrap_or_default());
-            save(&path, &page).map_err(cannot_write(&path))?;
-            let name = path.display().to_string();
-            out.json(&json!({"output": name, "bytes": page.len(), "private": private}))
-                .and_then(|()| out.line(format_args!("Wrote {}{holds}.", harmless(&name))))
         };
-        Failure::all(failures).and(printed)
+        let printed =
+            files.iter().try_for_each(|it| out.json(it)).and_then(|()| out.line(sentence));
+        Failure::all(job.failures).and(printed)
     }
 }
 
-/// The page is written whatever is found, since it says so. It is a failure only with an anchor.
-fn verify(global: &Global, anchor: Option<&Path>, failures: &mut Vec<Failure>) -> Outcome<Report> {
-    let loaded = anchor.map(Anchor::load).transpose()?;
-    let verified = audit::verify(&global.store, loaded.as_ref(), bars())?;
-    if !verified.ok {
-        let problems = count(verified.problems.len() as u64, "problem", "problems");
-        let message = format!("the store does not verify: {problems}; see `turnstore verify`");
-        if anchor.is_some() { failures.push(Failure::Failed(message)) } else { warn(message) }
+impl Job<'_> {
+    fn one(&mut self, target: &Target, path: &Path) -> Outcome<Written> {
+        let view = target.view(self.global)?;
+        let view = view.at(view.row()?.revision);
+        let page = audit::report(&view, &self.verify()?)?;
+        save(path, &page).map_err(cannot_write(path))?;
+        let name = path.display().to_string();
+        Ok(Written {
+            files: vec![json!({"output": name, "bytes": page.len(), "private": self.private})],
+            sentence: format!("Wrote {}{}.", harmless(&name), self.caution()),
+        })
     }
-    let report = Report::default().verified(verified);
-    // A report is passed on, so it does not name the folder.
-    let name = anchor.and_then(Path::file_name).map(|it| it.to_string_lossy());
-    Ok(name
-        .zip(loaded)
-        .into_iter()
-        .fold(report, |report, (name, anchor)| report.anchor(name, anchor)))
+
+    fn all(&mut self, filter: Filter, folder: &Path) -> Outcome<Written> {
+        let reader = self.global.reader()?;
+        let listed = reader.list(&filter.into())?;
+        let pages = audit::reports(&reader, listed.sessions, &self.verify()?);
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(folder)
+            .map_err(cannot_write(folder))?;
+        let mut files = Vec::new();
+        for page in pages {
+            match page {
+                Ok(page) => {
+                    let path = folder.join(&page.name);
+                    save(&path, &page.html).map_err(cannot_write(&path))?;
+                    let (output, bytes) = (path.display().to_string(), page.html.len());
+                    files.push(json!({"session": page.session, "output": output, "bytes": bytes, "private": self.private}));
+                }
+                Err(error) => self.failures.push(error.into()),
+            }
+        }
+        warn_of_more(listed.next.as_deref());
+        let reports = count(files.len().saturating_sub(1) as u64, "report", "reports");
+        let index = harmless(&folder.join("index.html").display().to_string());
+        Ok(Written { files, sentence: format!("Wrote {reports}{}. Open {index}.", self.caution()) })
+    }
+
+    /// Fix the pages' revisions before calling this, so that none has an event that was not verified.
+    ///
+    /// A page is written whatever is found, since it says so. Only with an anchor is that a failure.
+    fn verify(&mut self) -> Outcome<Report> {
+        let report = Report::default().private(self.private);
+        if !self.verifies {
+            return Ok(report);
+        }
+        let anchor = self.anchor.as_ref().map(Anchor::load).transpose()?;
+        let verified = audit::verify(&self.global.store, anchor.as_ref(), bars())?;
+        if !verified.ok {
+            let problems = count(verified.problems.len() as u64, "problem", "problems");
+            let message = format!("the store does not verify: {problems}; see `turnstore verify`");
+            match anchor {
+                Some(_) => self.failures.push(Failure::Failed(message)),
+                None => warn(message),
+            }
+        }
+        let report = report.verified(verified);
+        // A report is passed on to others, so it does not name the anchor's folder.
+        Ok(match self.anchor.as_deref().and_then(Path::file_name).zip(anchor) {
+            Some((name, anchor)) => report.anchor(name.to_string_lossy(), anchor),
+            None => report,
+        })
+    }
+
+    fn caution(&self) -> &'static str {
+        if self.private { ", with the private content of flushes" } else { "" }
+    }
 }
 
 fn cannot_write(path: &Path) -> impl Fn(io::Error) -> Failure {

@@ -47,7 +47,7 @@ pub fn show_warnings() {
         }
     }
 
-    // What the pool says of a dead connection, the request that meets the failure says better.
+    // The pool's warnings of a dead connection are left out: the request that fails says it better.
     let wanted =
         Targets::new().with_default(LevelFilter::WARN).with_target("deadpool", LevelFilter::OFF);
     tracing_subscriber::registry().with(wanted).with(Warnings).init();

@@ -46,8 +46,8 @@ pub enum Command {
     },
     /// Show a session's context: the messages that the model is sent
     ///
-    /// The number before each entry is its revision. Use --json to get the messages themselves,
-    /// as a provider takes them.
+    /// The number before each entry is its revision. With --json, each line has the whole
+    /// message in its field "message".
     ///
     /// Examples:
     ///   turnstore context chat --at 35
@@ -146,17 +146,17 @@ pub struct Explain {
     /// The tokens in the system prompt and tools [default: worked out from the provider's reports]
     #[arg(long, value_name = "N")]
     overhead: Option<u64>,
-    /// What calls the model: the runtime (embedded), or another program (cli)
+    /// What calls the model: the runtime, or another program [default: embedded]
     ///
-    /// With cli there is no flush. The default is embedded.
+    /// If another program (cli) does, there is no flush.
     #[arg(verbatim_doc_comment, long, value_name = "embedded|cli", value_parser = by_json_name::<Backend>)]
     backend: Option<Backend>,
     /// Ask about a heartbeat: a scheduled background turn, which puts off a flush or a compaction
     #[arg(long)]
     heartbeat: bool,
-    /// Whether the agent may write (rw), only read (ro) or not use (none) its workspace
+    /// Whether the agent may write to its workspace, only read it, or neither [default: rw]
     ///
-    /// A flush that saves notes to memory files needs rw, which is the default.
+    /// A flush that saves notes to memory files needs rw.
     #[arg(verbatim_doc_comment, long, value_name = "rw|ro|none", value_parser = by_json_name::<WorkspaceAccess>)]
     workspace_access: Option<WorkspaceAccess>,
 }

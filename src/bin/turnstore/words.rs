@@ -22,7 +22,7 @@ pub fn harmless(text: &str) -> String {
     escape(text, |_| false)
 }
 
-/// The same, but with its line feeds and tabs.
+/// Like [`harmless`], but it keeps line feeds and tabs.
 pub fn harmless_lines(text: &str) -> String {
     escape(text, |c| matches!(c, '\n' | '\t'))
 }
@@ -44,7 +44,7 @@ pub fn shell_word(text: &str) -> String {
     }
 }
 
-/// With commas between the thousands.
+/// `value` with commas between the thousands.
 pub fn number(value: u64) -> String {
     indicatif::HumanCount(value).to_string()
 }

@@ -54,7 +54,7 @@ impl<'a> Writer<'a> {
 
     /// Sends one request, and returns its reply without the `ok`.
     pub fn send(&self, request: &Value) -> Outcome<Value> {
-        // The others need a session, so for them a missing store can only be a mistake.
+        // The other requests need an existing session, so for them a missing store is a mistake.
         let (creates, request) = (request["op"] == "describe", request.to_string());
         let reply = match self {
             Self::Here(global) => global.write(global.options()?.create(creates), |store| {

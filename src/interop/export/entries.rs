@@ -222,15 +222,21 @@ impl Entries<'_, '_> {
             _ => None,
         });
         let leading = Vec::from_iter(leading.flatten().map(Revision));
-        let is_input = |it: &Revision| {
-            let facts = self.stored.event(*it).ok().flatten().and_then(Event::into_public_message);
-            facts.is_some_and(|it| it.role == Role::User)
-        };
-        if leading.iter().any(is_input) {
+        if self.has_user_message(&leading)? {
             let ids = Vec::from_iter(leading.into_iter().map(id));
             fields += &format!(r#","leadingEntryIds":{}"#, serde_json::json!(ids));
         }
         Ok(("compaction".to_owned(), fields))
+    }
+
+    fn has_user_message(&self, revisions: &[Revision]) -> Result<bool> {
+        for &revision in revisions {
+            let facts = self.stored.event(revision)?.and_then(Event::into_public_message);
+            if facts.is_some_and(|it| it.role == Role::User) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Going back before the message also goes back before any later boundary, so that is restated.

@@ -11,7 +11,10 @@ use crate::store::SessionView;
 /// One read takes about this much memory.
 const BATCH_BYTES: usize = 1 << 20;
 
-/// The lines of a transcript, each with its line feed. It ends after an error.
+/// An iterator over the lines of an [`export`], each with its line feed.
+///
+/// It covers the session as it was when the first line was asked for. After an error it gives
+/// nothing more.
 pub struct Export {
     view: SessionView,
     /// The session and the revision that it had at the first read.
@@ -22,8 +25,12 @@ pub struct Export {
     failed: bool,
 }
 
-/// Every public message of a session, with its compactions, resets and branches, as a version 3
-/// transcript that OpenClaw and pi read. The same session always gives the same bytes.
+/// Exports a session as JSON Lines, in version 3 of the transcript format that pi and OpenClaw
+/// read.
+///
+/// The export has every public message, converted to pi's dialect, with the session's compactions,
+/// resets and branches. It leaves out flushes, the owner and the labels, so use
+/// [`backup`](crate::audit::backup) to move a store. The same session always gives the same bytes.
 pub fn export(session: &SessionView) -> Export {
     Export::starting_at(session, Revision(0))
 }

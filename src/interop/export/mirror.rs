@@ -19,10 +19,11 @@ use crate::store::{Reader, SessionView};
 const FILE: &str = "transcript.jsonl";
 const DRAFT: &str = "transcript.jsonl.tmp";
 
-/// Writes `<folder>/<session>/transcript.jsonl` for every session.
+/// Keeps an [`export`] of every session in a folder, each as `<folder>/<session>/transcript.jsonl`.
+/// Call [`Mirror::update`] whenever the files should catch up with the store.
 ///
-/// A key of small letters, digits, `-` and `_` names its folder. Any other is given a readable name
-/// that ends in a hash.
+/// A short key of lower-case letters, digits, `-` and `_` is used as the name of the session's
+/// folder. Any other key is turned into a readable name that ends in a hash.
 #[derive(Debug)]
 pub struct Mirror {
     reader: Reader,
@@ -39,26 +40,31 @@ struct Written {
     bytes: u64,
 }
 
-/// A file that an update changed.
+/// A file that [`Mirror::update`] has written or removed.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Mirrored {
-    /// Its session.
+    /// The key of the session that the file is for.
     pub session: SessionKey,
-    /// Where it is.
+    /// The path of the file.
     pub path: PathBuf,
-    /// The revision that it is now at. `None` if it was removed, because the session was pruned.
+    /// The last revision that the file covers, or `None` if the file was removed because its
+    /// session was pruned.
     pub revision: Option<Revision>,
 }
 
 impl Mirror {
-    /// Nothing is written before the first update.
+    /// Makes a mirror of `reader`'s store in `folder`. Nothing is written before the first
+    /// [`update`](Mirror::update), which creates the folder if need be.
     pub fn new(reader: &Reader, folder: impl Into<PathBuf>) -> Self {
         Self { reader: reader.clone(), folder: folder.into(), seen: None, files: BTreeMap::new() }
     }
 
-    /// The first call writes every file. A later one appends what is new, replaces a file from which
-    /// something was erased, and removes the file of a session that was pruned since.
+    /// Brings the files up to date with the store, and returns those that changed.
+    ///
+    /// The first call writes every file. A later call appends what is new, rewrites a file from
+    /// which something was erased, and removes the file of a session that was pruned since the call
+    /// before. The file of a session that was pruned before the first call is left alone.
     pub fn update(&mut self) -> Result<Vec<Mirrored>> {
         self.reader.refresh()?;
         let end = Some(self.reader.last()?);

@@ -33,7 +33,7 @@ pub(super) struct Earlier<'a> {
 
 pub(super) struct Written {
     pub revision: Revision,
-    /// That of its last item.
+    /// The revision of its last item.
     pub last: Revision,
     pub fact: PublicFact,
     /// The usage that is on record for it, with that of its outdated copies.

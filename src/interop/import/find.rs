@@ -7,27 +7,27 @@ use std::sync::Arc;
 use super::step::{Show, Step};
 use super::walk;
 use crate::error::{Error, ErrorCode, Result};
-use crate::interop::read::entry::{Format, Header};
+use crate::interop::read::entry::Format;
+use crate::interop::read::file;
 use crate::interop::read::row::{self, Row};
 use crate::interop::read::source::Source;
 use crate::interop::read::titles::Titles;
-use crate::interop::read::transcript::Transcript;
-use crate::interop::read::{claude, file};
+use crate::interop::read::transcript::{self, Transcript};
 
 pub(super) struct Found {
     pub source: Arc<dyn Source>,
-    /// The header's.
+    /// The id in the transcript's header.
     pub id: Option<String>,
     pub started_ms: Option<i64>,
     pub key: String,
     pub claim: Claim,
-    /// For a key's current transcript.
+    /// OpenClaw's row for the key, if this is the key's current transcript.
     pub row: Option<Row>,
     /// Its file is not named for its id.
     pub is_misnamed: bool,
     /// It is pi's or OpenClaw's, so its name should repeat its id, and a row may give it a key.
     pub is_openclaws: bool,
-    /// One that is kept outside the transcript.
+    /// A title that is kept outside the transcript.
     pub title: Option<String>,
     /// The id of the transcript whose sub-agent it is.
     pub parent: Option<String>,
@@ -164,17 +164,12 @@ impl<'a> Finder<'a> {
         }
     }
 
-    fn jsonl(&mut self, source: Arc<dyn Source>, name: String) -> Result<()> {
-        let header = Transcript::open(&source)?.header;
-        if header.format != Format::ClaudeCode {
-            self.candidate(source, header, name);
-            return Ok(());
-        }
-        let first = self.candidates.len();
-        claude::sidechains::split(source)?
-            .into_iter()
-            .try_for_each(|it| self.transcript(it, name.clone()))?;
-        if let [Candidate { found: own, .. }, agents @ ..] = &mut self.candidates[first..] {
+    fn jsonl(&mut self, file: Arc<dyn Source>, name: String) -> Result<()> {
+        let (first, (format, sources)) = (self.candidates.len(), transcript::split(file)?);
+        sources.into_iter().try_for_each(|it| self.transcript(it, name.clone()))?;
+        if format == Format::ClaudeCode
+            && let [Candidate { found: own, .. }, agents @ ..] = &mut self.candidates[first..]
+        {
             // A fork can consist of its source's lines alone, so the file's name counts first.
             if own.parent.is_none() && walk::is_uuid(&name) {
                 (own.id, own.key) = (Some(name.clone()), name);
@@ -230,11 +225,6 @@ impl<'a> Finder<'a> {
 
     fn transcript(&mut self, source: Arc<dyn Source>, name: String) -> Result<()> {
         let header = Transcript::open(&source)?.header;
-        self.candidate(source, header, name);
-        Ok(())
-    }
-
-    fn candidate(&mut self, source: Arc<dyn Source>, header: Header, name: String) {
         let (is_openclaws, is_exported) =
             (matches!(header.format, Format::Pi(_)), header.key.is_some());
         let mut warn = |warning: Error| (self.show)(Step::Warning(&warning));
@@ -254,6 +244,7 @@ impl<'a> Finder<'a> {
             parent: header.parent,
         };
         self.candidates.push(Candidate { found, name, is_exported });
+        Ok(())
     }
 
     /// A key's earlier transcripts come before its current one, and a parent before its sub-agents.

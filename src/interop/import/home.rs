@@ -18,7 +18,7 @@ use crate::store::{Session, Store};
 /// Where a transcript goes, and what is there.
 pub(super) struct Home {
     pub session: Session,
-    /// The session's, when it was looked at.
+    /// The session's revision when it was looked at.
     pub revision: Revision,
     /// Whether it has no conversation yet.
     pub is_empty: bool,
@@ -32,13 +32,13 @@ pub(super) struct Home {
 /// The session that a sub-agent belongs to.
 pub(super) struct Parent {
     pub key: SessionKey,
-    /// 0 if it has not come in yet.
+    /// 0 if the parent has not been imported yet.
     pub id: SessionId,
 }
 
 /// A transcript within a session.
 struct Held {
-    /// Empty if it has none.
+    /// The id in its header, or empty if it has none.
     id: String,
     header: Revision,
     started_ms: Option<i64>,

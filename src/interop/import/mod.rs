@@ -25,14 +25,21 @@ use crate::error::{Error, Result};
 use crate::ids::SessionKey;
 use crate::store::Store;
 
-/// Transcripts that have been found, and can be brought into a store. The sources are only read.
+/// A set of other agents' transcripts, ready to be imported.
+///
+/// [`Import::find`] looks for them, and [`Import::run`] adds them to a store. Their files are only
+/// ever read.
 pub struct Import {
     found: Vec<Found>,
 }
 
 impl Import {
-    /// Looks at the transcripts of pi, OpenClaw, Claude Code and Codex, at the SQLite files of
-    /// OpenClaw and the Agents SDK, and in folders such as `~/.openclaw`, `~/.claude` and `~/.codex`.
+    /// Finds the transcripts at `paths`, without touching any store.
+    ///
+    /// A path can be a JSONL file of pi, OpenClaw, Claude Code or Codex, the SQLite file of
+    /// OpenClaw or of the Agents SDK's `SQLiteSession` (feature `sqlite`), or a folder such as
+    /// `~/.openclaw`, `~/.claude` or `~/.codex`. A path that cannot be used is reported to `show`
+    /// as [`Step::Failed`], and the others are still searched.
     pub fn find(
         paths: impl IntoIterator<Item = impl AsRef<Path>>,
         mut show: impl FnMut(Step<'_>),
@@ -47,14 +54,17 @@ impl Import {
         self.found.is_empty()
     }
 
-    /// The JSONL files that were found, each once.
+    /// The paths of the JSONL files that were found, each listed once even if it holds several
+    /// transcripts. SQLite files are not listed.
     pub fn files(&self) -> Vec<&Path> {
         let mut seen = HashSet::new();
         self.found.iter().filter_map(|it| it.source.path()).filter(|it| seen.insert(*it)).collect()
     }
 
-    /// Chooses the session. It is refused if several different transcripts were found, apart from
-    /// their sub-agents, which keep their own keys.
+    /// Imports into the session `key`, in place of the key or id that the transcript came with.
+    ///
+    /// It fails if `key` is not a valid key, or if several different transcripts were found. The
+    /// transcripts of sub-agents do not count, and keep their own keys.
     pub fn session(mut self, key: impl AsRef<str>) -> Result<Self> {
         let key = SessionKey::new(key.as_ref())?;
         let ids: HashSet<_> = self.found.iter().filter_map(|found| found.id.clone()).collect();
@@ -78,8 +88,12 @@ impl Import {
         Ok(self)
     }
 
-    /// Adds what the store does not hold yet, and syncs it. An import that is cut short can be run
-    /// again. It fails only if the store does: see [`Step::Failed`] for the rest.
+    /// Adds the entries that `store` does not hold yet, and syncs them to disk. It is safe to run
+    /// again, to finish an interrupted import or to catch up with files that have grown.
+    ///
+    /// `show` is told of progress, warnings and the result for each transcript. The call itself
+    /// fails only if the store does. A transcript that cannot be imported is reported as
+    /// [`Step::Failed`], and the others go on.
     pub fn run(&self, store: &Store, mut show: impl FnMut(Step<'_>)) -> Result<()> {
         let total = self.found.iter().map(|found| found.source.bytes()).sum();
         let (mut homes, mut done) = (Homes::new(store), 0);

@@ -11,7 +11,7 @@ use crate::interop::read::entry::{Body, Entry, Format};
 
 pub(super) enum Recognised {
     Known(Written),
-    /// With the warning.
+    /// The stored entry differs and is kept. The error is the warning to show.
     Differs(Written, Error),
     New,
     /// This and all that came in after it is outdated, and the entries from here on are new.
@@ -61,8 +61,8 @@ impl<'a> Recogniser<'a> {
         };
         let closed = |revision| {
             refuse(format!(
-                "the entries from here on are new, but are not added, since {key:?} has gone its \
-                 own way from revision {revision}"
+                "the entries from here on are new, but are not added, since {key:?} has other \
+                 history from revision {revision} on"
             ))
         };
         let (Some(written), Some(earlier)) = (self.next()?, &self.earlier) else {

@@ -5,38 +5,43 @@ use serde::Serialize;
 use crate::error::Error;
 use crate::ids::SessionKey;
 
-/// Something that happened during an import.
+/// Something that happened during an import, as passed to the callback of
+/// [`Import::find`](super::Import::find) or [`Import::run`](super::Import::run).
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Step<'a> {
-    /// Something was passed over or mended, and the rest goes on. The error names the place.
+    /// Something was skipped or repaired, and the import goes on. The error says what, and in which
+    /// file.
     Warning(&'a Error),
-    /// A file or a transcript did not come in, or not all of it. The others go on.
+    /// A file or a transcript could not be imported, or only in part. The import goes on with the
+    /// others.
     Failed(&'a Error),
-    /// A transcript is in the store, or its first part if [`Step::Failed`] follows for it.
+    /// A transcript has been imported. If [`Step::Failed`] follows for the same transcript, only
+    /// its first part was.
     Imported(&'a Imported),
-    /// How far the import is. Both figures are estimates.
+    /// How far the import has got. Both figures are estimates.
     Progress {
-        /// The bytes that have been read.
+        /// The number of bytes read so far.
         done: u64,
-        /// The bytes of all the sources.
+        /// The size in bytes of all the transcripts.
         total: u64,
     },
 }
 
-/// What became of one transcript.
+/// The result of importing one transcript.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Imported {
-    /// The session that holds it.
+    /// The key of the session that holds the transcript.
     pub session: SessionKey,
-    /// The file, and which of its transcripts if it has several.
+    /// The path of the file that it came from. If that file holds several transcripts, this also
+    /// says which.
     pub source: String,
-    /// The entries that were new.
+    /// The number of entries, such as messages and compactions, that this run added.
     pub added: u64,
-    /// The entries that the session already held.
+    /// The number of entries that the session already held.
     pub known: u64,
-    /// The lines that could not be used.
+    /// The number of lines that could not be used. Each was reported as a [`Step::Warning`].
     pub skipped: u64,
 }
 

@@ -28,7 +28,7 @@ const NAMED_TYPES: usize = 8;
 /// An entry in the log.
 #[derive(Clone, Copy)]
 struct Node {
-    /// That of its last event.
+    /// The revision of its last event.
     revision: Revision,
     /// The last event on its path that changed the conversation. Nodes that share it need no
     /// rewind between them.
@@ -48,12 +48,13 @@ struct Transcriber<'a> {
     time_ms: Option<i64>,
     /// The types that are not known, for as long as no entry has been a message.
     unknown: Option<BTreeSet<String>>,
-    /// The edits that the first release kept without making them: where, of what, and how.
+    /// The edits that the first release stored without applying: the revision of each, its target,
+    /// its line and the new content.
     owed: Vec<(Revision, Revision, String, Option<String>)>,
     report: Imported,
 }
 
-/// Shows what came in, also if an error stops it part of the way.
+/// Imports one transcript. It reports what was added even if an error stops it part of the way.
 pub(super) fn run<'a>(found: &'a Found, home: &'a Home, show: Show<'a>) -> Result<()> {
     let mut transcript = Transcript::open(&found.source)?;
     let mut writer = Writer::new(&home.session, home.revision);

@@ -20,7 +20,8 @@ use crate::store::Session;
 use crate::store::command::shapes;
 use crate::view::Content;
 
-/// Each but the last two is exactly one event. Those are none if the session already agrees.
+/// Each change is exactly one event, except that `Row` and `About` are none if the session already
+/// agrees.
 pub(super) enum Change<'a> {
     Message(Incoming<'a>),
     Opaque(&'a str),
@@ -40,7 +41,7 @@ pub(super) type Batch<'a> = Vec<(Change<'a>, Origin)>;
 
 pub(super) struct Writer<'s> {
     session: &'s Session,
-    /// The last one committed.
+    /// The last revision that has been committed.
     revision: Revision,
     outlines: RefCell<Outlines>,
 }

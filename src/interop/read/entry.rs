@@ -11,7 +11,7 @@ use crate::policy::append::Voice;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::interop) enum Format {
-    /// With its version.
+    /// The format of pi and OpenClaw, with its version.
     Pi(u64),
     ClaudeCode,
     Codex,
@@ -75,7 +75,7 @@ pub(in crate::interop) struct Message {
     pub voice: Voice,
     /// What the line holds beside the message, as JSON.
     pub beside: Vec<String>,
-    /// Where the message itself does not have them.
+    /// The usage and the model, if the message itself does not have them.
     pub usage: Option<String>,
     pub model: Option<String>,
     /// Its usage is on record elsewhere.
@@ -94,7 +94,7 @@ pub(in crate::interop) struct Kept {
     pub from_end: u64,
 }
 
-/// The context that it leaves, in the order of these fields.
+/// A compaction, as the context that it leaves. That context has these fields in their order.
 #[derive(Default)]
 pub(in crate::interop) struct Compaction {
     /// A system message of its own, in place of all earlier ones.
@@ -104,7 +104,7 @@ pub(in crate::interop) struct Compaction {
     pub leading: Vec<Kept>,
     pub summary: Option<String>,
     pub following: Vec<Kept>,
-    /// This entry, and all after it.
+    /// The first entry of the tail that is kept.
     pub first_kept: Option<String>,
     pub tokens_before: Option<u64>,
 }

@@ -13,7 +13,7 @@ fn refuse(what: &str) -> Error {
     Error::new(ErrorCode::UnsupportedFormat, message)
 }
 
-/// By the first bytes of a file.
+/// A refusal, if the first bytes of a file show that it is of another format.
 pub(super) fn by_start(start: &[u8]) -> Option<Error> {
     Some(refuse(match start {
         [0xff, 0xfe, b'{' | b'\r' | b'\n' | 0, 0, ..]
@@ -32,7 +32,7 @@ pub(super) fn by_start(start: &[u8]) -> Option<Error> {
     }))
 }
 
-/// By the first lines of a file in which no header or message was found.
+/// The refusal for a file in whose first lines no header or message was found.
 pub(super) fn refusal<'a>(opening: impl Iterator<Item = &'a [u8]>) -> Error {
     let opening: Vec<_> = opening.collect();
     let Some(first) = opening.first() else { return refuse("an empty or unreadable file") };

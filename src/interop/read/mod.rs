@@ -3,7 +3,7 @@
 //! A `source` gives lines, the reader of a format turns them into entries, and `tree` says which
 //! entry follows which.
 
-pub(super) mod claude;
+mod claude;
 mod codex;
 pub(super) mod entry;
 pub(super) mod file;

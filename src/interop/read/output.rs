@@ -28,22 +28,22 @@ pub(super) struct Raw<'a> {
     pub number: u64,
     pub json: &'a str,
     pub fields: Fields<'a>,
-    /// Its own, or else that of the line before it.
+    /// The line's time, or if it has none the time of the line before it.
     pub time_ms: Option<i64>,
 }
 
 pub(in crate::interop) enum Line {
     Entry(Box<Entry>),
-    /// It names its place.
+    /// A line that cannot be used. The error names its place.
     Unusable(Error),
-    /// Of a line that is used all the same.
+    /// A warning about a line that is used all the same.
     Warning(Error),
 }
 
 pub(super) struct Output {
     pub source: Arc<dyn Source>,
     pub ready: VecDeque<Line>,
-    /// That of the last entry.
+    /// The index of the last entry.
     pub index: u64,
     /// A response that later lines may add to, and the entries that have come since.
     held: Vec<Entry>,
@@ -51,7 +51,7 @@ pub(super) struct Output {
 }
 
 impl Raw<'_> {
-    /// One that follows the tip, and has no id.
+    /// An entry for this line that follows the tip, and has no id.
     pub fn entry(&self, body: Result<Body>) -> Entry {
         Entry {
             number: self.number,
@@ -85,7 +85,7 @@ impl Output {
         Self { source, ready: VecDeque::new(), index: 0, held: Vec::new(), held_bytes: 0 }
     }
 
-    /// Returns its index.
+    /// Adds an entry, and returns its index.
     pub fn push(&mut self, entry: Entry) -> u64 {
         self.index += 1;
         let entry = Entry { index: self.index, ..entry };

@@ -9,7 +9,7 @@ use crate::error::Result;
 pub(in crate::interop) struct Record {
     pub number: u64,
     pub bytes: Result<Vec<u8>>,
-    /// Where the source keeps that apart from the JSON.
+    /// The record's time, if the source keeps that apart from the JSON.
     pub time_ms: Option<i64>,
 }
 

@@ -40,6 +40,14 @@ impl Format {
     }
 }
 
+/// The format of a file, and the transcripts in it: its own, and then those of any sub-agents.
+pub(in crate::interop) fn split(file: Arc<dyn Source>) -> Result<(Format, Vec<Arc<dyn Source>>)> {
+    Ok(match Transcript::open(&file)?.header.format {
+        Format::ClaudeCode => (Format::ClaudeCode, claude::sidechains::split(file)?),
+        format => (format, vec![file]),
+    })
+}
+
 impl Transcript {
     /// Refuses any other format by name.
     pub fn open(source: &Arc<dyn Source>) -> Result<Self> {

@@ -19,7 +19,7 @@ use crate::view::{Content, ERASED};
 
 #[derive(Default)]
 pub(super) struct Erasures {
-    /// Those that took anything up to the page's revision.
+    /// The number of erasures that removed anything up to the page's revision.
     pub count: u64,
     /// For each event, the first erasure that took all of it, or else a part of it.
     of: BTreeMap<Revision, Cause>,

@@ -9,10 +9,10 @@ use crate::ids::{Revision, Stretch};
 
 #[derive(Default)]
 pub(super) struct Fates {
-    /// The rewind that left it off the final branch.
+    /// For each event that is not on the final branch, the rewind that left it behind.
     rewound: HashMap<Revision, Revision>,
     popped: HashMap<Revision, Revision>,
-    /// The first compaction on the final branch that cut it down.
+    /// For each trimmed message, the first compaction on the final branch that trimmed it.
     trimmed: HashMap<Revision, Revision>,
     edited: HashMap<Revision, Revision>,
     /// The events that the page shows, newest first.
@@ -75,7 +75,7 @@ impl Fates {
         self.gaps.first().is_some_and(|gap| gap.0 < revision)
     }
 
-    /// Whether it is the first of a gap.
+    /// Whether a gap starts at `revision`.
     pub(super) fn is_lost(&self, revision: Revision) -> bool {
         self.gaps.binary_search_by_key(&revision, |gap| gap.0).is_ok()
     }

@@ -21,7 +21,7 @@ pub(super) struct Edit {
 
 #[derive(Default)]
 pub(super) struct Files {
-    /// The replies with calls whose content is erased.
+    /// The number of replies whose tool calls cannot be read, because they were erased.
     pub unread: u64,
     edits: BTreeMap<String, Vec<Edit>>,
     /// For each call that waits for its result, its files and its place among the edits of each.

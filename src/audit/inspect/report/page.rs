@@ -41,7 +41,7 @@ pub(super) struct Page {
     chart: Option<Chart>,
     /// The model, the purpose, and the figures of [`USAGE`].
     usage: Vec<(String, String, [String; 7])>,
-    /// Its source and its parent.
+    /// The session that it was forked from, and its parent.
     origins: Vec<Relative>,
     relatives: Vec<Relative>,
     unread_calls: u64,
@@ -58,8 +58,11 @@ struct Relative {
     about: String,
 }
 
-/// The history of a session as one HTML page: whether it is whole, a chart of its context, and each
-/// cycle's messages, flushes and compaction. For an earlier state, pass [`SessionView::at`].
+/// Renders the history of a session as one HTML page, which has no script and loads nothing.
+///
+/// The page says whether the record is whole, charts the size of the context, and shows each
+/// cycle's messages, flushes and compaction. For the session as it was at an earlier revision, pass
+/// [`SessionView::at`]. This does not verify the store: see [`Report::verified`].
 ///
 /// ```
 /// use turnstore::audit::{Report, report};
@@ -126,7 +129,7 @@ impl Page {
         let agents = agents.map(|row| relative("Sub-agent", &row.session, about(row)));
         let mut usage = Sum::default();
         usage.add(&state.usage);
-        // A count can only have lost by a gap. The size of a context can be wrong either way.
+        // After a gap, a count can only be too low. The size of a context can be wrong either way.
         let figure = |value, sign: &str| {
             format!("{}{}", if trust.lost > 0 { sign } else { "" }, number(value))
         };

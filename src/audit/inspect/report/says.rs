@@ -28,7 +28,7 @@ impl Says {
         self.0.push(Phrase { text, link });
     }
 
-    /// The first of them with commas between, and how many more there are.
+    /// Adds the first few items with commas between them, and says how many more there are.
     pub(super) fn list(
         &mut self,
         items: impl ExactSizeIterator<Item = (String, Option<Revision>)>,

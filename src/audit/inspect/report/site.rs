@@ -15,25 +15,27 @@ use crate::ids::SessionKey;
 use crate::store::Reader;
 use crate::view::row::Row;
 
-/// A page, and the name by which the others link to it.
+/// One page that [`reports`] has made: a session's report, or the index.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ReportFile {
-    /// It is safe as the name of a file, whatever the session's key.
+    /// The file name to save it under, which the other pages link to. It is a safe name whatever
+    /// the session's key, and `index.html` for the index.
     pub name: String,
-    /// `None` for the index.
+    /// The session that the page shows, or `None` for the index.
     pub session: Option<SessionKey>,
-    /// The page.
+    /// The whole HTML document.
     pub html: String,
 }
 
-/// The pages of [`reports`]. Each is made when it is asked for, and the index is the last.
+/// An iterator over the pages of [`reports`]. Each page is rendered as the iterator advances, and
+/// the index comes last.
 pub struct Reports {
     reader: Reader,
     what: Report,
     keys: HashSet<SessionKey>,
     waiting: std::vec::IntoIter<Row>,
-    /// `None` once the index has been made of it.
+    /// The rows of the index so far, or `None` once the index has been given out.
     listed: Option<Vec<Listed>>,
 }
 
@@ -43,7 +45,7 @@ struct Index {
     private: bool,
     findings: Vec<Finding>,
     sessions: Vec<Listed>,
-    /// How many the store has, if that is known and more.
+    /// The number of sessions in the store, if it is known and some are not listed.
     in_store: Option<u64>,
 }
 
@@ -57,9 +59,11 @@ struct Listed {
     tags: Vec<(&'static str, String)>,
 }
 
-/// A [`report`](super::report) of each of these sessions, as of the revision in its row, and an
-/// index. They link to one another, so they belong in one folder. A session that cannot be read
-/// gives an error and is marked in the index, and the rest follow.
+/// Renders a [`report`](super::report) of each of `sessions`, as of the revision in its row, and
+/// then an index of them. Get the rows from [`Reader::list`].
+///
+/// The pages link to one another, so save them in one folder. If a session cannot be read, the
+/// iterator gives an error for it and goes on, and the index marks that session.
 pub fn reports(reader: &Reader, sessions: Vec<Row>, what: &Report) -> Reports {
     Reports {
         reader: reader.clone(),

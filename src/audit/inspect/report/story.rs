@@ -62,7 +62,7 @@ pub(super) struct Story {
     response: (Revision, Revision),
 }
 
-/// What takes all of the events to know.
+/// What can only be known once all of the events have been read.
 struct Hindsight<'a> {
     weights: Weights<'a>,
     flushes: HashMap<FlushId, Flush>,

@@ -13,9 +13,9 @@ use crate::view::event::hex;
 const NAMED: usize = 10;
 
 pub(super) struct Trust {
-    /// The first is that of the chain.
+    /// The first is about the hash chain.
     pub findings: Vec<Finding>,
-    /// How many events.
+    /// The number of the session's events that were lost to damage.
     pub lost: u64,
     pub erasures: u64,
 }
@@ -35,7 +35,7 @@ fn gaps(verified: &Verified) -> u64 {
     verified.notes.iter().filter(|it| it.kind == FindingKind::Gap).count() as u64
 }
 
-/// `concerns` picks the problems of the session, if the page is of one.
+/// The line about the hash chain. `concerns` picks the problems that belong to this page.
 fn chain(what: &Report, has_gaps: bool, concerns: impl Fn(&integrity::Finding) -> bool) -> Finding {
     let Some(verified) = &what.verified else {
         let text =
@@ -69,7 +69,7 @@ fn chain(what: &Report, has_gaps: bool, concerns: impl Fn(&integrity::Finding) -
     Finding::new("Chain", verdict, text)
 }
 
-/// The name of the anchor, and whether the check has used one.
+/// The anchor's name, or the line to show if the store was not checked against one.
 fn anchor_name(what: &Report) -> Result<String, Finding> {
     match (what.verified.as_ref().and_then(|it| it.proven), &what.anchor) {
         (Some(_), Some(anchor)) => Ok(anchor.name.clone()),
@@ -82,7 +82,7 @@ fn anchor_name(what: &Report) -> Result<String, Finding> {
     }
 }
 
-/// For the index.
+/// The lines about the whole store, for the index.
 pub(super) fn of_store(what: &Report) -> Vec<Finding> {
     let verified = what.verified.as_deref();
     let anchor = anchor_name(what).map(|name| {

@@ -10,7 +10,7 @@ use turnstore::{ErrorCode, Store};
 
 use super::answer;
 
-/// Between two looks at the store, and so between two attempts to reopen it.
+/// The time between two looks at the store, and so between two attempts to reopen it.
 const PAUSE: Duration = Duration::from_secs(1);
 
 /// It takes no worker and no lock of the log, so it is answered whatever else is running.
@@ -39,7 +39,7 @@ pub fn log_failure(reply: &Reply) {
     }
 }
 
-/// Never ends.
+/// Reopens the store whenever a write has failed. It never returns.
 pub async fn keep_open(store: Store) {
     loop {
         tokio::time::sleep(PAUSE).await;

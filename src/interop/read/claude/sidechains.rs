@@ -21,7 +21,7 @@ struct Share {
 }
 
 /// The session, and then each of its sub-agents. A sub-agent's own file is one source too.
-pub(in crate::interop) fn split(file: Arc<dyn Source>) -> Result<Vec<Arc<dyn Source>>> {
+pub(in crate::interop::read) fn split(file: Arc<dyn Source>) -> Result<Vec<Arc<dyn Source>>> {
     let mut agents = BTreeMap::<String, HashSet<u64>>::new();
     let (mut owners, mut has_own, mut session) = (HashMap::<String, String>::new(), false, None);
     for record in file.records()?.map_while(Result::ok) {
