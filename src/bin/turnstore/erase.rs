@@ -181,7 +181,7 @@ fn erased(out: &mut Output, reply: &Value, key: Option<&String>, has_sought: boo
     for other in items(&reply["elsewhere"]) {
         let place = format!("{}, as revision {}", text(&other["session"]), other["revision"]);
         out.line(format_args!(
-            "It is also erased in {}. There that removed the content of {}.",
+            "It is also erased in {}. The content of {} is gone from that session.",
             harmless(&place),
             words(&other["erased"])
         ))?;
