@@ -1,8 +1,13 @@
 //! An event-sourced session store for LLM agent runtimes.
 //!
-//! Every turn, memory flush and compaction is an event in an embedded, append-only log. The
-//! transcript, the model's context, each flush's private view and the session's row are derived
-//! from it, as of any revision.
+//! turnstore keeps every message of a conversation in an append-only log, and derives two lists from
+//! it. The *transcript* is what the user sees. The *context* is what the model is sent, and has to
+//! fit the model's window. When the context grows too large, a *compaction* replaces its oldest
+//! messages with summaries. Before that, a *flush* gives the model a hidden turn in which to save
+//! notes. Nothing is deleted, so the model can *recall* what has left its context.
+//!
+//! Each event in a session has a number, its [`Revision`], and a session can be read as it was at any
+//! revision. `docs/concepts.md` in the repository explains these ideas with a picture.
 //!
 //! ```
 //! use turnstore::{Check, Store};
@@ -22,13 +27,13 @@
 //! | to | use |
 //! |---|---|
 //! | write sessions | [`Store`] and [`Session`], or [`AsyncStore`] on tokio |
-//! | title, list, fork and bill them | [`Session::describe`], [`Reader::list`], [`Session::fork`], [`Reader::usage`] |
+//! | title, list and fork them, and total their tokens | [`Session::describe`], [`Reader::list`], [`Session::fork`], [`Reader::usage`] |
 //! | have flushes and compactions run for you | [`housekeeping::Housekeeper`] |
 //! | find what has left the context | [`SessionView::recall`], [`Tool::recall`], [`SessionView::memory`] |
-//! | keep `NO_REPLY` out of a stream | [`silence::StreamFilter`] |
-//! | read beside the writer | [`Reader`] and [`SessionView`] |
+//! | hide a model's `NO_REPLY`, which means that it has nothing to say, from a stream | [`silence::StreamFilter`] |
+//! | read a store while another process writes it | [`Reader`] and [`SessionView`] |
 //! | check, search, salvage or back up | [`audit`] |
-//! | import and export | [`interop`] |
+//! | import and export other agents' session files | [`interop`] |
 //! | answer JSON requests | [`protocol`] |
 
 #[cfg(not(unix))]
@@ -38,6 +43,9 @@ compile_error!("turnstore relies on Unix file semantics: use Linux, macOS or WSL
 mod setters;
 
 // The layers, from the top. A module imports only from the groups below its own.
+#[doc(hidden)]
+pub mod private;
+
 pub mod protocol;
 pub mod simulate;
 
@@ -47,8 +55,9 @@ pub mod interop;
 
 mod store;
 
-mod extractive;
 mod recall;
+
+mod extractive;
 
 mod policy;
 
@@ -92,8 +101,6 @@ pub use recall::reply::{RecallHit, RecallNext, Recalled};
 pub use recall::request::{Recall, RecallScope, RecallSource};
 pub use recall::tool::RecallLimits;
 pub use silence::{Disposition, Expects};
-#[doc(hidden)]
-pub use store::location::{is_url, without_password};
 pub use store::{
     AsyncSession, AsyncStore, Durability, Erase, Erased, ErasedElsewhere, Events, Listed, Options,
     Popped, Prune, Pruned, Reader, Session, SessionView, Store,

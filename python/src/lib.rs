@@ -145,12 +145,12 @@ impl Drop for Store {
 
 #[pyfunction]
 fn is_database(location: &str) -> bool {
-    turnstore::is_url(location)
+    turnstore::private::is_url(location)
 }
 
 #[pyfunction]
 fn without_password(location: &str) -> String {
-    turnstore::without_password(location).into_owned()
+    turnstore::private::without_password(location).into_owned()
 }
 
 #[pymodule]

@@ -32,7 +32,7 @@ mod reply;
 mod retention;
 #[cfg(feature = "schema")]
 mod schema;
-mod writing;
+pub(crate) mod writing;
 
 use std::io::{self, BufRead, Write};
 
@@ -41,7 +41,6 @@ use self::call::Call;
 use self::fields::Fields;
 pub use self::groups::At;
 pub use self::reply::Reply;
-pub use self::writing::write_json;
 use crate::lines::{self, Lines};
 use crate::store::{Reader, Store};
 

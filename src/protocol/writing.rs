@@ -24,8 +24,7 @@ impl serde_json::ser::Formatter for OneLine {
 }
 
 /// Writes `value` as a reply is written: with U+2028 and U+2029 escaped, except inside a stored
-/// message. It is for the command, and no part of the API.
-#[doc(hidden)]
+/// message.
 pub fn write_json(to: impl Write, value: &impl Serialize) -> serde_json::Result<()> {
     value.serialize(&mut serde_json::Serializer::with_formatter(to, OneLine))
 }

@@ -7,6 +7,9 @@ use std::path::Path;
 use super::storage::postgres::Address;
 use crate::error::{Error, Result};
 
+/// The folder inside a store that holds the memory files, unless the options name another.
+pub const OWN_WORKSPACE: &str = "workspace";
+
 pub(crate) enum Location<'a> {
     Folder(&'a Path),
     #[cfg(feature = "postgres")]
@@ -53,9 +56,7 @@ impl<'a> Location<'a> {
     }
 }
 
-/// An argument as it may be shown: a PostgreSQL URL loses its password. It is for the command, and
-/// no part of the API.
-#[doc(hidden)]
+/// An argument as it may be shown: a PostgreSQL URL loses its password.
 pub fn without_password(argument: &str) -> Cow<'_, str> {
     match Location::of(argument.as_ref()) {
         Ok(location) if location.folder().is_some() => argument.into(),
@@ -63,9 +64,7 @@ pub fn without_password(argument: &str) -> Cow<'_, str> {
     }
 }
 
-/// Whether a location is meant for PostgreSQL, in a form that we take or in another tool's. It is
-/// for the command, and no part of the API.
-#[doc(hidden)]
+/// Whether a location is meant for PostgreSQL, in a form that we take or in another tool's.
 pub fn is_url(location: &str) -> bool {
     let (text, is_in_scheme) =
         (location.to_ascii_lowercase(), |it: char| it.is_ascii_alphanumeric() || it == '+');

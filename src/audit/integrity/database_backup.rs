@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::database::Database;
-use super::destination::{Destination, UNREADABLE, WORKSPACE};
+use super::destination::{Destination, UNREADABLE};
 use super::new_log::{NewLog, own_event};
 use super::open::open;
 use super::report::{Finding, FindingKind, Stage, Verified, Watcher};
@@ -17,7 +17,7 @@ use crate::ids::Sequence;
 use crate::log::Position;
 use crate::log::frame::{Frame, Payload};
 use crate::log::recovery::Reach;
-use crate::store::location::Location;
+use crate::store::location::{Location, OWN_WORKSPACE};
 use crate::store::storage::postgres::Address;
 use crate::store::storage::postgres::whole::Filling;
 
@@ -79,7 +79,7 @@ pub(super) fn to_database(
     let (report, _) = verify_log(&Database::of(&filling.tables)?, None, watcher)?;
     let mut report = report.or_refuse(UNREADABLE)?;
     filling.finish()?;
-    if let Some(files) = from.folder().map(|it| it.join(WORKSPACE)).filter(|it| it.is_dir()) {
+    if let Some(files) = from.folder().map(|it| it.join(OWN_WORKSPACE)).filter(|it| it.is_dir()) {
         let message =
             format!("{} is not copied; the notes in it are in the log too", files.display());
         report.notes.push(Finding::new(FindingKind::NotCopied, message));

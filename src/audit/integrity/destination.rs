@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use crate::error::{Error, IoContext, Result};
 use crate::log::disk::{Disk, Folder, create_folder, sync_folder};
+use crate::store::location::OWN_WORKSPACE;
 
 const UNFINISHED_LOG: &str = "log.unfinished";
-pub(super) const WORKSPACE: &str = "workspace";
 pub(super) const UNREADABLE: &str = "no backup was made, since the copy does not read back";
 
 pub(super) struct Destination {
@@ -40,7 +40,7 @@ impl Destination {
         let refuse = |why: &str| Err(Error::bad_request(format!("{} {why}", to.display())));
         let folder = resolved(to).or_cannot("find", to)?;
         for (source, part) in
-            source.iter().flat_map(|it| ["log", "index", WORKSPACE].map(|part| (it, part)))
+            source.iter().flat_map(|it| ["log", "index", OWN_WORKSPACE].map(|part| (it, part)))
         {
             if folder.starts_with(resolved(&source.join(part)).or_cannot("find", source)?) {
                 return refuse(&format!("is inside the store's {part}/; name a folder elsewhere"));
@@ -67,7 +67,10 @@ impl Destination {
     /// Copies the source's own workspace. This must follow the log, so that every note which the
     /// copy calls saved is in it. `failed` decides whether to go on without a file.
     pub(super) fn copy_workspace(&self, failed: &mut dyn FnMut(Error) -> Result<()>) -> Result<()> {
-        let top = self.source.as_ref().map(|it| (it.join(WORKSPACE), self.folder.join(WORKSPACE)));
+        let top = self
+            .source
+            .as_ref()
+            .map(|it| (it.join(OWN_WORKSPACE), self.folder.join(OWN_WORKSPACE)));
         let mut folders = Vec::from_iter(top.filter(|(from, _)| from.is_dir()));
         while let Some((from, to)) = folders.pop() {
             create_folder(&to).or_cannot("create", &to)?;
@@ -121,7 +124,7 @@ fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
 impl Drop for Destination {
     fn drop(&mut self) {
         if !self.is_finished {
-            let _ = fs::remove_dir_all(self.folder.join(WORKSPACE));
+            let _ = fs::remove_dir_all(self.folder.join(OWN_WORKSPACE));
             let _ = fs::remove_dir_all(self.folder.join(UNFINISHED_LOG));
             if !self.was_there {
                 let _ = fs::remove_dir(&self.folder);

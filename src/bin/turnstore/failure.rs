@@ -72,7 +72,7 @@ pub fn without_passwords(message: &str) -> String {
         let argument = argument.to_string_lossy();
         let flagged = argument.strip_prefix('-').and_then(|it| it.split_once('='));
         let value = flagged.map_or(&*argument, |(_, value)| value);
-        message.replace(value, &turnstore::without_password(value))
+        message.replace(value, &turnstore::private::without_password(value))
     })
 }
 

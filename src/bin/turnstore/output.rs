@@ -36,7 +36,7 @@ impl Output {
     /// A line for programs.
     pub fn json(&mut self, value: &impl Serialize) -> Outcome {
         if self.is_json {
-            turnstore::protocol::write_json(&mut self.stream, value).map_err(io::Error::from)?;
+            turnstore::private::write_json(&mut self.stream, value).map_err(io::Error::from)?;
             self.stream.write_all(b"\n")?;
         }
         Ok(())

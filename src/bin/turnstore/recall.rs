@@ -74,24 +74,20 @@ pub struct Question {
 }
 
 impl Question {
-    fn recall(&self) -> Recall {
-        let query = Recall::query(self.query.join(" "));
-        let mut it = match self.from {
-            Some(from) if self.query.is_empty() => Recall::originals(from, self.to.unwrap_or(from)),
-            Some(from) => query.within(from, self.to.unwrap_or(Revision(u64::MAX))),
-            None => query,
-        };
+    fn recall(&self) -> turnstore::Result<Recall> {
+        let query = (!self.query.is_empty()).then(|| self.query.join(" "));
+        let mut it = turnstore::private::recall(query, self.from, self.to)?;
         it = self.limit.into_iter().fold(it, Recall::limit);
         it = self.max_tokens.into_iter().fold(it, Recall::max_tokens);
         it = self.sources.clone().into_iter().fold(it, Recall::sources);
-        it.scope(self.scope.unwrap_or_default()).skip(self.skip).offset(self.offset)
+        Ok(it.scope(self.scope.unwrap_or_default()).skip(self.skip).offset(self.offset))
     }
 }
 
 impl Command {
     pub fn run(self, global: &Global, out: &mut Output) -> Outcome {
         match self {
-            Self::Recall(it) => hits(out, &it.target.view(global)?.recall(&it.recall())?),
+            Self::Recall(it) => hits(out, &it.target.view(global)?.recall(&it.recall()?)?),
             Self::Memory { target, max_tokens } => {
                 let text = target.view(global)?.memory(max_tokens)?;
                 out.json(&json!({"text": text}))?;

@@ -228,7 +228,7 @@ fn size(report: &Verified) -> String {
 }
 
 fn quoted(path: &Path) -> String {
-    shell_word(&turnstore::without_password(&path.to_string_lossy()))
+    shell_word(&turnstore::private::without_password(&path.to_string_lossy()))
 }
 
 fn done(out: &mut Output, label: &str, what: impl Display) -> Outcome {

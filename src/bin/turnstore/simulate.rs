@@ -215,7 +215,6 @@ impl Story<'_> {
         prepared.flushed.iter().try_for_each(|flushed| self.flushed(flushed))?;
         if let Some(compaction) = &prepared.compaction {
             self.compacted(compaction)?;
-            self.bar(prepared.context.iter().map(|it| it.tokens() + it.extra_tokens()).sum())?;
         } else if let Some(why) = prepared.no_progress.as_ref().filter(|_| has_grown) {
             self.out.line(format_args!("  {DIM}no compaction: {why}{DIM:#}"))?;
         }
@@ -270,15 +269,17 @@ impl Story<'_> {
 
     fn compacted(&mut self, it: &Compaction) -> Outcome {
         self.out.json(&Tagged { step: "compaction", object: it })?;
+        let after = it.tokens_after + it.extra_tokens_after;
         self.out.line(format_args!(
             "  {NOTE}compaction ends cycle {}: {} → {} tokens{NOTE:#} ({} trimmed, {} written{})\n",
             it.cycle,
             number(it.tokens_before),
-            number(it.tokens_after + it.extra_tokens_after),
+            number(after),
             count((it.trimmed.len() + it.emptied.len()) as u64, "message", "messages"),
             count(it.summarised.len() as u64, "summary", "summaries"),
             if it.last_resort { ", last resort" } else { "" },
-        ))
+        ))?;
+        self.bar(after)
     }
 
     fn end(self, row: &Row, global: &Global) -> Outcome {
@@ -301,9 +302,11 @@ impl Story<'_> {
         commands
             .extend(flushes.last().map(|(flush, _)| format!("{program} flush-view {key} {flush}")));
         let workspace = global.workspaces.iter().rfind(|it| it.name.is_none());
-        let own = Some(&global.store).filter(|it| !turnstore::is_url(&it.to_string_lossy()));
-        let workspace =
-            workspace.map(|it| it.folder.clone()).or(own.map(|it| it.join("workspace")));
+        let own =
+            Some(&global.store).filter(|it| !turnstore::private::is_url(&it.to_string_lossy()));
+        let workspace = workspace
+            .map(|it| it.folder.clone())
+            .or(own.map(|it| it.join(turnstore::private::OWN_WORKSPACE)));
         let memory = flushes
             .iter()
             .rev()
@@ -330,5 +333,5 @@ fn invocation(global: &Global) -> String {
         return program;
     }
     let store = global.store.to_string_lossy();
-    format!("{program} --store {}", shell_word(&turnstore::without_password(&store)))
+    format!("{program} --store {}", shell_word(&turnstore::private::without_password(&store)))
 }

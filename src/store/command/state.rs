@@ -10,7 +10,7 @@ use super::note_locks::NoteLocks;
 use crate::error::Result;
 use crate::ids::SessionKey;
 use crate::store::Options;
-use crate::store::location::Location;
+use crate::store::location::{Location, OWN_WORKSPACE};
 use crate::store::storage::{Storage, StoredSession};
 
 /// A back end, and the locks with which one process orders its commands on it. Among processes,
@@ -36,7 +36,7 @@ pub(crate) struct Commands {
 impl Commands {
     pub(super) fn new(storage: Box<dyn Storage>, at: &Location<'_>, options: Options) -> Self {
         let (sessions, removing, forking, adopting, notes) = Default::default();
-        let (name, own_workspace) = (at.name(), at.folder().map(|it| it.join("workspace")));
+        let (name, own_workspace) = (at.name(), at.folder().map(|it| it.join(OWN_WORKSPACE)));
         Self { storage, options, name, own_workspace, sessions, removing, forking, adopting, notes }
     }
 

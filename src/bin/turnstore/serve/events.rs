@@ -153,7 +153,7 @@ impl Cursor {
             };
             if let Some(event) = event.filter(|event| event.sequence > self.seen) {
                 let mut data = Vec::new();
-                protocol::write_json(&mut data, &event).map_err(|cause| {
+                turnstore::private::write_json(&mut data, &event).map_err(|cause| {
                     Error::new(ErrorCode::Damaged, format!("event {}: {cause}", event.sequence))
                 })?;
                 chunk += &format!(

@@ -1,4 +1,5 @@
-//! Writes the frozen store of the newest kind versions, when `TURNSTORE_FREEZE` is set. `tests/api` reads it.
+//! Builds a store with every kind of event, and checks that `migrations/` has frozen each kind.
+//! `TURNSTORE_FREEZE=NAME` freezes it as a new folder there. `tests/api` reads the frozen stores.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -277,6 +278,17 @@ fn build(folder: &Path) -> Vec<Value> {
     script.1
 }
 
+fn freeze(store: &Path, exchanges: &[Value], to: &Path) {
+    fs::create_dir(to).expect("a frozen store is never written again, so name a new folder");
+    let log = to.join("store/log");
+    fs::create_dir_all(&log).unwrap();
+    for entry in fs::read_dir(store.join("log")).unwrap().map(Result::unwrap) {
+        fs::copy(entry.path(), log.join(entry.file_name())).unwrap();
+    }
+    let lines: String = exchanges.iter().map(|exchange| format!("{exchange}\n")).collect();
+    fs::write(to.join("expected.jsonl"), lines).unwrap();
+}
+
 /// Each kind in the log, with its version.
 fn kinds(log: &Path) -> BTreeSet<(u8, u8)> {
     let disk = std::sync::Arc::new(Folder(log.to_owned())) as _;
@@ -292,23 +304,15 @@ fn the_frozen_stores_hold_every_kind_in_every_version() {
     let folder = tempfile::tempdir().unwrap();
     let exchanges = build(folder.path());
     let migrations = Path::new(env!("CARGO_MANIFEST_DIR")).join("migrations");
-    let frozen = migrations.join("kinds-2");
-    let log = frozen.join("store/log");
-    if std::env::var_os("TURNSTORE_FREEZE").is_some() {
-        let _ = fs::remove_dir_all(&log);
-        fs::create_dir_all(&log).unwrap();
-        for entry in fs::read_dir(folder.path().join("log")).unwrap().map(Result::unwrap) {
-            fs::copy(entry.path(), log.join(entry.file_name())).unwrap();
-        }
-        let lines: String = exchanges.iter().map(|exchange| format!("{exchange}\n")).collect();
-        fs::write(frozen.join("expected.jsonl"), lines).unwrap();
+    if let Some(name) = std::env::var_os("TURNSTORE_FREEZE") {
+        freeze(folder.path(), &exchanges, &migrations.join(name));
     }
     let first: BTreeSet<_> = (1..=8).chain(32..=37).chain(64..=68).map(|kind| (kind, 1)).collect();
     let mut second = BTreeSet::from([1, 2, 3, 4, 5, 8, 32, 33, 34, 35].map(|kind| (kind, 2)));
     second.extend([1, 2, 5, 33, 34].map(|kind| (kind, 3)));
     second.extend([(9, 1), (10, 1), (11, 1), (67, 2), (69, 1), (70, 1)]);
     assert_eq!(kinds(&migrations.join("format-1/store/log")), first);
-    for log in [folder.path().join("log"), log] {
+    for log in [folder.path().join("log"), migrations.join("kinds-2/store/log")] {
         let (usual, later): (BTreeSet<_>, _) = kinds(&log).iter().partition(|it| it.1 < 16);
         assert_eq!(&usual - &first, second);
         let later: BTreeSet<_> = later.into_iter().map(|(kind, _): (u8, u8)| kind).collect();
