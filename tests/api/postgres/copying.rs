@@ -48,6 +48,24 @@ fn every_frozen_store_goes_into_a_database_and_back_with_its_anchor_and_its_repl
 
 #[test]
 #[ignore = "needs TURNSTORE_POSTGRES"]
+fn every_frozen_database_opens_whole_and_gives_its_replies() {
+    let dump = |store: &Path| store.with_file_name("database.sql");
+    let mut databases = frozen();
+    databases.retain(|(store, _)| dump(store).exists());
+    assert!(!databases.is_empty());
+    for (source, exchanges) in databases {
+        let (schema, sql) = (Schema::new(), std::fs::read_to_string(dump(&source)).unwrap());
+        schema.connect().batch_execute(&sql.replace("frozen_schema", &schema.name)).unwrap();
+        let [store] = open(&schema);
+        assert_answers(&store, exchanges);
+        assert_eq!(log(&schema.url), log(&source));
+        say(&store, "chat", "Years later.");
+        assert_eq!(problems(&schema.url, Some(&anchor(&source, |_| {}).unwrap())), []);
+    }
+}
+
+#[test]
+#[ignore = "needs TURNSTORE_POSTGRES"]
 fn numbers_that_went_to_no_event_are_on_record_in_a_copy() {
     let (schema, copy) = (five_events(), tempfile::tempdir().unwrap());
     let [store] = open(&schema);
