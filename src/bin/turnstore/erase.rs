@@ -142,7 +142,7 @@ fn show(out: &mut Output, plan: &Value) -> Outcome {
     }
     let sessions = count(1 + items(&plan["elsewhere"]).len() as u64, "session", "sessions");
     out.line(format_args!(
-        "To be erased: {}, in {sessions}. A message takes its trimmed copies and later lists of names with it.",
+        "To be erased: {}, in {sessions}. Trimmed copies of a message, and lists of names drawn from it, are erased too.",
         count(found.len() as u64, "event", "events")
     ))?;
     out.flush()

@@ -18,7 +18,7 @@ const WORDS: [(&str, &[&str]); 13] = [
             "events KEY` shows them.",
         ],
     ),
-    ("transcript", &["The conversation as the user saw it, with nothing summarised."]),
+    ("transcript", &["The whole conversation as it happened, with nothing summarised."]),
     (
         "context",
         &[

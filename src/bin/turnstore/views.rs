@@ -25,7 +25,7 @@ pub enum Command {
     /// last cycle that has had its flush, and how that ended.
     #[command(verbatim_doc_comment)]
     Show(Target),
-    /// Show a session's transcript: the conversation as the user saw it
+    /// Show a session's transcript: the whole conversation, with nothing summarised
     ///
     /// The number before each message is its revision. No compaction shortens a transcript, and
     /// no flush appears in it.
