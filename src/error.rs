@@ -44,9 +44,9 @@ pub enum ErrorCode {
     SplitsToolCall,
     /// No compaction can make the context fit. Use a larger window, or pop or reset.
     ContextOverflow,
-    /// A model call failed. Nothing was changed; try again later.
+    /// A model call failed. The context is unchanged; try again later.
     ModelFailed,
-    /// The caller may not make this request. Use the administrator's token.
+    /// The request needs the administrator's token, or is a write to a read-only store.
     Forbidden,
     /// The folder or the database holds no store.
     NoStore,

@@ -76,7 +76,7 @@ export type AppendRequest = {
   background?: boolean | null;
   /** The dialect that the messages are in. The default is `pi`. */
   dialect?: Dialect | null;
-  /** Fail with `revision_conflict` if the conversation has changed since this revision. Revision 0 expects a session that has no conversation yet. */
+  /** Fail with `revision_conflict` if the conversation has changed since this revision. A compaction counts as a change. Revision 0 expects a session that has no conversation yet. */
   expected_revision?: Revision | null;
   /** What the turn that these messages start expects of its final reply. */
   expects?: Expects | null;
@@ -130,7 +130,7 @@ export type BeginFlushReply = {
 export type BeginFlushRequest = {
   /** What calls the model: the runtime itself (`embedded`, the default) or another program (`cli`). With `cli` there is no flush. */
   backend?: Backend | null;
-  /** Fail with `revision_conflict` if the conversation has changed since this revision. Revision 0 expects a session that has no conversation yet. */
+  /** Fail with `revision_conflict` if the conversation has changed since this revision. A compaction counts as a change. Revision 0 expects a session that has no conversation yet. */
   expected_revision?: Revision | null;
   /** The id of an open flush, to work on that flush's private view in place of the context. */
   flush?: FlushId | null;
@@ -242,7 +242,7 @@ export type CheckReply = {
 export type CheckRequest = {
   /** What calls the model: the runtime itself (`embedded`, the default) or another program (`cli`). With `cli` there is no flush. */
   backend?: Backend | null;
-  /** Fail with `revision_conflict` if the conversation has changed since this revision. Revision 0 expects a session that has no conversation yet. */
+  /** Fail with `revision_conflict` if the conversation has changed since this revision. A compaction counts as a change. Revision 0 expects a session that has no conversation yet. */
   expected_revision?: Revision | null;
   /** The id of an open flush, to work on that flush's private view in place of the context. */
   flush?: FlushId | null;
@@ -271,7 +271,7 @@ export type CompactReply = {
   cycle: Cycle;
   /** The revisions of the tool results and calls that it cut down to a placeholder. */
   emptied: Revision[];
-  /** The tokens that the compacted context is known to have beyond `tokens_after`, as system messages and dense text have. */
+  /** The tokens that the compacted context is known to have beyond `tokens_after`, as system messages and dense text such as base64 have. */
   extra_tokens_after: number;
   /** The flush that completed earlier in the same cycle, if the store has one. */
   flush: FlushId | null;
@@ -310,7 +310,7 @@ export type CompactRequest = {
   automatic?: boolean | null;
   /** What calls the model: the runtime itself (`embedded`, the default) or another program (`cli`). With `cli` there is no flush. */
   backend?: Backend | null;
-  /** Fail with `revision_conflict` if the conversation has changed since this revision. Revision 0 expects a session that has no conversation yet. */
+  /** Fail with `revision_conflict` if the conversation has changed since this revision. A compaction counts as a change. Revision 0 expects a session that has no conversation yet. */
   expected_revision?: Revision | null;
   /** The id of an open flush, to work on that flush's private view in place of the context. */
   flush?: FlushId | null;
@@ -336,7 +336,7 @@ export type CompactRequest = {
   summaries?: string[] | null;
   /** The name that is recorded as the author of `summaries`. The default is `runtime`. */
   summarised_by?: string | null;
-  /** In place of a plan, your own summary of everything before `keep_from`. */
+  /** In place of a plan, your own summary of everything before `keep_from`. System messages stay. */
   summary?: string | null;
   /** With `overflow`, the number of tokens that the provider counted in the request that it refused. */
   tokens?: number | null;
@@ -356,7 +356,7 @@ export type Compaction = {
   cycle: Cycle;
   /** The revisions of the tool results and calls that it cut down to a placeholder. */
   emptied: Revision[];
-  /** The tokens that the compacted context is known to have beyond `tokens_after`, as system messages and dense text have. */
+  /** The tokens that the compacted context is known to have beyond `tokens_after`, as system messages and dense text such as base64 have. */
   extra_tokens_after: number;
   /** The flush that completed earlier in the same cycle, if the store has one. */
   flush: FlushId | null;
@@ -437,13 +437,13 @@ export type Copies = {
   flush_events: Revision[];
   /** The flushes that were shown the erased content, or a summary of it. */
   flushes: FlushId[];
-  /** The memory files that those notes went to. Erasing a note takes it out of its file, so a file is listed for an erased note only if the note could not be found there or taken out. */
+  /** The memory files that those flushes saved notes to. Check them by hand. An erased note's own file is listed only if the note could not be removed from it. */
   memory_files: MemoryFileName[];
   /** The revisions of the compactions that summarised the erased content, or that trimmed a result and so quoted its erased call. */
   summaries: Revision[];
 };
 
-/** The number of a cycle: the part of a session from one compaction or reset to the next, which gets at most one completed flush. The first is 0, and the number never goes down. */
+/** The number of a cycle: the part of a session from one compaction or reset to the next, which gets at most one completed flush. A rewind across a compaction or a reset starts one too. The first is 0, and the number never goes down. */
 export type Cycle = number;
 
 export type DescribeReply = {
@@ -452,7 +452,7 @@ export type DescribeReply = {
 };
 
 export type DescribeRequest = {
-  /** Fail with `revision_conflict` if the conversation has changed since this revision. Revision 0 expects a session that has no conversation yet. */
+  /** Fail with `revision_conflict` if the conversation has changed since this revision. A compaction counts as a change. Revision 0 expects a session that has no conversation yet. */
   expected_revision?: Revision | null;
   /** An idempotency key, which makes the request safe to retry. The same request with the same key writes nothing, and gets the first reply. */
   key?: string | null;
@@ -482,7 +482,7 @@ export type EndFlushReply = {
 export type EndFlushRequest = {
   /** What went wrong, if anything did. It is stored privately with the flush. */
   error?: string | null;
-  /** Fail with `revision_conflict` if the conversation has changed since this revision. Revision 0 expects a session that has no conversation yet. */
+  /** Fail with `revision_conflict` if the conversation has changed since this revision. A compaction counts as a change. Revision 0 expects a session that has no conversation yet. */
   expected_revision?: Revision | null;
   /** The id of the open flush to end. */
   flush: FlushId;
@@ -710,9 +710,9 @@ export type FlushPlan = {
   persists?: Persists;
   /** The user message that starts the flush's hidden turn. */
   prompt?: string | null;
-  /** How many tokens below the window the compaction threshold is, under the reserve policy. */
+  /** How many tokens below the window the compaction threshold is, when the setting `policy` is `reserve`, as it is by default. */
   reserve_tokens?: number | null;
-  /** How many tokens below the compaction threshold the flush threshold is, under the reserve policy. */
+  /** How many tokens below the compaction threshold the flush threshold is, when the setting `policy` is `reserve`. */
   soft_threshold_tokens?: number | null;
   /** The system prompt of the flush's hidden turn. */
   system_prompt?: string | null;
@@ -756,7 +756,7 @@ export type ForkReply = {
 export type ForkRequest = {
   /** The revision or time in the source session from which the fork starts. The default is the present. */
   at?: At | null;
-  /** Fail with `revision_conflict` if the conversation has changed since this revision. Revision 0 expects a session that has no conversation yet. */
+  /** Fail with `revision_conflict` if the conversation has changed since this revision. A compaction counts as a change. Revision 0 expects a session that has no conversation yet. */
   expected_revision?: Revision | null;
   /** An idempotency key, which makes the request safe to retry. The same request with the same key writes nothing, and gets the first reply. */
   key?: string | null;
@@ -949,7 +949,7 @@ export type PlanCompactionRequest = {
   automatic?: boolean | null;
   /** What calls the model: the runtime itself (`embedded`, the default) or another program (`cli`). With `cli` there is no flush. */
   backend?: Backend | null;
-  /** Fail with `revision_conflict` if the conversation has changed since this revision. Revision 0 expects a session that has no conversation yet. */
+  /** Fail with `revision_conflict` if the conversation has changed since this revision. A compaction counts as a change. Revision 0 expects a session that has no conversation yet. */
   expected_revision?: Revision | null;
   /** The id of an open flush, to work on that flush's private view in place of the context. */
   flush?: FlushId | null;
@@ -995,7 +995,7 @@ export type PopReply = {
 };
 
 export type PopRequest = {
-  /** Fail with `revision_conflict` if the conversation has changed since this revision. Revision 0 expects a session that has no conversation yet. */
+  /** Fail with `revision_conflict` if the conversation has changed since this revision. A compaction counts as a change. Revision 0 expects a session that has no conversation yet. */
   expected_revision?: Revision | null;
   /** An idempotency key, which makes the request safe to retry. The same request with the same key writes nothing, and gets the first reply. */
   key?: string | null;
@@ -1129,7 +1129,7 @@ export type RememberReply = {
 };
 
 export type RememberRequest = {
-  /** Fail with `revision_conflict` if the conversation has changed since this revision. Revision 0 expects a session that has no conversation yet. */
+  /** Fail with `revision_conflict` if the conversation has changed since this revision. A compaction counts as a change. Revision 0 expects a session that has no conversation yet. */
   expected_revision?: Revision | null;
   /** The id of the open flush that saves the note. */
   flush: FlushId;
@@ -1147,7 +1147,7 @@ export type ResetReply = {
 };
 
 export type ResetRequest = {
-  /** Fail with `revision_conflict` if the conversation has changed since this revision. Revision 0 expects a session that has no conversation yet. */
+  /** Fail with `revision_conflict` if the conversation has changed since this revision. A compaction counts as a change. Revision 0 expects a session that has no conversation yet. */
   expected_revision?: Revision | null;
   /** Keep the messages from this revision on. Without it, the transcript and the context start empty. */
   keep_from?: Revision | null;
@@ -1166,7 +1166,7 @@ export type RewindReply = {
 };
 
 export type RewindRequest = {
-  /** Fail with `revision_conflict` if the conversation has changed since this revision. Revision 0 expects a session that has no conversation yet. */
+  /** Fail with `revision_conflict` if the conversation has changed since this revision. A compaction counts as a change. Revision 0 expects a session that has no conversation yet. */
   expected_revision?: Revision | null;
   /** An idempotency key, which makes the request safe to retry. The same request with the same key writes nothing, and gets the first reply. */
   key?: string | null;
@@ -1184,11 +1184,11 @@ export type Row = {
   compactions: number;
   /** When the session began. For an imported session, it is the time that the source recorded. */
   created: string;
-  /** The current cycle. Each compaction or reset starts a new one. */
+  /** The current cycle. Each compaction or reset starts a new one, as does a rewind across either. */
   cycle: Cycle;
   /** The estimated tokens of the messages after that report, or of the whole context if there is no report. */
   estimated_tokens: number;
-  /** The tokens that those messages are known to have beyond their estimate, as system messages and dense text have. A check adds them to `projected_tokens`. */
+  /** The tokens that those messages are known to have beyond their estimate, as system messages and dense text such as base64 have. A check adds them to `projected_tokens`. */
   extra_tokens: number;
   /** The number of flushes that have failed in this cycle. */
   flush_failures: number;
@@ -1306,7 +1306,7 @@ export type TranscriptRequest = {
   messages_only?: boolean | null;
   /** The key of the session to read. */
   session: string;
-  /** Include the silent messages, with no text. The default is false. */
+  /** Include the silent messages. Their `text` is empty, but their `message` is as it was appended, so do not show it. The default is false. */
   silent?: boolean | null;
 };
 

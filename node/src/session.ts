@@ -162,7 +162,8 @@ export class Session<M extends object = Message> {
   }
 
   /**
-   * Returns the conversation as the user sees it, oldest first.
+   * Returns the conversation to show to the user, oldest first. It includes system messages and tool results,
+   * so choose by role what to show.
    *
    * `limit` takes only that many of the newest entries, and `before` only those before a revision. `silent`
    * includes silent messages. `messages_only` returns the messages themselves in place of entries.
@@ -336,7 +337,8 @@ export class Session<M extends object = Message> {
   }
 
   /**
-   * Compacts by replacing everything before the revision `keep_from` with your `summary`.
+   * Compacts by replacing everything before the revision `keep_from` with your `summary`. System messages
+   * stay.
    *
    * `usage` and `model` record what the summary cost. With `flush`, this compacts that flush's private view
    * in place of the context.

@@ -74,15 +74,16 @@ export class Store {
     if (stray !== undefined) throw refuse(`the option ${stray} is none of ${OPTIONS.join(", ")}`);
     if (!Number.isInteger(retries) || retries < 0)
       throw refuse(`retries: ${retries} is not a whole number, 0 or more`);
-    const [given, scheme] = [flags(options), /^([a-z][\w+.-]*):\/\//i.exec(String(location))?.[1]];
-    const inDatabase = /^\s*postgres(ql)?:\//i.test(String(location));
+    const [given, scheme] = [flags(options), /^\s*([a-z][\w+.-]*):\/\//i.exec(String(location))?.[1]];
+    const inDatabase = /^\s*postgres[\w+]*:\//i.test(String(location));
     if (inDatabase || scheme === undefined || scheme === "file") {
       const place = inDatabase ? String(location) : resolved(scheme ? new URL(location) : location);
       return new Store(await lease(place, given, onWarning), retries, onWarning);
     }
+    const remote = new Remote(String(location), options);
     if (given.length > 0)
       throw refuse("for a server, give the config, workspaces and cache sizes to `turnstore serve`");
-    const connection = new Connection(new Remote(String(location), options));
+    const connection = new Connection(remote);
     return new Store({ connection, release: () => connection.close() }, retries, onWarning);
   }
 

@@ -85,6 +85,7 @@ test("a bad URL or option is refused, and no secret is repeated", async (t) => {
   const url = await started(t);
   const cases = [
     [url.replace("//", "//user:secret@"), {}],
+    [` ${url.replace("//", "//user:secret@")}`, {}],
     [`${url}?secret`, {}],
     [url.replace("http", "ftp"), {}],
     [url, { token: "secret word" }],
@@ -94,4 +95,12 @@ test("a bad URL or option is refused, and no secret is repeated", async (t) => {
   for (const [location, options] of cases) {
     await assert.rejects(Store.open(location, options), { code: "bad_settings", message: /^(?!.*secret)/ });
   }
+});
+
+test("a wrong URL is named as the cause, whatever the options", async () => {
+  const options = { cacheBytes: 0 };
+  await assert.rejects(Store.open("sqlite:///chats.db", options), { message: /URL must be http/ });
+  await assert.rejects(Store.open("postgresql+psycopg://user:secret@127.0.0.1/db", options), {
+    message: /^(?!.*secret).*must start with postgres:/,
+  });
 });

@@ -25,11 +25,12 @@ function placed(path: string): string {
 }
 
 function archiveOf(api: OpenClawPluginApi, onWarning: Warn): Archive {
-  const { store = "turnstore", token, settings = [] } = (api.pluginConfig ?? {}) as Settings;
+  const { store: given = "turnstore", token, settings = [] } = (api.pluginConfig ?? {}) as Settings;
+  const store = given.trim();
   const config = settings.map(placed);
   if (isServer(store)) return new Archive(store, { token, config, onWarning, retries: 2 });
   const defaults = resolve(api.rootDir ?? resolve(import.meta.dirname, ".."), "settings.json5");
-  const location = store.includes("://") ? store : placed(store);
+  const location = /^[a-z][\w+.-]*:\/\//i.test(store) ? store : placed(store);
   return new Archive(location, { config: [defaults, ...config], onWarning, retries: 2 });
 }
 

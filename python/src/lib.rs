@@ -145,7 +145,7 @@ impl Drop for Store {
 
 #[pyfunction]
 fn is_database(location: &str) -> bool {
-    turnstore::private::is_url(location)
+    turnstore::private::is_database(location)
 }
 
 #[pyfunction]

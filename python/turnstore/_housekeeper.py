@@ -61,7 +61,7 @@ class _Base(Generic[Returned]):
         - `model_name`: the name under which that model's notes, summaries and usage are recorded.
         - `model_dialect`: that model's dialect, if it differs from the session's.
         - `named_models`: such functions for the models that the settings name. A flush fails if its
-          model is missing here, and a summary falls back to `model`.
+          model is neither here nor `model_name`, and a summary falls back to `model`.
         - `run_tool`: a function that runs a tool of a memory provider's `plan`. It gets a
           `types.RunTool` step, and returns the text of the result.
         - `flush_window`, `summary_window`: the context windows of the models that run flushes and

@@ -226,7 +226,9 @@ class Session:
         silent: bool = False,
         messages_only: bool = False,
     ) -> list[Entry] | list[Message]:
-        """Returns the conversation as the user sees it, oldest first.
+        """Returns the conversation to show to the user, oldest first.
+
+        It includes system messages and tool results, so choose by role what to show.
 
         `limit` takes only that many of the newest entries, and `before` only those before a
         revision. `silent` includes silent messages. `messages_only` returns the messages themselves
@@ -366,6 +368,7 @@ class Session:
         `window` is the model's context window in tokens, and `when` is the occasion. Until the
         returned step is `done`, do what it asks and call this again with its `ticket`. Also pass
         the model's `answer`, or the text of its error as `failed`, or `cancel` to give up.
+        The other options are the fields of the `housekeep` request, in docs/housekeeping.md.
         """
         reply = self._write(
             "housekeep",
@@ -502,6 +505,8 @@ class Session:
         model: str | None = None,
     ) -> Compaction:
         """Compacts by replacing everything before the revision `keep_from` with your `summary`.
+
+        System messages stay.
 
         `usage` and `model` record what the summary cost. With `flush`, this compacts that flush's
         private view in place of the context.

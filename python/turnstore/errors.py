@@ -62,7 +62,7 @@ class FlushClosed(TurnstoreError):
 
 
 class AlreadyFlushed(TurnstoreError):
-    """The session has already been flushed in this cycle. Go on without a flush."""
+    """This cycle has had its flush, or has used up its attempts. Go on without a flush."""
 
     code = "already_flushed"
 

@@ -42,6 +42,7 @@ class Tool(TypedDict):
 class FlushPlan(TypedDict, total=False):
     """How a memory provider wants flushes to run. Fields left out come from the settings.
 
+    A memory provider is whatever stores a flush's notes: the built-in files, or your own system.
     `persists` says where notes go: "file" for the built-in memory file, which is the default, or
     "tools" for the provider's own `tools`. "none" turns the flush off.
     """
@@ -61,8 +62,8 @@ class Circumstances(TypedDict, total=False):
 
     - `overhead`: your own count of the tokens in your system prompt and tools.
     - `server_threshold`: the token count at which the provider compacts by itself.
-    - `backend`: what runs the model. A "cli" backend gets no flush.
-    - `heartbeat`: whether the turn is a heartbeat, which gets no flush.
+    - `backend`: "cli" if another program runs the model, in which case there is no flush.
+    - `heartbeat`: whether a timer started the turn, and not a person. Such a turn gets no flush.
     - `workspace_access`: what the agent may do in its workspace. A flush to a file needs "rw".
     - `plan`: a memory provider's plan, in place of the built-in memory file.
     - `flush`: an open flush, whose private view is then meant in place of the context.
@@ -247,6 +248,7 @@ class Verdict(TypedDict):
     A flush is due when `projected_tokens` reaches `flush_at` or `active_bytes` reaches
     `byte_guard`, unless `flush_skipped` names an obstacle. A compaction is due from `compact_at`
     tokens, and nothing postpones it from `overflow_at`. A threshold of 0 or less is turned off.
+    The percent policy can postpone either, so act on `flush` and `compact`, not on the numbers.
     """
 
     flush: bool

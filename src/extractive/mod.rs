@@ -1,4 +1,4 @@
-//! Summaries and notes chosen from the text by rule, for when no model is configured.
+//! Summaries and notes that are extracted from the text, for when no model is configured.
 //!
 //! Messages are read into *points*: one line each, of a kind, with a weight. The weightiest that
 //! fit are written out in the order in which they happened, each after the label of its kind:

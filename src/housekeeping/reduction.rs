@@ -107,7 +107,7 @@ impl Reduction {
             return Err(Error::new(ErrorCode::ModelFailed, cause));
         }
         if silence::classify(answer, false).0 == Disposition::Silent {
-            tracing::warn!("{model} declined to write a summary, so it is chosen by rule");
+            tracing::warn!("{model} declined to write a summary, so it is extracted from the text");
             self.pass.is_declined = true;
         }
         self.pass.summaries.push(summary.to_owned());

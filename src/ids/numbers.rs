@@ -38,7 +38,8 @@ number! {
 
 number! {
     /// The number of a cycle: the part of a session from one compaction or reset to the next, which
-    /// gets at most one completed flush. The first is 0, and the number never goes down.
+    /// gets at most one completed flush. A rewind across a compaction or a reset starts one too.
+    /// The first is 0, and the number never goes down.
     Cycle
 }
 

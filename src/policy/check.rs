@@ -131,11 +131,12 @@ pub struct FlushPlan {
     /// The tools that the model may call in the flush. By default that is `remember` if notes go to
     /// a file, and otherwise none.
     pub(crate) tools: Option<Vec<Tool>>,
-    /// How many tokens below the window the compaction threshold is, under the reserve policy.
+    /// How many tokens below the window the compaction threshold is, when the setting
+    /// `policy` is `reserve`, as it is by default.
     #[serde(alias = "reserveTokens")]
     pub(crate) reserve_tokens: Option<u64>,
-    /// How many tokens below the compaction threshold the flush threshold is, under the reserve
-    /// policy.
+    /// How many tokens below the compaction threshold the flush threshold is, when the setting
+    /// `policy` is `reserve`.
     #[serde(alias = "softThresholdTokens")]
     pub(crate) soft_threshold_tokens: Option<u64>,
     /// The size of the context's JSON, in bytes, at which a flush is due whatever its tokens. 0
@@ -157,10 +158,11 @@ impl FlushPlan {
         /// The tools that the model may call in the flush. By default that is `remember` if notes
         /// go to a file, and otherwise none.
         tools: Vec<Tool>,
-        /// How many tokens below the window the compaction threshold is, under the reserve policy.
+        /// How many tokens below the window the compaction threshold is, when the setting
+        /// `policy` is `reserve`, as it is by default.
         reserve_tokens: u64,
-        /// How many tokens below the compaction threshold the flush threshold is, under the reserve
-        /// policy.
+        /// How many tokens below the compaction threshold the flush threshold is, when the setting
+        /// `policy` is `reserve`.
         soft_threshold_tokens: u64,
         /// The size of the context's JSON, in bytes, at which a flush is due whatever its tokens. 0
         /// turns this off.

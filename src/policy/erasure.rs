@@ -32,8 +32,8 @@ pub struct Copies {
     pub flushes: Vec<FlushId>,
     /// The revisions of the messages, notes and error texts of those flushes.
     pub flush_events: Vec<Revision>,
-    /// The memory files that those notes went to. Erasing a note takes it out of its file, so a file
-    /// is listed for an erased note only if the note could not be found there or taken out.
+    /// The memory files that those flushes saved notes to. Check them by hand. An erased note's own
+    /// file is listed only if the note could not be removed from it.
     pub memory_files: Vec<MemoryFileName>,
 }
 

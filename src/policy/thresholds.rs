@@ -10,11 +10,11 @@ use super::settings::{Policy, Settings};
 pub struct HostValues {
     /// The size of the model's context window, in tokens.
     pub window: u64,
-    /// How many tokens below the window the compaction threshold is, under the reserve policy. It
-    /// is at most a quarter of the window.
+    /// How many tokens below the window the compaction threshold is, when the setting
+    /// `policy` is `reserve`, as it is by default. It is at most a quarter of the window.
     pub reserve_tokens: u64,
-    /// How many tokens below the compaction threshold the flush threshold is, under the reserve
-    /// policy. It is at most half of the compaction threshold.
+    /// How many tokens below the compaction threshold the flush threshold is, when the setting
+    /// `policy` is `reserve`. It is at most half of the compaction threshold.
     pub soft_threshold_tokens: u64,
     /// The size of the context's JSON, in bytes, at which a flush is due whatever its tokens. 0
     /// means never.

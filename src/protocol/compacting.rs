@@ -42,7 +42,8 @@ fields! {
         summaries: Option<Vec<Text>>,
         /// The name that is recorded as the author of `summaries`. The default is `runtime`.
         summarised_by: Option<String>,
-        /// In place of a plan, your own summary of everything before `keep_from`.
+        /// In place of a plan, your own summary of everything before `keep_from`. System messages
+        /// stay.
         summary: Option<Text>,
         /// With `summary`, the revision of the first message that stays in the context.
         keep_from: Option<Revision>,

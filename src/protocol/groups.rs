@@ -83,8 +83,9 @@ fields! {
     struct Writing {
         /// The key of the session.
         session: String,
-        /// Fail with `revision_conflict` if the conversation has changed since this revision.
-        /// Revision 0 expects a session that has no conversation yet.
+        /// Fail with `revision_conflict` if the conversation has changed since this revision. A
+        /// compaction counts as a change. Revision 0 expects a session that has no conversation
+        /// yet.
         expected_revision: Option<Revision>,
         /// An idempotency key, which makes the request safe to retry. The same request with the
         /// same key writes nothing, and gets the first reply.

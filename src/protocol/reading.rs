@@ -32,7 +32,8 @@ fields! {
 
     /// Whether a transcript shows its silent messages.
     struct Silence {
-        /// Include the silent messages, with no text. The default is false.
+        /// Include the silent messages. Their `text` is empty, but their `message` is as it was
+        /// appended, so do not show it. The default is false.
         silent: Option<bool>,
     }
 

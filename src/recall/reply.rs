@@ -68,11 +68,13 @@ pub struct Recalled {
 #[non_exhaustive]
 pub enum RecallNext {
     /// The next page of a query's hits.
+    #[non_exhaustive]
     Hits {
         /// The number of hits to skip, which is how many have been given so far.
         skip: usize,
     },
     /// The next page of a range of original messages.
+    #[non_exhaustive]
     Originals {
         /// The revision of the first message that has not been given whole.
         from: Revision,

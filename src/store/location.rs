@@ -20,7 +20,7 @@ impl<'a> Location<'a> {
     /// A URL that cannot be used is never taken for a folder, whose name would show its password.
     pub(crate) fn of(given: &'a Path) -> Result<Self> {
         let text = given.to_string_lossy();
-        if !is_url(&text) {
+        if !is_database(&text) {
             return Ok(Self::Folder(given));
         }
         let parts = text.trim().split_once("://");
@@ -65,7 +65,7 @@ pub fn without_password(argument: &str) -> Cow<'_, str> {
 }
 
 /// Whether a location is meant for PostgreSQL, in a form that we take or in another tool's.
-pub fn is_url(location: &str) -> bool {
+pub fn is_database(location: &str) -> bool {
     let (text, is_in_scheme) =
         (location.to_ascii_lowercase(), |it: char| it.is_ascii_alphanumeric() || it == '+');
     // A path keeps only one of the two slashes.

@@ -33,8 +33,8 @@ impl Select {
         /// Reads only the entries before the one with this revision. Use it with [`Select::limit`]
         /// to page backwards.
         before: Revision,
-        /// Whether a transcript includes the silent messages, which are given with no text. The
-        /// default is false.
+        /// Whether a transcript includes the silent messages. Their `text` is empty, but their
+        /// `message` is as it was appended, so do not show it. The default is false.
         silent: bool,
         /// Whether to skip the repair that makes a context valid for its provider, and get the
         /// messages as they are stored. The default is false.

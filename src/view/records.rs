@@ -106,7 +106,7 @@ pub struct Compaction {
     /// The estimated tokens of the context after the compaction.
     pub tokens_after: u64,
     /// The tokens that the compacted context is known to have beyond `tokens_after`, as system
-    /// messages and dense text have.
+    /// messages and dense text such as base64 have.
     pub extra_tokens_after: u64,
     /// The part of `tokens_before` that no compaction can free: the system prompt and the tools.
     pub overhead: u64,

@@ -21,7 +21,8 @@ pub struct Row {
     pub session: SessionKey,
     /// The revision of the session's last event, which may be a private event of a flush.
     pub revision: Revision,
-    /// The current cycle. Each compaction or reset starts a new one.
+    /// The current cycle. Each compaction or reset starts a new one, as does a rewind across
+    /// either.
     pub cycle: Cycle,
     /// The number of messages in the transcript, silent ones included.
     pub messages: u64,
@@ -36,7 +37,7 @@ pub struct Row {
     /// no report.
     pub estimated_tokens: u64,
     /// The tokens that those messages are known to have beyond their estimate, as system messages
-    /// and dense text have. A check adds them to `projected_tokens`.
+    /// and dense text such as base64 have. A check adds them to `projected_tokens`.
     pub extra_tokens: u64,
     /// The size of the context's JSON, in bytes.
     pub active_bytes: u64,

@@ -41,8 +41,9 @@ pub struct Hits {
 ///
 /// It searches messages, thinking, tool arguments, shell output, a result's `details`, summaries,
 /// trimmed messages, titles, imported entries and the reasons for erasures, with their JSON escapes
-/// decoded. It skips field names, ids, signatures and encoded attachments. Case is ignored, and any
-/// run of white space matches any other.
+/// decoded. It skips ids, signatures, encoded attachments and ordinary field names, but matches
+/// JSON keys that are content, such as paths. Case is ignored, and any run of white space matches
+/// any other.
 ///
 /// ```
 /// use turnstore::audit::{Search, search};

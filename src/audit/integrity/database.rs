@@ -17,25 +17,25 @@ use crate::store::storage::postgres::whole::Tables;
 use crate::store::storage::{IndexState, Progress};
 
 /// Tables that do not change while they are checked.
-pub(super) struct Database<T> {
+pub(super) struct DatabaseLog<T> {
     tables: T,
     /// The size of all events, for showing progress. Summing it reads every row, so it is done once.
     bytes: u64,
 }
 
-impl Database<Tables> {
+impl DatabaseLog<Tables> {
     pub(super) fn snapshot(address: &Address) -> Result<Self> {
         Self::of(Tables::snapshot(address)?)
     }
 }
 
-impl<T: Borrow<Tables>> Database<T> {
+impl<T: Borrow<Tables>> DatabaseLog<T> {
     pub(super) fn of(tables: T) -> Result<Self> {
         Ok(Self { bytes: tables.borrow().bytes()?, tables })
     }
 }
 
-impl<T: Borrow<Tables>> Source for Database<T> {
+impl<T: Borrow<Tables>> Source for DatabaseLog<T> {
     fn walk(&self, _: Reach, progress: Progress<'_>, visit: Visit<'_>) -> Result<End> {
         let tables = self.tables.borrow();
         let place = |sequence| LogPlace { file: tables.name().to_owned(), byte: 0, sequence };

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::database::Database;
+use super::database::DatabaseLog;
 use super::destination::{Destination, UNREADABLE};
 use super::new_log::{NewLog, own_event};
 use super::open::open;
@@ -41,7 +41,7 @@ fn copy(
 }
 
 pub(super) fn to_folder(from: &Address, to: &Path, watcher: Watcher<'_>) -> Result<Verified> {
-    let source = Database::snapshot(from)?;
+    let source = DatabaseLog::snapshot(from)?;
     let destination = Destination::claim(None, to)?;
     let (report, history) = verify_log(&source, None, watcher)?;
     report.or_refuse("no backup was made")?;
@@ -76,7 +76,7 @@ pub(super) fn to_database(
         filling.push(&event, payload, true)?;
     }
     filling.complete(Sequence(next.0 - 1))?;
-    let (report, _) = verify_log(&Database::of(&filling.tables)?, None, watcher)?;
+    let (report, _) = verify_log(&DatabaseLog::of(&filling.tables)?, None, watcher)?;
     let mut report = report.or_refuse(UNREADABLE)?;
     filling.finish()?;
     if let Some(files) = from.folder().map(|it| it.join(OWN_WORKSPACE)).filter(|it| it.is_dir()) {

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::error::{Error, Result};
 use crate::ids::{FlushId, Revision, Sequence, SessionKey};
-use crate::store::location::is_url;
+use crate::store::location::is_database;
 
 /// The progress of a long call, such as [`verify`](fn@super::verify). A call can make several
 /// passes over the store, and each pass counts from 0 again.
@@ -204,7 +204,7 @@ impl Finding {
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(LogPlace { file, byte, sequence }) = &self.place {
-            if !is_url(file) {
+            if !is_database(file) {
                 write!(f, "byte {byte} of ")?;
             }
             write!(f, "{file}, event {sequence}: ")?;

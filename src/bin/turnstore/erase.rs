@@ -18,8 +18,9 @@ const UNSEARCHED: &str = "Session keys, owners, labels and memory files are not 
 /// Permanently remove content, such as a leaked secret, from the store
 ///
 /// Name the events by their revisions, or give --text to erase every event that holds a
-/// text. An event loses all of its content and is shown as [erased]. It keeps its place in
-/// the log, so the store still verifies. This cannot be undone.
+/// text. An event loses all of its content and is shown as [erased], except that a
+/// compaction found by --text loses only the parts that hold the text. It keeps its place
+/// in the log, so the store still verifies. This cannot be undone.
 ///
 /// With --text or --copies it first lists what it has found, and in a terminal it asks
 /// before erasing, unless you give --yes or --json. Exports and backups are not changed.

@@ -112,10 +112,10 @@ fn hits(out: &mut Output, recalled: &Recalled) -> Outcome {
     }
     out.flush()?;
     match recalled.next {
-        Some(RecallNext::Hits { skip }) => {
+        Some(RecallNext::Hits { skip, .. }) => {
             warn(format_args!("there is more; go on with --skip {skip}"))
         }
-        Some(RecallNext::Originals { from, to, offset }) => {
+        Some(RecallNext::Originals { from, to, offset, .. }) => {
             warn(format_args!(
                 "there is more; go on with --from {from} --to {to} --offset {offset}"
             ));

@@ -75,7 +75,7 @@ impl Simulate {
             interop::Step::Failed(error) => failures.push(error.clone().into()),
             _ => {}
         });
-        let files = found.files();
+        let files = turnstore::private::files_of(&found);
         if files.len() > 1 && self.session.is_some() {
             return Err(Failure::Usage(format!(
                 "--session: the folder holds {} transcripts",
@@ -302,8 +302,8 @@ impl Story<'_> {
         commands
             .extend(flushes.last().map(|(flush, _)| format!("{program} flush-view {key} {flush}")));
         let workspace = global.workspaces.iter().rfind(|it| it.name.is_none());
-        let own =
-            Some(&global.store).filter(|it| !turnstore::private::is_url(&it.to_string_lossy()));
+        let own = Some(&global.store)
+            .filter(|it| !turnstore::private::is_database(&it.to_string_lossy()));
         let workspace = workspace
             .map(|it| it.folder.clone())
             .or(own.map(|it| it.join(turnstore::private::OWN_WORKSPACE)));

@@ -273,7 +273,7 @@ impl Turn<'_> {
         Check { overhead, ..Check::new(window).flush(*flush) }
     }
 
-    /// Compacts by rule a view that the provider has refused.
+    /// Compacts, without a model, a view that the provider has refused.
     fn shrink(&self, check: &Check) -> Result<()> {
         let what = format!("{} shrink {}", self.begun.flush, self.it.refusals);
         self.how.writing(self.session, what).compact(check, Compact::Overflow).map(drop)
@@ -347,8 +347,8 @@ impl Turn<'_> {
         self.append(&it.key, &[result], Append::default().dialect(it.dialect))
     }
 
-    /// A view that would overflow the model is first compacted by rule, which calls no other
-    /// model and takes none of the flush's time.
+    /// A view that would overflow the model is first compacted with extracted summaries, which
+    /// calls no other model and takes none of the flush's time.
     fn call(&self) -> Result<ModelCall> {
         let (Begun { flush, deadline, model, tools, system_prompt, .. }, it) =
             (&self.begun, &*self.it);

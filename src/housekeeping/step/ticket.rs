@@ -88,7 +88,7 @@ pub(super) struct Summarising {
     pub texts: Option<Arc<[SegmentText]>>,
     pub dialect: Dialect,
     pub model: Option<String>,
-    /// `None` for one that is to be chosen by rule.
+    /// `None` for one that is to be extracted from the text.
     pub summaries: Vec<Option<String>>,
     /// How far the summary of the next segment has come.
     pub reduction: Reduction,

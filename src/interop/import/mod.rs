@@ -56,7 +56,7 @@ impl Import {
 
     /// The paths of the JSONL files that were found, each listed once even if it holds several
     /// transcripts. SQLite files are not listed.
-    pub fn files(&self) -> Vec<&Path> {
+    pub(crate) fn files(&self) -> Vec<&Path> {
         let mut seen = HashSet::new();
         self.found.iter().filter_map(|it| it.source.path()).filter(|it| seen.insert(*it)).collect()
     }

@@ -22,7 +22,7 @@ use crate::projection::context::{Context, MessageRef, Slot};
 use crate::view::ties::Ties;
 use crate::view::{Content, heading};
 
-/// The name on record for whatever was chosen by rule.
+/// The name on record for whatever was extracted from the text, without a model.
 pub(crate) const EXTRACTIVE: &str = "extractive";
 /// The name on record for summaries whose writer has none.
 pub(crate) const RUNTIME: &str = "runtime";

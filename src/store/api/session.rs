@@ -82,8 +82,9 @@ impl Session {
 
     /// Returns a handle whose writes fail with
     /// [`RevisionConflict`](crate::ErrorCode::RevisionConflict) if the conversation has changed
-    /// since `revision`. A flush or a description does not count as a change. Revision 0 expects a
-    /// session that has no conversation yet.
+    /// since `revision`. A compaction counts as a change, so read the revision after housekeeping.
+    /// A flush or a description does not. Revision 0 expects a session that has no conversation
+    /// yet.
     #[must_use]
     pub fn expecting(&self, revision: Revision) -> Self {
         self.with(Target { expected: Some(revision), ..self.target.clone() })

@@ -146,8 +146,9 @@ impl SessionView {
         })
     }
 
-    /// Returns the conversation as the user sees it, oldest first: the messages on the current
-    /// branch since the last reset. Compaction does not shorten it.
+    /// Returns the conversation to show to the user, oldest first: the messages on the current
+    /// branch since the last reset. Compaction does not shorten it. It includes system messages and
+    /// tool results, so choose by role what to show.
     pub fn transcript(&self) -> Result<Vec<Entry>> {
         self.transcript_with(&Select::default())
     }

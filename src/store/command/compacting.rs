@@ -68,7 +68,7 @@ impl Commands {
         self.commit_summaries(target, identity, Ok(plan), summaries, author)
     }
 
-    /// Plans, writes the summaries by rule, and commits.
+    /// Plans, extracts the summaries from the text, and commits.
     pub(crate) fn compact(
         &self,
         target: &Target,

@@ -64,12 +64,15 @@ fn skipping_goes_on_where_a_reply_ended() {
     (0..25).for_each(|it| _ = say(&session, &format!("Buoy {it}. {}", filler(it * 5))));
     let all = session.recall(&Recall::query("buoy").limit(25)).unwrap();
     assert_eq!((all.hits.len(), all.more), (25, None));
-    let (mut next, mut hits) = (Some(RecallNext::Hits { skip: 0 }), Vec::new());
-    while let Some(RecallNext::Hits { skip }) = next {
+    let (mut next, mut hits) = (Some(0), Vec::new());
+    while let Some(skip) = next {
         let page = session.recall(&Recall::query("buoy").max_tokens(400).skip(skip)).unwrap();
         assert!(json!(page).to_string().len() <= 1600);
         hits.extend(page.hits);
-        next = page.next;
+        next = page.next.map(|next| match next {
+            RecallNext::Hits { skip, .. } => skip,
+            other => panic!("{other:?}"),
+        });
     }
     assert_eq!(hits, all.hits);
 }
