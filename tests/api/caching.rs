@@ -80,7 +80,7 @@ fn messages_alone_are_those_of_the_entries_and_stay_on_one_line() {
     let fixture = Fixture::new();
     let session = fixture.session();
     let pretty = "{\r\n \"role\": \"user\",\n \"content\": \"]} \u{2028}\"\n}";
-    session.append(&[&user("A"), pretty, &call(&["1"], "read", "a")]).unwrap();
+    session.append(&[user("A").as_str(), pretty, &call(&["1"], "read", "a")]).unwrap();
     session.cut(&turnstore::Cut::new("Line\u{2028}break", Revision(2))).unwrap();
     let ask = |request: &Value| {
         respond(&fixture.store, request.to_string().as_bytes(), Access::Full).json

@@ -133,7 +133,9 @@ fn what_a_compacted_view_left_out_is_owed_even_after_a_failed_reply() {
     }
     let flush = begin(&session);
     let failed = r#"{"role":"assistant","content":[],"stopReason":"error"}"#;
-    session.append_with(&[&user("Save it."), failed], &Append::default().flush(flush)).unwrap();
+    session
+        .append_with(&[user("Save it.").as_str(), failed], &Append::default().flush(flush))
+        .unwrap();
     session.compact(&Check::new(2048).flush(flush), Compact::Automatic).unwrap();
     session.append_with(&[reply("NO_REPLY")], &Append::default().flush(flush)).unwrap();
     session.end_flush(flush, FlushOutcome::Completed, None).unwrap();
