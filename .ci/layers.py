@@ -98,7 +98,6 @@ if __name__ == "__main__":
     library, command = Crate(Path("src/lib.rs")), Crate(Path("src/bin/turnstore/main.rs"))
     groups = enumerate(library.files[()].read_text().split("// The layers")[1].split("\n\n"))
     layers = {name: depth for depth, group in groups for _, name in CHILD.findall(group)}
-    layers["setters"] = len(layers)
     found = [*faults(library, layers), *faults(command, {})]
     print(*found, f"layers: {len(library.files) + len(command.files)} files", sep="\n")
     sys.exit(bool(found))

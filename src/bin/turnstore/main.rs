@@ -78,10 +78,14 @@ enum Command {
 /// clap keeps a repeated global flag from one side of the command only, so such flags are
 /// declared on both sides, and gathered from both.
 fn parse() -> Outcome<Cli> {
-    let command = glossary::explained(Cli::command())
-        .args(global::repeated_flags())
-        .mut_subcommands(|it| glossary::explained(it).args(global::repeated_flags()));
-    let matches = command.try_get_matches().map_err(|error| {
+    let read = |explain: fn(clap::Command) -> clap::Command| {
+        explain(Cli::command())
+            .args(global::repeated_flags())
+            .mut_subcommands(|it| explain(it).args(global::repeated_flags()))
+            .try_get_matches()
+    };
+    // The glossary has to read every help text, so it is added only when clap has something to print.
+    let matches = read(|it| it).or_else(|_| read(glossary::explained)).map_err(|error| {
         // clap repeats an argument as it is.
         let whole = error.render().to_string();
         let text = failure::without_passwords(&whole);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::step::{Show, Step};
 use super::walk;
 use crate::error::{Error, ErrorCode, Result};
-use crate::interop::read::entry::Format;
+use crate::interop::read::entry::{Format, Header};
 use crate::interop::read::file;
 use crate::interop::read::row::{self, Row};
 use crate::interop::read::source::Source;
@@ -156,8 +156,8 @@ impl<'a> Finder<'a> {
     }
 
     fn file(&mut self, path: &Path) -> Result<()> {
-        let is_database = file::is_database(path)?;
-        match (self.is_new(path), is_database) {
+        let is_sqlite = file::is_sqlite(path)?;
+        match (self.is_new(path), is_sqlite) {
             (false, _) => Ok(()),
             (true, true) => self.database(path),
             (true, false) => self.jsonl(file::source(path)?, walk::stem(path)),
@@ -165,11 +165,14 @@ impl<'a> Finder<'a> {
     }
 
     fn jsonl(&mut self, file: Arc<dyn Source>, name: String) -> Result<()> {
-        let (first, (format, sources)) = (self.candidates.len(), transcript::split(file)?);
+        let (header, sources) = transcript::split(file.clone())?;
+        if header.format != Format::ClaudeCode {
+            self.candidate(file, header, name);
+            return Ok(());
+        }
+        let first = self.candidates.len();
         sources.into_iter().try_for_each(|it| self.transcript(it, name.clone()))?;
-        if format == Format::ClaudeCode
-            && let [Candidate { found: own, .. }, agents @ ..] = &mut self.candidates[first..]
-        {
+        if let [Candidate { found: own, .. }, agents @ ..] = &mut self.candidates[first..] {
             // A fork can consist of its source's lines alone, so the file's name counts first.
             if own.parent.is_none() && walk::is_uuid(&name) {
                 (own.id, own.key) = (Some(name.clone()), name);
@@ -225,6 +228,11 @@ impl<'a> Finder<'a> {
 
     fn transcript(&mut self, source: Arc<dyn Source>, name: String) -> Result<()> {
         let header = Transcript::open(&source)?.header;
+        self.candidate(source, header, name);
+        Ok(())
+    }
+
+    fn candidate(&mut self, source: Arc<dyn Source>, header: Header, name: String) {
         let (is_openclaws, is_exported) =
             (matches!(header.format, Format::Pi(_)), header.key.is_some());
         let mut warn = |warning: Error| (self.show)(Step::Warning(&warning));
@@ -244,7 +252,6 @@ impl<'a> Finder<'a> {
             parent: header.parent,
         };
         self.candidates.push(Candidate { found, name, is_exported });
-        Ok(())
     }
 
     /// A key's earlier transcripts come before its current one, and a parent before its sub-agents.

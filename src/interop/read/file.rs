@@ -31,7 +31,7 @@ fn start(path: &Path) -> Result<Vec<u8>> {
     Ok(start)
 }
 
-pub(in crate::interop) fn is_database(path: &Path) -> Result<bool> {
+pub(in crate::interop) fn is_sqlite(path: &Path) -> Result<bool> {
     Ok(start(path)?.starts_with(foreign::SQLITE))
 }
 

@@ -40,12 +40,14 @@ impl Format {
     }
 }
 
-/// The format of a file, and the transcripts in it: its own, and then those of any sub-agents.
-pub(in crate::interop) fn split(file: Arc<dyn Source>) -> Result<(Format, Vec<Arc<dyn Source>>)> {
-    Ok(match Transcript::open(&file)?.header.format {
-        Format::ClaudeCode => (Format::ClaudeCode, claude::sidechains::split(file)?),
-        format => (format, vec![file]),
-    })
+/// The header of a file, and the transcripts in it: its own, and then those of any sub-agents.
+pub(in crate::interop) fn split(file: Arc<dyn Source>) -> Result<(Header, Vec<Arc<dyn Source>>)> {
+    let header = Transcript::open(&file)?.header;
+    let sources = match header.format {
+        Format::ClaudeCode => claude::sidechains::split(file)?,
+        _ => vec![file],
+    };
+    Ok((header, sources))
 }
 
 impl Transcript {
